@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.18)
+project(tycho VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
+add_compile_definitions(_GNU_SOURCE TY_VERSION="${PROJECT_VERSION}")
+include_directories(core core/include)
+
+find_package(Threads REQUIRED)
+find_path(LUA_INCDIR lua.h PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
+
+file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c core/*/*.c)
+add_library(engine STATIC ${engine_sources})
+target_link_libraries(engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+
+# The kernels of core/cpu/vector are compiled once for each instruction set; core/cpu/isa.c picks one at load.
+file(GLOB vector_sources CONFIGURE_DEPENDS core/cpu/vector/*.c)
+function(add_instruction_set name)
+  add_library(vector_${name} OBJECT ${vector_sources})
+  target_compile_definitions(vector_${name} PRIVATE TY_ISA_NAME=${name})
+  target_compile_options(vector_${name} PRIVATE -fopenmp-simd ${ARGN})
+  target_sources(engine PRIVATE $<TARGET_OBJECTS:vector_${name}>)
+endfunction()
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 -mavx2 -mfma -mf16c)
+  add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mprefer-vector-width=512)
+endif()
+
+# The build folder holds the module where `require "tycho.core"` looks for it: tycho/core.so.
+file(GLOB binding_sources CONFIGURE_DEPENDS lua/binding/*.c)
+if(binding_sources)
+  add_library(core MODULE ${binding_sources})
+  target_include_directories(core SYSTEM PRIVATE ${LUA_INCDIR})
+  target_link_libraries(core PRIVATE engine)
+  target_link_options(core PRIVATE -Wl,-z,nodelete) # lua_close unloads modules, and the pool's threads run on
+  set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
+endif()

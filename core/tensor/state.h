@@ -1,0 +1,114 @@
+/* The state of one engine, and the counted objects that live in it. */
+#ifndef TY_TENSOR_STATE_H
+#define TY_TENSOR_STATE_H
+
+#include "base/heap.h"
+
+enum { TY_DEVICE_KINDS = TY_CUDA + 1 };
+
+/* Dispatch keys, from the last to run to the first. A device's key is its ty_device_kind. */
+typedef enum {
+  TY_KEY_CPU,
+  TY_KEY_CUDA,
+  TY_KEY_INTERCEPT,
+  TY_KEY_FUNCTIONALIZE,
+  TY_KEY_INPLACE_OR_VIEW,
+  TY_KEY_AUTOGRAD_CPU,
+  TY_KEY_AUTOGRAD_CUDA,
+  TY_KEYS,
+  /* Aliases: a kernel is registered at one, and serves several keys. */
+  TY_KEY_AUTOGRAD = TY_KEYS,
+  TY_KEY_COMPOSITE_IMPLICIT,
+  TY_KEY_COMPOSITE_EXPLICIT,
+  TY_KEYS_AND_ALIASES,
+} ty_key;
+
+typedef uint32_t ty_keyset;
+#define TY_KEY_BIT(key) ((ty_keyset)1 << (key))
+#define TY_DEVICE_KEYS (TY_KEY_BIT(TY_KEY_CPU) | TY_KEY_BIT(TY_KEY_CUDA))
+#define TY_AUTOGRAD_KEYS (TY_KEY_BIT(TY_KEY_AUTOGRAD_CPU) | TY_KEY_BIT(TY_KEY_AUTOGRAD_CUDA))
+
+enum {
+  TY_MODE_NO_GRAD = 1 << 0,
+  TY_MODE_BELOW_AUTOGRAD = 1 << 1, /* the autograd keys are skipped */
+  TY_MODE_INFERENCE = 1 << 2,
+  TY_MODE_ANOMALY = 1 << 3,
+};
+
+/* Everything that changes what a call does. A scope copies it, changes it and copies it back. */
+typedef struct {
+  uint32_t flags;
+  struct ty_interceptor *interceptor; /* the innermost */
+  struct ty_forward_scope *forward;   /* the script's forward that is running, if its caller records */
+  struct ty_packer *packer;           /* takes the tensors that nodes save, under a checkpoint */
+} ty_modes;
+
+/* A value of the host's language that the engine keeps for it; 0 is none. */
+typedef uint32_t ty_ref;
+
+/* What the engine asks of the program that embeds it. */
+typedef struct ty_host {
+  /* Runs a gradient hook. *out stays NULL to keep the gradient. */
+  ty_status (*run_hook)(struct ty_host *host, ty_tensor **out, ty_ref hook, ty_tensor *grad);
+  /* Forgets a value. Runs no script. */
+  void (*drop)(struct ty_host *host, ty_ref ref);
+  /* May run a script, so kernels call it only while they hold no ty_array. */
+  ty_status (*warn)(struct ty_host *host, const char *message);
+  /* Writes "file:line" of the script that is calling. */
+  void (*locate)(struct ty_host *host, char *place, size_t size);
+} ty_host;
+
+typedef struct ty_object ty_object;
+
+/* Is shown what an object owns, so that the host can find the cycles that pass through its values. */
+typedef struct ty_visitor {
+  void (*object)(struct ty_visitor *visitor, ty_object *owned); /* accepts NULL */
+  void (*ref)(struct ty_visitor *visitor, ty_ref owned);        /* accepts 0 */
+} ty_visitor;
+
+typedef struct {
+  void (*destroy)(ty_object *self); /* releases what it owns and frees it */
+  void (*traverse)(ty_object *self, ty_visitor *visitor);
+} ty_class;
+
+/* The start of every tensor, node and generator. */
+struct ty_object {
+  const ty_class *type;
+  ty_engine *engine;
+  uint32_t refs;
+  uint32_t slot; /* the host's, to find the object's handle; 0 when it has none */
+  union {
+    uint64_t serial; /* grows with each object made */
+    ty_object *next_dying;
+  };
+};
+
+struct ty_engine {
+  ty_heap heap;
+  ty_modes modes;
+  ty_host *host;
+  uint64_t serial;     /* of the newest object */
+  size_t tensor_bytes; /* the elements of all storages */
+  ty_object *dying;    /* a work list, so that freeing a deep graph does not recurse */
+  bool destroying;
+  ty_dtype default_dtype;
+  int autograd_fallback; /* a ty_fallback_mode */
+  ty_generator *generator;
+  struct ty_registry *registry;
+  const struct ty_backend *backends[TY_DEVICE_KINDS]; /* NULL for a kind that this build cannot run on */
+};
+
+static inline ty_object ty_object_start(ty_engine *engine, const ty_class *type) {
+  return (ty_object){.type = type, .engine = engine, .refs = 1, .serial = ++engine->serial};
+}
+
+void ty_object_destroy(ty_object *self);
+
+/* Gives up one reference. Accepts NULL. */
+static inline void ty_object_release(ty_object *self) {
+  if (self && --self->refs == 0) ty_object_destroy(self);
+}
+
+ty_status ty_warn(ty_engine *engine, const char *format, ...) TY_PRINTF(2);
+
+#endif
