@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 project(tycho VERSION 0.1.0 LANGUAGES C)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -12,12 +12,21 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errn
 add_compile_definitions(_GNU_SOURCE TY_VERSION="${PROJECT_VERSION}")
 include_directories(core core/include)
 
+# The build type of `./dev sanitize`.
+set(TYCHO_SANITIZER_FLAGS "" CACHE STRING "Flags of a sanitizer, to compile and link with")
+set(CMAKE_C_FLAGS_SANITIZE "-O1 -g1 -fno-omit-frame-pointer ${TYCHO_SANITIZER_FLAGS}")
+
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_path(JANSSON_INCDIR jansson.h REQUIRED)
+find_library(JANSSON_LIBRARY jansson HINTS ${JANSSON_LIBDIR} REQUIRED)
 find_path(LUA_INCDIR lua.h PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
+find_program(LUA NAMES lua5.4 lua54 lua-5.4 lua REQUIRED)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c core/*/*.c)
 add_library(engine STATIC ${engine_sources})
-target_link_libraries(engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+target_include_directories(engine SYSTEM PRIVATE ${JANSSON_INCDIR})
+target_link_libraries(engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB ${JANSSON_LIBRARY})
 
 # The kernels of core/cpu/vector are compiled once for each instruction set; core/cpu/isa.c picks one at load.
 file(GLOB vector_sources CONFIGURE_DEPENDS core/cpu/vector/*.c)
@@ -31,6 +40,8 @@ add_instruction_set(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 -mavx2 -mfma -mf16c)
   add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mprefer-vector-width=512)
+  # One set is enough for clang-tidy and editors.
+  set_target_properties(vector_baseline vector_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endif()
 
 # The build folder holds the module where `require "tycho.core"` looks for it: tycho/core.so.
@@ -41,4 +52,24 @@ if(binding_sources)
   target_link_libraries(core PRIVATE engine)
   target_link_options(core PRIVATE -Wl,-z,nodelete) # lua_close unloads modules, and the pool's threads run on
   set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
+endif()
+
+# Writes the tycho command, given the ways from its folder to the Lua files and to the module.
+function(add_launcher output LUA_FROM_BIN LIB_FROM_BIN)
+  configure_file(lua/tycho.in ${output} @ONLY FILE_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+endfunction()
+file(RELATIVE_PATH sources_from_bin "${PROJECT_BINARY_DIR}/bin" "${PROJECT_SOURCE_DIR}/lua")
+add_launcher(bin/tycho "${sources_from_bin}" ..)
+add_launcher(installed/tycho ../share/lua/5.4 ../lib/lua/5.4)
+
+# The defaults are the layout of a luarocks tree. luarocks sets folders of its own, and then moves the files there.
+set(LUADIR share/lua/5.4 CACHE STRING "Where the Lua files are installed")
+set(LIBDIR lib/lua/5.4 CACHE STRING "Where the C module is installed")
+set(BINDIR bin CACHE STRING "Where the tycho command is installed")
+install(DIRECTORY lua/tycho DESTINATION "${LUADIR}" FILES_MATCHING PATTERN *.lua)
+install(FILES core/include/tycho.h DESTINATION "${LUADIR}/tycho/include")
+install(PROGRAMS "${PROJECT_BINARY_DIR}/installed/tycho" DESTINATION "${BINDIR}")
+if(binding_sources)
+  install(TARGETS core DESTINATION "${LIBDIR}/tycho")
 endif()

@@ -1,0 +1,53 @@
+-- Runs the user's code, and describes an error by its message and the user's own frames.
+
+local MAX_FRAMES = 20
+
+-- Every file of Tycho has a source that starts with this.
+local own_prefix = debug.getinfo(1, "S").source:match "^(.*)cli/protected%.lua$"
+
+---@param thrown any
+---@return string
+local function describe(thrown)
+  local metatable = debug.getmetatable(thrown)
+  if type(thrown) == "string" or type(thrown) == "number" or metatable and rawget(metatable, "__tostring") then
+    local ok, text = pcall(tostring, thrown)
+    if ok then return text end
+  end
+  return ("(error object is a %s value)"):format(type(thrown))
+end
+
+---@param frame debuginfo
+---@return string
+local function name_of(frame)
+  if frame.what == "main" then return "main chunk" end
+  if frame.name and frame.name ~= "?" then
+    return ("%s '%s'"):format(frame.namewhat == "method" and "method" or "function", frame.name)
+  end
+  return ("function <%s:%d>"):format(frame.short_src, frame.linedefined)
+end
+
+---@param thrown any
+---@return string
+local function report(thrown)
+  local lines = {}
+  for level = 2, math.maxinteger do
+    local frame = debug.getinfo(level, "Sln")
+    if not frame then break end
+    if frame.what ~= "C" and frame.source:sub(1, #own_prefix) ~= own_prefix then
+      if #lines == MAX_FRAMES then
+        table.insert(lines, "...")
+        break
+      end
+      table.insert(lines, ("%s:%d: in %s"):format(frame.short_src, frame.currentline, name_of(frame)))
+    end
+  end
+  if #lines == 0 then return describe(thrown) end
+  return describe(thrown) .. "\nstack traceback:\n\t" .. table.concat(lines, "\n\t")
+end
+
+---As `pcall`, but an error comes back as the text to show.
+---@param fn function
+---@param ... any
+---@return boolean ok
+---@return any ...
+return function(fn, ...) return xpcall(fn, report, ...) end
