@@ -1,0 +1,12 @@
+#include "tensor/generator.h"
+
+static void destroy(ty_object *self) { ty_heap_free(&self->engine->heap, self, sizeof(ty_generator)); }
+
+const ty_class ty_generator_class = {destroy, NULL};
+
+ty_status ty_generator_new(ty_generator **out, ty_engine *engine, uint64_t seed) {
+  *out = ty_heap_alloc(&engine->heap, sizeof **out);
+  if (!*out) return TY_ENOMEM;
+  **out = (ty_generator){.object = ty_object_start(engine, &ty_generator_class), .seed = seed};
+  return TY_OK;
+}
