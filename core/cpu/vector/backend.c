@@ -7,6 +7,8 @@
 /* elementwise, random */
 
 /* reduce, index */
+extern const struct ty_reduce_kernels TY_ISA(ty_cpu_reduce_kernels);
+extern const struct ty_index_kernels ty_cpu_index_kernels;
 
 /* matmul, conv */
 
@@ -16,6 +18,8 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
     /* elementwise, random */
 
     /* reduce, index */
+    .reduce = &TY_ISA(ty_cpu_reduce_kernels),
+    .index = &ty_cpu_index_kernels,
 
     /* matmul, conv */
 };

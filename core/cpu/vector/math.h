@@ -80,4 +80,8 @@ TY_INLINE double ty_log(double x) {
   return x < 0 ? (double)NAN : y;
 }
 
+/* For code that serves both float and double. */
+#define TY_EXP(x) _Generic((x), float : ty_expf, double : ty_exp)(x)
+#define TY_LOG(x) _Generic((x), float : ty_logf, double : ty_log)(x)
+
 #endif

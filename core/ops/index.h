@@ -1,0 +1,49 @@
+/* The device kernels that move elements by position. Every indexing op first turns its positions into offsets, which
+   checks them, and then gathers from those offsets or scatters to them. */
+#ifndef TY_OPS_INDEX_H
+#define TY_OPS_INDEX_H
+
+#include "ops/backend.h"
+
+/* offsets = base + stride * (the offset of each position among `size`). */
+typedef struct {
+  ty_array offsets;   /* int64; the next two broadcast to it */
+  ty_array positions; /* of any integer dtype */
+  ty_array base;      /* int64, or with NULL data for zeros */
+  int64_t size, stride;
+  bool from_end; /* negative positions are allowed */
+} ty_location;
+
+/* Three arrays of one shape. Element p of `values` pairs with the one that lies offsets[p] elements past element p of
+   `indexed`, whose stride is 0 along just the axes where the offsets choose. */
+typedef struct {
+  ty_array values, indexed, offsets;
+} ty_pairing;
+
+typedef enum { TY_PUT_COPY, TY_PUT_ADD, TY_PUT_MULTIPLY, TY_PUT_MAX, TY_PUT_MIN } ty_put_mode;
+
+/* Sorts along an axis: stably, and with NaN as the largest. */
+typedef struct {
+  ty_array input;     /* has dims */
+  ty_array positions; /* not empty; receives as many of the first along `axis` as it has room for */
+  int axis;
+  bool descending;
+} ty_ranking;
+
+typedef struct ty_index_kernels {
+  /* Fails on a position that is none. */
+  ty_status (*locate)(const ty_location *location);
+  ty_status (*gather)(const ty_pairing *pairing);
+  /* Values that meet at one element arrive in row-major order. TY_PUT_ADD multiplies them by the number `alpha`. */
+  ty_status (*scatter)(const ty_pairing *pairing, ty_put_mode mode, ty_value alpha);
+
+  /* How many elements of a contiguous bool array are true. */
+  ty_status (*count)(int64_t *out, const ty_array *mask);
+  /* For each of those, in order, sets an element of the int64 vector `out` to `first` plus the sum over the axes of
+     its coordinate, from 0, times the axis's weight. */
+  ty_status (*find)(const ty_array *out, const ty_array *mask, const int64_t *weights, int64_t first);
+
+  ty_status (*argsort)(const ty_ranking *ranking);
+} ty_index_kernels;
+
+#endif

@@ -1,0 +1,86 @@
+/* The device kernels that combine the elements along some axes: reductions, running sums, softmax and the class loss.
+ */
+#ifndef TY_OPS_REDUCE_H
+#define TY_OPS_REDUCE_H
+
+#include "ops/backend.h"
+
+/* A NaN beats every number in MAX, MIN, ARGMAX and ARGMIN, and the first of equal elements wins. */
+typedef enum {
+  TY_REDUCE_SUM,
+  TY_REDUCE_MAX,
+  TY_REDUCE_MIN,
+  TY_REDUCE_ARGMAX,
+  TY_REDUCE_ARGMIN,
+  TY_REDUCE_LOGSUMEXP, /* of floats only */
+  TY_REDUCE_KINDS,
+} ty_reduce_kind;
+
+/* The dtype of the values that a reduction's kernel writes. */
+static inline ty_dtype ty_reduced_dtype(ty_reduce_kind kind, ty_dtype input) {
+  return kind == TY_REDUCE_SUM && !ty_is_floating(input) ? TY_INT64 : ty_math_dtype(input);
+}
+
+typedef struct {
+  ty_reduce_kind kind;
+  ty_array input;     /* not empty */
+  uint32_t axes;      /* bit n is set if axis n is reduced */
+  double divisor;     /* of a sum of floats */
+  void *values;       /* contiguous over the other axes */
+  int64_t *positions; /* likewise, for ARGMAX and ARGMIN; they count row-major through the reduced axes, from 1 */
+} ty_reduction;
+
+/* A contiguous array, not empty, seen as outer x length x inner: a line runs along `length`. */
+typedef struct {
+  int64_t outer, length, inner;
+} ty_lines;
+
+static inline ty_lines ty_lines_along(const ty_tensor *tensor, int axis) {
+  ty_lines lines = {1, tensor->ndim ? tensor->shape[axis] : 1, 1};
+  for (int k = 0; k < axis; k++) lines.outer *= tensor->shape[k];
+  for (int k = axis + 1; k < tensor->ndim; k++) lines.inner *= tensor->shape[k];
+  return lines;
+}
+
+/* The running sum of each line. */
+typedef struct {
+  ty_dtype dtype;
+  bool reverse; /* from the last element to the first */
+  ty_lines lines;
+  const void *input;
+  void *output;
+} ty_scan;
+
+/* Normalises each line of float32 or float64. */
+typedef struct {
+  ty_dtype dtype;
+  bool log;
+  ty_lines lines;
+  const void *input; /* going backward, the forward result */
+  const void *grad;  /* NULL going forward */
+  void *output;
+} ty_softmax;
+
+typedef enum { TY_LOSS_NONE, TY_LOSS_MEAN, TY_LOSS_SUM } ty_loss_reduction;
+
+/* The negative log-likelihood, or its gradient. */
+typedef struct {
+  ty_array scores;       /* of a floating dtype; going backward, zeros that become the gradient */
+  int class_axis;        /* of `scores` */
+  const int64_t *labels; /* contiguous over the other axes */
+  int64_t count;         /* of the labels */
+  int64_t ignored;       /* the label that adds nothing */
+  ty_loss_reduction reduction;
+  void *loss; /* like `labels` for TY_LOSS_NONE, else one element; going backward, its gradient */
+} ty_class_loss;
+
+typedef struct ty_reduce_kernels {
+  ty_status (*reduce)(const ty_reduction *reduction);
+  ty_status (*cumsum)(const ty_scan *scan);
+  ty_status (*softmax)(const ty_softmax *softmax);
+  /* Both fail on a label that is no class. */
+  ty_status (*nll_loss)(const ty_class_loss *loss);
+  ty_status (*nll_loss_backward)(const ty_class_loss *loss);
+} ty_reduce_kernels;
+
+#endif

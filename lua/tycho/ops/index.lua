@@ -1,0 +1,265 @@
+-- Reading and writing elements by position. Where several writes meet at an element the last one wins, and it alone
+-- gets the gradient.
+local builtin = require "tycho.ops.builtin"
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local shapes = require "tycho.ops.shapes"
+local op, ops = builtin.op, builtin.ops
+
+---The gradient of values that were written over a tensor: zero for each that a later one overwrote.
+---@param grad tycho.Tensor of the whole result
+---@param read fun(whole: tycho.Tensor): tycho.Tensor picks the elements that were written
+---@param write fun(whole: tycho.Tensor, values: tycho.Tensor) writes them in place
+---@return tycho.Tensor
+local function of_last_writes(grad, read, write)
+  local picked = read(grad)
+  if picked:numel() <= 1 then return picked end
+  local turns = ops.arange(0, picked:numel(), { device = grad.device }):view(picked.shape)
+  local last = turns:new_empty(grad.shape)
+  write(last, turns)
+  return ops.where(read(last):eq(turns), picked, 0)
+end
+
+-- Whole slices along one dim.
+
+op "index_select(Tensor self, Dim dim, IndexTensor index) -> Tensor" {
+  backward = {
+    self = function(grad, self_shape, dim, index) return grad:new_zeros(self_shape):index_add_(dim, index, grad) end,
+    index = false,
+  },
+  jvp = "linear",
+}
+
+op "index_add(Tensor self, Dim dim, IndexTensor index, Tensor source, *, Number alpha=1) -> Tensor" {
+  backward = {
+    self = function(grad) return grad end,
+    index = false,
+    source = function(grad, dim, index, source_shape, alpha)
+      local picked = grad:index_select(dim, index):reshape(source_shape)
+      return alpha == 1 and picked or picked * alpha
+    end,
+  },
+  jvp = "linear",
+  inplace = true,
+}
+
+local function without_slices(grad, dim, index) return grad:index_fill(dim, index, 0) end
+
+op "index_copy(Tensor self, Dim dim, IndexTensor index, Tensor source) -> Tensor" {
+  backward = {
+    self = without_slices,
+    index = false,
+    source = function(grad, dim, index, source_shape)
+      local function read(whole) return whole:index_select(dim, index) end
+      local function write(whole, values) whole:index_copy_(dim, index, values) end
+      return of_last_writes(grad, read, write):reshape(source_shape)
+    end,
+  },
+  jvp = "linear",
+  inplace = true,
+}
+
+op "index_fill(Tensor self, Dim dim, IndexTensor index, Tensor value) -> Tensor" {
+  backward = {
+    self = without_slices,
+    index = false,
+    value = function(grad, dim, index)
+      local filled = grad:new_zeros(grad.shape, { dtype = core.dtypes.bool }):index_fill_(dim, index, true)
+      return ops.where(filled, grad, 0):sum()
+    end,
+  },
+  jvp = "linear",
+  inplace = true,
+}
+
+op "index_fill.Scalar(Tensor self, Dim dim, IndexTensor index, Scalar value) -> Tensor" {
+  backward = { self = without_slices, index = false },
+  inplace = true,
+}
+
+-- Single elements along one dim.
+
+op "gather(Tensor self, Dim dim, IndexTensor index) -> Tensor" {
+  backward = {
+    self = function(grad, self_shape, dim, index) return grad:new_zeros(self_shape):scatter_add_(dim, index, grad) end,
+    index = false,
+  },
+  jvp = "linear",
+}
+
+---Widens a gradient of the index's shape to that of `src`, whose elements beyond the index were not used.
+---@param grad tycho.Tensor
+---@param shape integer[]
+---@return tycho.Tensor
+local function widened(grad, shape)
+  if grad:numel() == 0 then return grad:new_zeros(shape) end
+  if #shape == 0 then return grad:reshape(shape) end
+  if grad.ndim == 0 then grad = grad:unsqueeze(1) end
+  for dim = 1, #shape do
+    local missing = shape[dim] - grad:size(dim)
+    if missing > 0 then
+      local rest = shapes.copy(grad.shape)
+      rest[dim] = missing
+      grad = ops.cat({ grad, grad:new_zeros(rest) }, dim)
+    end
+  end
+  return grad
+end
+
+local function without_elements(grad, dim, index) return grad:scatter(dim, index, 0) end
+
+op "scatter(Tensor self, Dim dim, IndexTensor index, Tensor src) -> Tensor" {
+  backward = {
+    self = without_elements,
+    index = false,
+    src = function(grad, dim, index, src_shape)
+      local function read(whole) return whole:gather(dim, index) end
+      local function write(whole, values) whole:scatter_(dim, index, values) end
+      return widened(of_last_writes(grad, read, write), src_shape)
+    end,
+  },
+  jvp = "linear",
+  inplace = true,
+}
+
+op "scatter.value(Tensor self, Dim dim, IndexTensor index, Scalar value) -> Tensor" {
+  backward = { self = without_elements, index = false },
+  inplace = true,
+}
+
+op "scatter_add(Tensor self, Dim dim, IndexTensor index, Tensor src) -> Tensor" {
+  backward = {
+    self = function(grad) return grad end,
+    index = false,
+    src = function(grad, dim, index, src_shape) return widened(grad:gather(dim, index), src_shape) end,
+  },
+  jvp = "linear",
+  inplace = true,
+}
+
+---The part of `src` that a scatter reads, in the shape of `index`.
+---@param src tycho.Tensor
+---@param index tycho.Tensor
+---@return tycho.Tensor
+local function part_read(src, index)
+  if index:numel() == 0 then return src:new_zeros(index.shape) end
+  if src.ndim == 0 then return src:reshape(index.shape) end
+  if index.ndim == 0 then return src:select(1, 1) end
+  for dim = 1, index.ndim do src = src:narrow(dim, 1, index:size(dim)) end
+  return src
+end
+
+-- A product with more zero factors than this has no derivative, up to this order, that is not zero.
+local MOST_ZEROS = 8
+
+---For each factor that a scatter multiplies into `self`, the product of all the others at its element.
+local function other_factors(self, dim, index, factors, product)
+  local zeros = factors:eq(0)
+  local others = ops.where(zeros, 0, product:gather(dim, index) / ops.where(zeros, 1, factors))
+  -- A zero cannot be divided out. Each round leaves out one zero at every element, and multiplies the rest again.
+  local turns = ops.arange(1, index:numel() + 1, { device = index.device }):view(index.shape)
+  for _ = 1, MOST_ZEROS do
+    if not zeros:any():item() then break end
+    local latest = ops._scatter_combine(turns:new_zeros(self.shape), dim, index, ops.where(zeros, turns, 0), "amax")
+    local left_out = latest:gather(dim, index):eq(turns)
+    local rest = ops._scatter_combine(self, dim, index, ops.where(left_out, 1, factors), "prod")
+    others = ops.where(left_out, rest:gather(dim, index), others)
+    zeros = ops.logical_and(zeros, left_out:logical_not())
+  end
+  return others
+end
+
+---What each element that ties for an extreme gets of the gradient, and which elements of `self` and `src` tie.
+local function share_of_ties(grad, self, dim, index, src, result)
+  local own = ops.logical_or(self:eq(result), self:isnan())
+  local incoming = ops.logical_or(src:eq(result:gather(dim, index)), src:isnan())
+  return grad / own:long():scatter_add_(dim, index, incoming:long()), own, incoming
+end
+
+-- `reduce` is "prod", "amax" or "amin".
+op "_scatter_combine(Tensor self, Dim dim, IndexTensor index, Tensor src, str reduce) -> Tensor" {
+  backward = {
+    self = function(grad, self, dim, index, src, reduce, result)
+      if reduce == "prod" then return grad * ops._scatter_combine(self:new_ones(self.shape), dim, index, src, reduce) end
+      local share, tied = share_of_ties(grad, self, dim, index, part_read(src, index), result)
+      return ops.where(tied, share, 0)
+    end,
+    index = false,
+    src = function(grad, self, dim, index, src, reduce, result)
+      local values = part_read(src, index)
+      if reduce == "prod" then
+        return widened(grad:gather(dim, index) * other_factors(self, dim, index, values, result), src.shape)
+      end
+      local share, _, tied = share_of_ties(grad, self, dim, index, values, result)
+      return widened(ops.where(tied, share:gather(dim, index), 0), src.shape)
+    end,
+  },
+}
+
+local NEUTRAL = { sum = 0, mean = 0, prod = 1, amax = -math.huge, amin = math.huge }
+
+op "scatter_reduce(Tensor self, Dim dim, IndexTensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor" {
+  composite = function(self, dim, index, src, reduce, include_self)
+    local neutral, floating = NEUTRAL[reduce], self:is_floating_point()
+    if not neutral then
+      errors.raise([[argument 5 'reduce': expected "sum", "prod", "mean", "amax" or "amin", got "%s"]], reduce)
+    end
+    if not include_self then
+      -- No integer is infinite, but any of the values does as well to start an extreme from.
+      self = self:scatter(dim, index, (floating or math.abs(neutral) <= 1) and neutral or src)
+    end
+    if neutral ~= 0 then return ops._scatter_combine(self, dim, index, src, reduce) end
+    local sum = self:scatter_add(dim, index, src)
+    if reduce == "sum" then return sum end
+    local ones = index:long():new_ones({}):expand(index.shape)
+    local count = ones:new_full(self.shape, include_self and 1 or 0):scatter_add_(dim, index, ones):clamp(1)
+    return floating and sum / count or (sum // count):to(sum.dtype)
+  end,
+  inplace = true,
+}
+
+-- Several dims at once. An entry of `indices` is a tensor of positions, a mask, or None to keep a dim.
+
+op "index(Tensor self, Tensor?[] indices) -> Tensor" {
+  backward = {
+    self = function(grad, self_shape, indices) return grad:new_zeros(self_shape):index_put_(indices, grad, true) end,
+    indices = false,
+  },
+  jvp = "linear",
+  expose = "",
+}
+
+---Whether `indices` might name an element twice, which masks cannot.
+---@param indices (tycho.Tensor|false)[]
+---@return boolean
+local function may_repeat(indices)
+  for _, entry in ipairs(indices) do
+    if entry and entry.dtype ~= core.dtypes.bool and entry:numel() > 1 then return true end
+  end
+  return false
+end
+
+op "index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor" {
+  backward = {
+    self = function(grad, indices, accumulate)
+      return accumulate and grad or grad:index_put(indices, grad:new_zeros({}))
+    end,
+    indices = false,
+    values = function(grad, indices, accumulate)
+      local function read(whole) return ops.index(whole, indices) end
+      if accumulate or not may_repeat(indices) then return read(grad) end
+      return of_last_writes(grad, read, function(whole, values) whole:index_put_(indices, values) end)
+    end,
+  },
+  jvp = "linear",
+  inplace = true,
+}
+
+op "nonzero(Tensor self) -> Tensor" { backward = false }
+
+op "nonzero.as_tuple(Tensor self, *, bool as_tuple) -> Tensor[]" {
+  composite = function(self, as_tuple)
+    if not as_tuple then errors.raise("leave out 'as_tuple' to get one tensor") end
+    return (self.ndim == 0 and self:unsqueeze(1) or self):nonzero():unbind(2)
+  end,
+}

@@ -1,0 +1,40 @@
+-- Arithmetic on dims and shapes, for composites and formulas.
+local errors = require "tycho.errors"
+
+local shapes = {}
+
+---The dim, counted from the front, that `dim` names among `ndim`. A 0-dim tensor takes 1 and -1.
+---@param dim integer
+---@param ndim integer
+---@return integer
+function shapes.dim(dim, ndim)
+  local count = math.max(ndim, 1)
+  if dim > count or dim < -count then errors.raise("dim %d is out of range: expected 1 to %d", dim, count) end
+  return dim < 0 and dim + count + 1 or dim
+end
+
+---A plain sequence with the sizes of `shape`.
+---@param shape integer[]
+---@return integer[]
+function shapes.copy(shape)
+  return table.move(shape, 1, #shape, 1, {})
+end
+
+---The shape that lays a vector of `size` along `dim` of `ndim`, ready to broadcast.
+---@param size integer
+---@param dim integer counted from the front
+---@param ndim integer
+---@return integer[]
+function shapes.along(size, dim, ndim)
+  local shape = {}
+  for d = 1, ndim do shape[d] = d == dim and size or 1 end
+  return shape
+end
+
+---@param shape integer[]
+---@return string
+function shapes.text(shape)
+  return "{" .. table.concat(shapes.copy(shape), ", ") .. "}"
+end
+
+return shapes
