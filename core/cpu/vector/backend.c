@@ -5,6 +5,7 @@
 #define TEXT_OF(macro) QUOTED(macro)
 
 /* elementwise, random */
+extern const struct ty_elementwise_kernels TY_ISA(ty_cpu_elementwise);
 
 /* reduce, index */
 extern const struct ty_reduce_kernels TY_ISA(ty_cpu_reduce_kernels);
@@ -16,6 +17,7 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
     .name = TEXT_OF(TY_ISA_NAME),
 
     /* elementwise, random */
+    .elementwise = &TY_ISA(ty_cpu_elementwise),
 
     /* reduce, index */
     .reduce = &TY_ISA(ty_cpu_reduce_kernels),

@@ -1,0 +1,78 @@
+#include "cpu/vector/convert.h"
+
+#include "cpu/vector/math.h"
+
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
+/* With constant dtypes, the switches below fold away and leave a loop that vectorises. */
+#define STORE_AS(dtype, row, i, value, whole)                                                                          \
+  switch (dtype) {                                                                                                     \
+  case TY_BOOL: ((uint8_t *)(row))[i] = (value) != 0; break;                                                           \
+  case TY_UINT8:                                                                                                       \
+  case TY_INT8: ((uint8_t *)(row))[i] = (uint8_t)(whole); break;                                                       \
+  case TY_INT16: ((int16_t *)(row))[i] = (int16_t)(whole); break;                                                      \
+  case TY_INT32: ((int32_t *)(row))[i] = (int32_t)(whole); break;                                                      \
+  case TY_INT64: ((int64_t *)(row))[i] = (whole); break;                                                               \
+  case TY_FLOAT16: ((uint16_t *)(row))[i] = ty_to_float16((float)(value)); break;                                      \
+  case TY_BFLOAT16: ((uint16_t *)(row))[i] = ty_to_bfloat16((float)(value)); break;                                    \
+  case TY_FLOAT32: ((float *)(row))[i] = (float)(value); break;                                                        \
+  case TY_FLOAT64: ((double *)(row))[i] = (double)(value); break;                                                      \
+  }
+
+TY_INLINE void store_int32(ty_dtype dtype, void *row, int64_t i, int32_t x){STORE_AS(dtype, row, i, x, x)} TY_INLINE
+    void store_int64(ty_dtype dtype, void *row, int64_t i, int64_t x){STORE_AS(dtype, row, i, x, x)} TY_INLINE
+    void store_float(ty_dtype dtype, void *row, int64_t i,
+                     float x){STORE_AS(dtype, row, i, x, ty_truncate(x))} TY_INLINE
+    void store_double(ty_dtype dtype, void *row, int64_t i, double x){STORE_AS(dtype, row, i, x, ty_truncate(x))}
+
+TY_INLINE void convert_one(ty_dtype to, void *out, ty_dtype from, const void *in, int64_t i) {
+  switch (from) {
+  case TY_BOOL: store_int32(to, out, i, ((const uint8_t *)in)[i] != 0); break;
+  case TY_UINT8: store_int32(to, out, i, ((const uint8_t *)in)[i]); break;
+  case TY_INT8: store_int32(to, out, i, ((const int8_t *)in)[i]); break;
+  case TY_INT16: store_int32(to, out, i, ((const int16_t *)in)[i]); break;
+  case TY_INT32: store_int32(to, out, i, ((const int32_t *)in)[i]); break;
+  case TY_INT64: store_int64(to, out, i, ((const int64_t *)in)[i]); break;
+  case TY_FLOAT16: store_float(to, out, i, ty_from_float16(((const uint16_t *)in)[i])); break;
+  case TY_BFLOAT16: store_float(to, out, i, ty_from_bfloat16(((const uint16_t *)in)[i])); break;
+  case TY_FLOAT32: store_float(to, out, i, ((const float *)in)[i]); break;
+  case TY_FLOAT64: store_double(to, out, i, ((const double *)in)[i]); break;
+  }
+}
+
+TY_INLINE void convert_row(ty_dtype to, void *restrict out, ty_dtype from, const void *restrict in, int64_t n) {
+  if (to == from) {
+    memcpy(out, in, n * ty_dtype_size(to));
+    return;
+  }
+  int64_t i = 0;
+#ifdef __F16C__
+  for (; to == TY_FLOAT32 && from == TY_FLOAT16 && i + 8 <= n; i += 8)
+    _mm256_storeu_ps((float *)out + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)((const uint16_t *)in + i))));
+  for (; to == TY_FLOAT16 && from == TY_FLOAT32 && i + 8 <= n; i += 8)
+    _mm_storeu_si128((void *)((uint16_t *)out + i),
+                     _mm256_cvtps_ph(_mm256_loadu_ps((const float *)in + i), _MM_FROUND_TO_NEAREST_INT));
+#endif
+  for (; i < n; i++) convert_one(to, out, from, in, i);
+}
+
+// clang-format off
+#define FROM_EACH(X, to)                                                                                               \
+  X(to, BOOL) X(to, UINT8) X(to, INT8) X(to, INT16) X(to, INT32) X(to, INT64)                                          \
+  X(to, FLOAT16) X(to, BFLOAT16) X(to, FLOAT32) X(to, FLOAT64)
+#define EACH_PAIR(X)                                                                                                   \
+  FROM_EACH(X, BOOL) FROM_EACH(X, UINT8) FROM_EACH(X, INT8) FROM_EACH(X, INT16) FROM_EACH(X, INT32)                    \
+  FROM_EACH(X, INT64) FROM_EACH(X, FLOAT16) FROM_EACH(X, BFLOAT16) FROM_EACH(X, FLOAT32) FROM_EACH(X, FLOAT64)
+// clang-format on
+
+#define CONVERTER(to, from)                                                                                            \
+  static void convert_##from##_to_##to(void *const *data, int64_t n, const void *context) {                            \
+    (void)context;                                                                                                     \
+    convert_row(TY_##to, data[0], TY_##from, data[1], n);                                                              \
+  }
+EACH_PAIR(CONVERTER)
+
+#define ENTRY(to, from) [TY_##to][TY_##from] = convert_##from##_to_##to,
+ty_row_kernel *const TY_ISA(ty_converters)[TY_DTYPES][TY_DTYPES] = {EACH_PAIR(ENTRY)};

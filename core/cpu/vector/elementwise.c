@@ -1,0 +1,144 @@
+/* The CPU's table of elementwise kernels. */
+#include "ops/elementwise.h"
+
+#include "base/pool.h"
+#include "cpu/vector/convert.h"
+#include "cpu/vector/move.h"
+#include "cpu/vector/optimizer.h"
+
+#include <string.h>
+
+#if defined(__AVX512F__)
+enum { VECTOR_BYTES = 64 };
+#elif defined(__AVX2__)
+enum { VECTOR_BYTES = 32 };
+#else
+enum { VECTOR_BYTES = 16 };
+#endif
+
+enum { CHUNK = 512, RAMP_GRAIN = 32768 };
+
+typedef ty_row_kernel *const formula_rows[TY_FORMULAS];
+extern formula_rows TY_ISA(ty_uint8_rows), TY_ISA(ty_int32_rows), TY_ISA(ty_int64_rows), TY_ISA(ty_float32_rows),
+    TY_ISA(ty_float64_rows);
+
+static ty_row_kernel *row_of(const ty_map *map) {
+  static formula_rows *const tables[TY_DTYPES] = {
+      [TY_BOOL] = &TY_ISA(ty_uint8_rows),      [TY_UINT8] = &TY_ISA(ty_uint8_rows),
+      [TY_INT32] = &TY_ISA(ty_int32_rows),     [TY_INT64] = &TY_ISA(ty_int64_rows),
+      [TY_FLOAT32] = &TY_ISA(ty_float32_rows), [TY_FLOAT64] = &TY_ISA(ty_float64_rows),
+  };
+  return (*tables[map->dtype])[map->formula];
+}
+
+/* A function's vector and scalar forms can differ in the last place. Padding the end of a row to a whole vector gives
+   a value the same result wherever it stands. */
+static void padded_row(void *const *data, int64_t n, const void *context) {
+  const ty_map *map = context;
+  ty_row_kernel *row = row_of(map);
+  int64_t size = ty_dtype_size(map->dtype), rest = n * size % VECTOR_BYTES, whole = n * size - rest;
+  int shift = __builtin_ctzll(size);
+  if (whole) row(data, whole >> shift, NULL);
+  if (!rest) return;
+  _Alignas(VECTOR_BYTES) char pads[TY_MAX_OPERANDS][VECTOR_BYTES];
+  void *padded[TY_MAX_OPERANDS] = {pads[0]};
+  for (int k = 1; k <= ty_signatures[map->formula].operands; k++) {
+    memset(pads[k], 0x3F, VECTOR_BYTES); /* floats between 0 and 1, on which no function takes a slow path */
+    padded[k] = memcpy(pads[k], (char *)data[k] + whole, rest);
+  }
+  row(padded, VECTOR_BYTES >> shift, NULL);
+  memcpy((char *)data[0] + whole, pads[0], rest);
+}
+
+static ty_status map_formula(const ty_map *map) {
+  ty_signature signature = ty_signatures[map->formula];
+  bool costly = signature.traits & COSTLY, test = signature.traits & TEST;
+  ty_tiled job = {costly && !test ? padded_row : row_of(map),
+                  map,
+                  map->arrays,
+                  1 + signature.operands,
+                  .reads = 0xFE,
+                  .writes = 1,
+                  .costly = costly};
+  for (int k = 0; k < TY_MAX_OPERANDS; k++) job.dtypes[k] = map->dtype;
+  if (test) job.dtypes[0] = TY_BOOL;
+  TY_ISA(ty_run_tiled)(&job);
+  return TY_OK;
+}
+
+static ty_status copy(const ty_array *arrays) {
+  ty_dtype to = arrays[0].dtype, from = arrays[1].dtype;
+  TY_ISA(ty_run_tiled)
+  (&(ty_tiled){TY_ISA(ty_converters)[to][from], NULL, arrays, 2, {to, from}, .reads = 2, .writes = 1});
+  return TY_OK;
+}
+
+typedef struct {
+  ty_element element;
+  int size;
+} filler;
+
+static void fill_row(void *const *data, int64_t n, const void *context) {
+  filler with = *(const filler *)context;
+  TY_ISA(ty_move)((ty_grid){data[0], with.size}, (ty_grid){(char *)&with.element}, with.size, n, 1);
+}
+
+static ty_status fill(const ty_array *out, ty_element element) {
+  filler with = {element, ty_dtype_size(out->dtype)};
+  TY_ISA(ty_run_tiled)(&(ty_tiled){fill_row, &with, out, 1, {out->dtype}, .writes = 1});
+  return TY_OK;
+}
+
+typedef struct {
+  const ty_array *out;
+  const ty_ramp *ramp;
+} ramp_job;
+
+static void ramp_task(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const ty_array *out = ((const ramp_job *)context)->out;
+  const ty_ramp ramp = *((const ramp_job *)context)->ramp;
+  bool real = ramp.first.tag == TY_V_FLOAT;
+  ty_element values[CHUNK];
+  for (int64_t at = begin; at < end; at += CHUNK) {
+    int n = (int)TY_MIN(CHUNK, end - at);
+    int turn = (int)TY_MIN(TY_MAX(ramp.turn - at, 0), n);
+    double after_first = (double)at, before_last = (double)(out->numel - 1 - at);
+    if (real) {
+      for (int i = 0; i < turn; i++) values[i].real = ramp.first.real + ramp.step.real * (after_first + i);
+      for (int i = turn; i < n; i++) values[i].real = ramp.last - ramp.step.real * (before_last - i);
+    } else {
+      for (int i = 0; i < n; i++)
+        values[i].integer = (int64_t)((uint64_t)ramp.first.integer + (uint64_t)ramp.step.integer * (uint64_t)(at + i));
+    }
+    void *rows[] = {(char *)out->data + at * ty_dtype_size(out->dtype), values};
+    TY_ISA(ty_converters)[out->dtype][real ? TY_FLOAT64 : TY_INT64](rows, n, NULL);
+  }
+}
+
+static ty_status write_ramp(const ty_array *out, const ty_ramp *ramp) {
+  ty_parallel_for(out->numel, RAMP_GRAIN, ramp_task, &(ramp_job){out, ramp});
+  return TY_OK;
+}
+
+static ty_status holds_zero(bool *out, const ty_array *integers) {
+  uint8_t truths[CHUNK];
+  *out = false;
+  for (int64_t at = 0; at < integers->numel && !*out; at += CHUNK) {
+    int64_t n = TY_MIN(CHUNK, integers->numel - at);
+    void *rows[] = {truths, (char *)integers->data + at * ty_dtype_size(integers->dtype)};
+    TY_ISA(ty_converters)[TY_BOOL][integers->dtype](rows, n, NULL);
+    *out = memchr(truths, 0, n) != NULL;
+  }
+  return TY_OK;
+}
+
+const ty_elementwise_kernels TY_ISA(ty_cpu_elementwise) = {
+    .map = map_formula,
+    .copy = copy,
+    .fill = fill,
+    .ramp = write_ramp,
+    .holds_zero = holds_zero,
+    .sgd = TY_ISA(ty_sgd_step),
+    .adam = TY_ISA(ty_adam_step),
+};

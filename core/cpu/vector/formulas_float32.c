@@ -1,0 +1,5 @@
+/* The formulas in float32. */
+typedef float T, U;
+#define REAL
+#define ROWS ty_float32_rows
+#include "cpu/vector/formula_rows.h"

@@ -1,0 +1,5 @@
+/* The formulas in float64. */
+typedef double T, U;
+#define REAL
+#define ROWS ty_float64_rows
+#include "cpu/vector/formula_rows.h"

@@ -1,0 +1,101 @@
+#include "ops/copy.h"
+
+#include "ops/elementwise.h"
+#include "ops/factory.h"
+
+static const ty_elementwise_kernels *kernels_of(const ty_tensor *self) {
+  return self->object.engine->backends[self->device.kind]->elementwise;
+}
+
+/* Between two devices, the one that is not the CPU does the work. */
+static ty_status copy_apart(ty_tensor *self, ty_tensor *source) {
+  ty_array arrays[2];
+  TY_TRY(ty_read(&arrays[1], source));
+  TY_TRY(ty_write(&arrays[0], self));
+  return kernels_of(self->device.kind == TY_CPU ? source : self)->copy(arrays);
+}
+
+ty_status ty_copy(ty_tensor *self, ty_tensor *source) {
+  if (!ty_broadcasts_to(source->ndim, source->shape, self->ndim, self->shape))
+    return ty_fail(TY_ESHAPE, "expected a shape that broadcasts to %s, got %s", TY_SHAPE(self), TY_SHAPE(source));
+  if (self->numel == 0) return TY_OK;
+  if (!ty_may_overlap(self, source)) return copy_apart(self, source);
+  if (self->dtype == source->dtype && ty_same_elements(self, source)) return TY_OK;
+  TY_AUTO ty_tensor *old = NULL;
+  TY_TRY(ty_empty_like(&old, source, source->dtype));
+  TY_TRY(copy_apart(old, source));
+  return copy_apart(self, old);
+}
+
+ty_status ty_fill(ty_tensor *self, ty_value number) {
+  if (self->numel == 0) return TY_OK;
+  ty_array out;
+  ty_element element = {0};
+  TY_TRY(ty_write(&out, self));
+  ty_element_store(&element, self->dtype, number);
+  return kernels_of(self)->fill(&out, element);
+}
+
+ty_status ty_packed(ty_tensor **out, ty_tensor *self, ty_dtype dtype) {
+  if (self->contiguous && self->dtype == dtype) {
+    *out = ty_retain(self);
+    return TY_OK;
+  }
+  *out = NULL;
+  TY_AUTO ty_tensor *copy = NULL;
+  TY_TRY(ty_empty(&copy, self->object.engine, self->device, dtype, self->ndim, self->shape));
+  TY_TRY(ty_copy(copy, self));
+  *out = ty_take(&copy);
+  return TY_OK;
+}
+
+static ty_status copy_kernel(ty_call *call) {
+  ty_status status = ty_copy(call->args[0].tensor, call->args[1].tensor);
+  if (status == TY_ESHAPE) ty_blame_arg(call, 1);
+  return status == TY_OK ? ty_return(call, 0, ty_retain(call->args[0].tensor)) : status;
+}
+
+static ty_status clone_kernel(ty_call *call) {
+  ty_tensor *self = call->args[0].tensor, *result = NULL;
+  TY_TRY(ty_empty_like(&result, self, self->dtype));
+  ty_return(call, 0, result);
+  return ty_copy(result, self);
+}
+
+static ty_status row_major_copy_kernel(ty_call *call) {
+  ty_tensor *self = call->args[0].tensor, *result = NULL;
+  TY_TRY(ty_empty(&result, call->engine, self->device, self->dtype, self->ndim, self->shape));
+  ty_return(call, 0, result);
+  return ty_copy(result, self);
+}
+
+static ty_status to_copy_kernel(ty_call *call) {
+  TY_TRY(ty_result_like(call, call->args + 1));
+  return ty_copy(call->results[0].tensor, call->args[0].tensor);
+}
+
+static ty_status fill_kernel(ty_call *call) {
+  ty_tensor *self = call->args[0].tensor, *value = ty_optional_tensor(call->args[1]), *result = NULL;
+  TY_TRY(ty_arg_single(call, 1, self->dtype));
+  if (call->into && call->into->dtype == self->dtype && ty_same_shape(call->into, self))
+    result = ty_retain(call->into);
+  else
+    TY_TRY(ty_empty_like(&result, self, self->dtype));
+  ty_return(call, 0, result);
+  return value ? ty_copy(result, value) : ty_fill(result, call->args[1]);
+}
+
+static ty_status zero_kernel(ty_call *call) {
+  TY_TRY(ty_fill(call->args[0].tensor, ty_int(0)));
+  return ty_return(call, 0, ty_retain(call->args[0].tensor));
+}
+
+const ty_native ty_native_copy[] = {
+    {"copy_", copy_kernel},
+    {"clone", clone_kernel},
+    {"_row_major_copy", row_major_copy_kernel},
+    {"_to_copy", to_copy_kernel},
+    {"fill", fill_kernel},
+    {"zero_", zero_kernel},
+    {0},
+};

@@ -1,0 +1,184 @@
+/* From a formula and its operands to a result: dtype, shape, layout, and the ops that are one formula. */
+#include "ops/elementwise.h"
+
+#include "ops/copy.h"
+#include "tensor/iterator.h"
+
+#include <math.h>
+
+ty_status ty_arg_fits(const ty_call *call, int index, ty_dtype dtype) {
+  ty_value value = call->args[index];
+  if (value.tag == TY_V_NONE || value.tag == TY_V_TENSOR) return TY_OK;
+  ty_status status = ty_check_fits(value, dtype);
+  if (status != TY_OK) ty_blame_arg(call, index);
+  return status;
+}
+
+ty_status ty_arg_single(const ty_call *call, int index, ty_dtype dtype) {
+  const ty_tensor *value = ty_optional_tensor(call->args[index]);
+  if (value && value->ndim > 0)
+    return ty_fail_arg(TY_ESHAPE, call, index, "expected a number or a 0-dim tensor, got shape %s", TY_SHAPE(value));
+  return ty_arg_fits(call, index, dtype);
+}
+
+ty_status ty_arg_dtype_is(const ty_call *call, int index, ty_dtype dtype) {
+  ty_dtype got = call->args[index].tensor->dtype;
+  if (got == dtype) return TY_OK;
+  return ty_fail_arg(TY_EVALUE, call, index, "expected a tensor of %s, got one of %s", ty_dtype_name(dtype),
+                     ty_dtype_name(got));
+}
+
+/* Applies the formula's traits to the dtype of its inputs. */
+static ty_status settle(ty_formula *formula, ty_dtype *dtype, const ty_engine *engine) {
+  unsigned traits = ty_signatures[*formula].traits;
+  const char *expected = NULL;
+  if (traits & LOGICAL) *dtype = TY_BOOL;
+  if (ty_is_floating(*dtype)) {
+    if (traits & INTEGERS_ONLY) expected = traits & NO_BOOL ? "an integer" : "an integer or bool";
+  } else if (*dtype == TY_BOOL && (traits & NO_BOOL)) {
+    expected = traits & INTEGERS_ONLY ? "an integer" : "an integer or floating-point";
+  } else if (traits & LIFTS) {
+    *dtype = engine->default_dtype;
+  } else if (traits & ROUNDS) {
+    *formula = TY_FORMULA_same;
+  } else if (traits & REALS_ONLY) {
+    expected = "a floating-point";
+  }
+  return expected ? ty_fail(TY_EVALUE, "expected %s dtype, got %s", expected, ty_dtype_name(*dtype)) : TY_OK;
+}
+
+static ty_dtype arithmetic_dtype(ty_dtype dtype) {
+  return dtype == TY_INT8 || dtype == TY_INT16 ? TY_INT32 : ty_math_dtype(dtype);
+}
+
+/* The number that an element of `dtype` would hold. */
+static ty_value narrowed(ty_value number, ty_dtype dtype) {
+  ty_element element;
+  ty_element_store(&element, dtype, number);
+  return ty_element_load(&element, dtype);
+}
+
+static ty_status refuse_zero(const ty_call *call, ty_value divisor, ty_dtype dtype) {
+  bool zero = false;
+  if (divisor.tag == TY_V_TENSOR) {
+    TY_AUTO ty_tensor *packed = NULL;
+    ty_array values;
+    TY_TRY(ty_packed(&packed, divisor.tensor, dtype));
+    TY_TRY(ty_read(&values, packed));
+    TY_TRY(ty_backend_of(call)->elementwise->holds_zero(&zero, &values));
+  } else {
+    zero = narrowed(divisor, dtype).integer == 0;
+  }
+  return zero ? ty_fail_arg(TY_EVALUE, call, 1, "integer division by zero") : TY_OK;
+}
+
+static bool can_write_into(const ty_tensor *into, const ty_shape *shape, const ty_value *operands, int count) {
+  if (!ty_has_shape(into, shape->ndim, shape->size)) return false;
+  for (int k = 0; k < count; k++) {
+    const ty_tensor *operand = ty_optional_tensor(operands[k]);
+    if (operand && operand != into && ty_may_overlap(operand, into) && !ty_same_elements(operand, into)) return false;
+  }
+  return true;
+}
+
+/* A tensor without gaps whose dims lie in memory in the order of the operands'. */
+static ty_status empty_following(ty_tensor **out, const ty_call *call, ty_dtype dtype, const ty_shape *shape,
+                                 const ty_array *operands, int count) {
+  int axes[TY_MAX_DIMS];
+  int64_t stride[TY_MAX_DIMS], numel = 0, next = 1;
+  TY_TRY(ty_count_elements(&numel, shape->ndim, shape->size));
+  ty_order_axes(axes, shape->ndim, shape->size, operands, count);
+  for (int i = 0; i < shape->ndim; i++) {
+    stride[axes[i]] = next;
+    if (numel > 0) next *= shape->size[axes[i]];
+  }
+  return ty_empty_strided(out, call->engine, call->device, dtype, shape->ndim, shape->size, stride);
+}
+
+/* Makes results[0], and opens it as map->arrays[0]. */
+static ty_status open_result(ty_map *map, ty_call *call, ty_dtype dtype, const ty_value *operands, int count) {
+  ty_shape shape = {0};
+  bool row_major = true;
+  for (int k = 0; k < count; k++) {
+    const ty_tensor *operand = ty_optional_tensor(operands[k]);
+    if (!operand) continue;
+    row_major &= operand->contiguous;
+    TY_TRY(ty_broadcast(&shape, operand->ndim, operand->shape));
+  }
+  ty_tensor *result = NULL;
+  if (call->into && call->into->dtype == dtype && can_write_into(call->into, &shape, operands, count))
+    result = ty_retain(call->into);
+  else if (row_major)
+    TY_TRY(ty_empty(&result, call->engine, call->device, dtype, shape.ndim, shape.size));
+  else
+    TY_TRY(empty_following(&result, call, dtype, &shape, map->arrays + 1, count));
+  ty_return(call, 0, result);
+  return ty_write(&map->arrays[0], result);
+}
+
+static ty_status evaluate(ty_call *call, ty_formula formula, ty_dtype dtype, const ty_value *operands) {
+  ty_signature signature = ty_signatures[formula];
+  ty_element elements[TY_MAX_FORMULA_OPERANDS];
+  ty_map map;
+  map.formula = formula;
+  map.dtype = arithmetic_dtype(dtype);
+  map.numbers = 0;
+  for (int k = 0; k < signature.operands; k++) {
+    if (operands[k].tag == TY_V_TENSOR) {
+      TY_TRY(ty_read(&map.arrays[k + 1], operands[k].tensor));
+      continue;
+    }
+    ty_element_store(&elements[k], map.dtype, operands[k].tag == TY_V_NONE ? ty_float(NAN) : operands[k]);
+    map.arrays[k + 1] = (ty_array){.data = &elements[k], .dtype = map.dtype, .numel = 1};
+    map.numbers |= 2U << k;
+  }
+  TY_TRY(open_result(&map, call, signature.traits & TEST ? TY_BOOL : dtype, operands, signature.operands));
+  if (map.arrays[0].numel == 0) return TY_OK;
+  if ((signature.traits & DIVIDES) && !ty_is_floating(dtype)) TY_TRY(refuse_zero(call, operands[1], dtype));
+  return ty_backend_of(call)->elementwise->map(&map);
+}
+
+/* Rounds the inputs to `dtype` first, where the wider arithmetic would keep digits that change the answer. */
+static ty_status evaluate_narrowed(ty_call *call, ty_formula formula, ty_dtype dtype, const ty_value *operands) {
+  ty_signature signature = ty_signatures[formula];
+  ty_tensor *copies[TY_MAX_FORMULA_OPERANDS] = {0};
+  ty_value rounded[TY_MAX_FORMULA_OPERANDS] = {0};
+  ty_status status = TY_OK;
+  for (int k = 0; k < signature.operands && status == TY_OK; k++) {
+    ty_tensor *tensor = ty_optional_tensor(operands[k]);
+    rounded[k] = tensor || k >= signature.inputs ? operands[k] : narrowed(operands[k], dtype);
+    if (!tensor || tensor->dtype == dtype || tensor->dtype == TY_BOOL) continue;
+    status = ty_empty_like(&copies[k], tensor, dtype);
+    if (status == TY_OK) status = ty_copy(copies[k], tensor);
+    rounded[k] = ty_tensor_value(copies[k]);
+  }
+  if (status == TY_OK) status = evaluate(call, formula, dtype, rounded);
+  for (int k = 0; k < signature.operands; k++) ty_release(copies[k]);
+  return status;
+}
+
+ty_status ty_apply(ty_call *call, ty_formula formula, ty_dtype dtype, const ty_value *operands) {
+  TY_TRY(settle(&formula, &dtype, call->engine));
+  if (TY_UNLIKELY(arithmetic_dtype(dtype) != dtype) &&
+      (!ty_is_floating(dtype) || (ty_signatures[formula].traits & TEST)))
+    return evaluate_narrowed(call, formula, dtype, operands);
+  return evaluate(call, formula, dtype, operands);
+}
+
+static ty_status formula_kernel(ty_call *call) {
+  const ty_signature *signature = call->data;
+  ty_dtype dtype = ty_common_dtype(call, call->args, signature->inputs);
+  if (!ty_is_floating(dtype) && !(signature->traits & REALS_ONLY))
+    for (int k = signature->inputs; k < signature->operands; k++) TY_TRY(ty_arg_fits(call, k, dtype));
+  return ty_apply(call, (ty_formula)(signature - ty_signatures), dtype, call->args);
+}
+
+#define TY_FORMULA(...)
+#define TY_OP(name, ...) {#name, formula_kernel, &ty_signatures[TY_FORMULA_##name]},
+
+const ty_native ty_native_elementwise[] = {
+#include "formulas/common.def"
+#include "formulas/integer.def"
+#include "formulas/real.def"
+    {0},
+};

@@ -1,0 +1,33 @@
+-- Comparisons, and operations on truth values and bits.
+local builtin = require "tycho.ops.builtin"
+local overloads = require "tycho.ops.overloads"
+local op, ops = builtin.op, builtin.ops
+
+local UNARY, BINARY = "(Tensor self) -> Tensor", "(Tensor self, Tensor other) -> Tensor"
+local TOLERANCES = "float rtol=1e-05, float atol=1e-08, bool equal_nan=False"
+
+for _, name in ipairs { "eq", "ne", "lt", "le", "gt", "ge" } do
+  overloads.number_last(name .. BINARY, "Scalar") { backward = false, inplace = true }
+end
+
+for _, name in ipairs { "and", "or", "xor", "left_shift", "right_shift" } do
+  overloads.either_side("bitwise_" .. name .. BINARY) { backward = false, inplace = true }
+end
+
+for _, schema in ipairs {
+  "logical_and" .. BINARY, "logical_or" .. BINARY, "logical_xor" .. BINARY, "logical_not" .. UNARY, "bitwise_not" .. UNARY,
+} do
+  op(schema) { backward = false, inplace = true }
+end
+
+for _, name in ipairs { "isnan", "isinf", "isfinite" } do op(name .. UNARY) { backward = false } end
+
+op("isclose(Tensor self, Tensor other, " .. TOLERANCES .. ") -> Tensor") { backward = false }
+
+op("allclose(Tensor self, Tensor other, " .. TOLERANCES .. ") -> bool") {
+  composite = function(...) return ops.isclose(...):all():item() end,
+}
+
+op "equal(Tensor self, Tensor other) -> bool" {
+  composite = function(self, other) return self.shape == other.shape and self:eq(other):all():item() end,
+}

@@ -1,0 +1,100 @@
+-- Roots, exponentials, logarithms, trigonometry and special functions.
+local builtin = require "tycho.ops.builtin"
+local op, ops = builtin.op, builtin.ops
+
+local LN2, LN10, HALF_ROOT_PI = math.log(2), math.log(10), math.sqrt(math.pi) / 2
+
+---Declares NAME(self) and its `name_` form.
+---@param name string
+---@param slope function the derivative formula
+local function unary(name, slope)
+  op(name .. "(Tensor self) -> Tensor") { backward = { self = slope }, jvp = "elementwise", inplace = true }
+end
+
+unary("reciprocal", function(grad, result) return -grad * (result * result) end)
+unary("sqrt", function(grad, result) return grad / (result * 2) end)
+unary("rsqrt", function(grad, result) return grad * -0.5 * result ^ 3 end)
+
+unary("exp", function(grad, result) return grad * result end)
+unary("expm1", function(grad, result) return grad * (result + 1) end)
+unary("log", function(grad, self) return grad / self end)
+unary("log2", function(grad, self) return grad / (self * LN2) end)
+unary("log10", function(grad, self) return grad / (self * LN10) end)
+unary("log1p", function(grad, self) return grad / (self + 1) end)
+
+unary("sin", function(grad, self) return grad * self:cos() end)
+unary("cos", function(grad, self) return grad * -self:sin() end)
+unary("tan", function(grad, result) return grad * (1 + result * result) end)
+unary("asin", function(grad, self) return grad * (1 - self * self):rsqrt() end)
+unary("acos", function(grad, self) return grad * -(1 - self * self):rsqrt() end)
+unary("atan", function(grad, self) return grad / (1 + self * self) end)
+unary("sinh", function(grad, self) return grad * self:cosh() end)
+unary("cosh", function(grad, self) return grad * self:sinh() end)
+unary("tanh", function(grad, result) return ops._tanh_backward(grad, result) end)
+unary("atanh", function(grad, self) return grad / (1 - self * self) end)
+unary("sigmoid", function(grad, result) return ops._sigmoid_backward(grad, result) end)
+
+unary("erf", function(grad, self) return grad * (-self * self):exp() / HALF_ROOT_PI end)
+unary("erfc", function(grad, self) return grad * (-self * self):exp() / -HALF_ROOT_PI end)
+unary("erfinv", function(grad, result) return grad * (result * result):exp() * HALF_ROOT_PI end)
+unary("lgamma", function(grad, self) return grad * self:digamma() end)
+unary("digamma", function(grad, self) return grad * ops._polygamma(self, 1) end)
+
+op "_polygamma(Tensor self, int n) -> Tensor" {
+  backward = { self = function(grad, self, n) return grad * ops._polygamma(self, n + 1) end },
+  jvp = "elementwise",
+}
+
+op "_tanh_backward(Tensor grad_output, Tensor output) -> Tensor" {
+  backward = {
+    grad_output = function(grad, output) return ops._tanh_backward(grad, output) end,
+    output = function(grad, grad_output, output) return grad * grad_output * output * -2 end,
+  },
+  jvp = "elementwise",
+}
+
+op "_sigmoid_backward(Tensor grad_output, Tensor output) -> Tensor" {
+  backward = {
+    grad_output = function(grad, output) return ops._sigmoid_backward(grad, output) end,
+    output = function(grad, grad_output, output) return grad * grad_output * (1 - output * 2) end,
+  },
+  jvp = "elementwise",
+}
+
+op "logit(Tensor self, float? eps=None) -> Tensor" {
+  backward = {
+    self = function(grad, self, eps)
+      local clamped = eps and eps >= 0
+      local least = clamped and eps or 0
+      local outside = self:lt(least) | self:gt(1 - least)
+      local p = self:masked_fill(outside, 0.5) -- keeps the second derivative of a clamped 0 or 1 finite
+      return ops.where(outside, clamped and 0 or 0 / 0, grad / (p * (1 - p)))
+    end,
+  },
+  jvp = "elementwise",
+  inplace = true,
+}
+
+---`grad` over the squared length of (x, y), and 0 at the origin.
+local function over_squared_length(grad, x, y)
+  x, y = x:to(grad.dtype), y:to(grad.dtype)
+  local squared = x * x + y * y
+  return grad / squared:masked_fill(squared:eq(0), math.huge)
+end
+
+op "atan2(Tensor self, Tensor other) -> Tensor" {
+  backward = {
+    self = function(grad, self, other) return over_squared_length(grad, self, other) * other end,
+    other = function(grad, self, other) return -over_squared_length(grad, self, other) * self end,
+  },
+  jvp = "elementwise",
+  inplace = true,
+}
+
+op "logaddexp(Tensor self, Tensor other) -> Tensor" {
+  backward = {
+    self = function(grad, self, other) return grad * (self - other):sigmoid() end,
+    other = function(grad, self, other) return grad * (other - self):sigmoid() end,
+  },
+  jvp = "elementwise",
+}
