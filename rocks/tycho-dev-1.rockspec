@@ -1,0 +1,36 @@
+rockspec_format = "3.0"
+package = "tycho"
+version = "dev-1"
+
+-- For `luarocks make` in a checkout, which fetches nothing. It finds this file through the link named rockspecs.
+source = { url = "git+file://." }
+
+description = {
+  summary = "Tensors, automatic differentiation and neural networks",
+  detailed = "A tensor engine for Lua 5.4, with a C core and PyTorch's semantics.",
+  license = "MIT",
+  labels = { "math", "machine-learning" },
+}
+
+dependencies = { "lua >= 5.4, < 5.5" }
+
+external_dependencies = {
+  JANSSON = { header = "jansson.h", library = "jansson" },
+  OPENBLAS = { library = "openblas" },
+  ZLIB = { header = "zlib.h", library = "z" },
+}
+
+build = {
+  type = "cmake",
+  variables = {
+    LUA = "$(LUA)",
+    LUA_INCDIR = "$(LUA_INCDIR)",
+    JANSSON_INCDIR = "$(JANSSON_INCDIR)",
+    JANSSON_LIBDIR = "$(JANSSON_LIBDIR)",
+    ZLIB_ROOT = "$(ZLIB_DIR)",
+    LUADIR = "$(LUADIR)",
+    LIBDIR = "$(LIBDIR)",
+    BINDIR = "$(BINDIR)",
+  },
+  copy_directories = {},
+}
