@@ -1,21 +1,15 @@
 /* The scatters that do arithmetic, for one dtype: a template for cpu/each_dtype.h, which index.c instantiates. */
 
-#if FLOATING
-typedef WIDE TYPED(number);
-#else
-typedef uint64_t TYPED(number); /* so that it may wrap */
-#endif
-
-static inline ELEMENT TYPED(combined)(ELEMENT old, ELEMENT value, ty_put_mode mode, TYPED(number) alpha) {
+static inline ELEMENT TYPED(combined)(ELEMENT old, ELEMENT value, ty_put_mode mode, WRAPPING alpha) {
   WIDE a = LOAD(old), b = LOAD(value);
-  if (mode == TY_PUT_ADD) return STORE((TYPED(number))a + alpha * (TYPED(number))b);
-  if (mode == TY_PUT_MULTIPLY) return STORE((TYPED(number))a * (TYPED(number))b);
+  if (mode == TY_PUT_ADD) return STORE((WRAPPING)a + alpha * (WRAPPING)b);
+  if (mode == TY_PUT_MULTIPLY) return STORE((WRAPPING)a * (WRAPPING)b);
   return (mode == TY_PUT_MAX ? a > b : a < b) || IS_NAN(a) ? old : value;
 }
 
 static void TYPED(combine)(run row, ty_put_mode mode, ty_value factor) {
   const int64_t size = sizeof(ELEMENT);
-  TYPED(number) alpha = factor.tag == TY_V_FLOAT ? (TYPED(number))factor.real : (TYPED(number))factor.integer;
+  WRAPPING alpha = factor.tag == TY_V_FLOAT ? (WRAPPING)factor.real : (WRAPPING)factor.integer;
   if (mode == TY_PUT_ADD && row.offset_step == 0 && row.value_step == size && row.indexed_step == size) {
     ELEMENT *restrict out = (ELEMENT *)partner(&row, 0, size);
     const ELEMENT *values = (const ELEMENT *)row.values;

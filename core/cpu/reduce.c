@@ -10,9 +10,16 @@
 enum {
   GRAIN = 1 << 16,     /* elements that are worth a thread */
   SHORT = 8,           /* a loop with fewer turns is not worth running innermost */
-  ROWS_ALONG = 64,     /* results in a block that is folded one result at a time */
-  STACK_BYTES = 16384, /* of partial results */
+  STACK_BYTES = 16384, /* of scratch */
 };
+
+typedef struct {
+  int64_t width, length;
+} block_size;
+
+/* The largest blocks. A staged one fits the first or second cache. */
+static const block_size along = {64, 4096}, across = {TY_BLOCK_WIDTH, 128};
+static const block_size staged_along = {SHORT, 1024}, staged_across = {256, 32};
 
 /* The second operand is the result along the kept axes, and the element's rank along the reduced ones. */
 enum { INPUT, RESULT, RANK = RESULT };
@@ -20,14 +27,23 @@ enum { INPUT, RESULT, RANK = RESULT };
 typedef struct {
   const ty_reduction *reduction;
   const ty_folder *folder;
+  ty_stager *stage;          /* NULL if blocks are folded where they lie */
   ty_iterator kept, reduced; /* their steps count elements */
   int outermost;             /* of the reduced dims */
   bool across;
-  int64_t width, length; /* the most that a block takes */
-  size_t row_bytes;      /* of one block's partial results */
-  size_t part_bytes;     /* a row for each level of the tree */
+  block_size most;
+  size_t row_bytes;   /* of one block's partial results */
+  size_t stage_bytes; /* of one staged block */
+  size_t part_bytes;  /* a staged block, and then a row for each level of the tree */
   char *scratch;
 } plan;
+
+/* Where a thread is in the input. */
+typedef struct {
+  const char *data;
+  int64_t rank, width;
+  char *staged;
+} place;
 
 /* Walks some axes of the input beside a counter that goes row-major through them, by `unit`. Both pose as arrays of
    bytes, so that steps count elements. */
@@ -56,69 +72,93 @@ static int halvings(int64_t size, int64_t limit) {
   return count;
 }
 
-static void choose_blocks(plan *self) {
+static size_t whole_lines(size_t bytes) { return (bytes + 63) / 64 * 64; }
+
+static void choose_blocks(plan *self, ty_dtype dtype) {
   const ty_iterator *kept = &self->kept, *reduced = &self->reduced;
   bool results_are_nearer = kept->step[0][INPUT] < reduced->step[0][INPUT] || reduced->step[0][INPUT] == 0;
   self->across = kept->size[0] >= SHORT && (results_are_nearer || reduced->size[0] < SHORT);
-  self->width = TY_MIN(kept->size[0], self->across ? TY_BLOCK_WIDTH : ROWS_ALONG);
-  self->length = self->across ? TY_BLOCK_ACROSS : TY_BLOCK_ALONG;
+  const ty_iterator *inner = self->across ? kept : reduced;
+  if (dtype == self->reduction->input.dtype && inner->step[0][INPUT] == 1) self->stage = NULL;
+  self->most = self->stage ? (self->across ? staged_across : staged_along) : (self->across ? across : along);
+  self->most.width = TY_MIN(self->most.width, kept->size[0]);
+  self->most.length = TY_MIN(self->most.length, reduced->size[0]);
+
   self->outermost = 0;
-  size_t levels = 1 + halvings(reduced->size[0], self->length);
+  size_t levels = 1 + halvings(reduced->size[0], self->most.length);
   for (int dim = 1; dim < reduced->ndim; dim++) {
     levels += halvings(reduced->size[dim], 1);
     if (reduced->size[dim] > 1) self->outermost = dim;
   }
-  self->row_bytes = ((size_t)self->width * self->folder->size + 63) / 64 * 64;
-  self->part_bytes = levels * self->row_bytes;
+  self->row_bytes = whole_lines(self->most.width * self->folder->size);
+  self->stage_bytes = self->stage ? whole_lines(self->most.width * self->most.length * ty_dtype_size(dtype)) : 0;
+  self->part_bytes = self->stage_bytes + levels * self->row_bytes;
 }
 
-static ty_block advanced(const plan *self, ty_block block, int dim, int64_t turns) {
+static place advanced(const plan *self, place at, int dim, int64_t turns) {
   const int64_t *step = self->reduced.step[dim];
-  block.data = (const char *)block.data + turns * step[INPUT] * ty_dtype_size(self->reduction->input.dtype);
-  block.rank += turns * step[RANK];
-  return block;
+  at.data += turns * step[INPUT] * ty_dtype_size(self->reduction->input.dtype);
+  at.rank += turns * step[RANK];
+  return at;
+}
+
+static void fold_block(const plan *self, char *partials, const place *at, int64_t length) {
+  int64_t result_step = self->kept.step[0][INPUT], element_step = self->reduced.step[0][INPUT];
+  ty_block block = {at->data,
+                    at->width,
+                    length,
+                    self->across,
+                    self->across ? element_step : result_step,
+                    at->rank,
+                    self->reduced.step[0][RANK]};
+  if (self->stage) {
+    int64_t lines = self->across ? length : at->width, count = self->across ? at->width : length;
+    self->stage(at->staged, at->data, lines, block.line_step, count, self->across ? result_step : element_step);
+    block.data = at->staged;
+    block.line_step = count;
+  }
+  self->folder->fold(partials, &block);
 }
 
 /* Folds `turns` turns of a reduced dim, and all inside it, into `partials`. The rows after that one are scratch.
    It goes as deep as the logarithm of the number of elements. */
 // NOLINTNEXTLINE(misc-no-recursion)
-static void fold(const plan *self, char *partials, ty_block *block, int dim, int64_t turns) {
-  if (dim == 0 && turns <= self->length) {
-    block->length = turns;
-    self->folder->fold(partials, block);
+static void fold(const plan *self, char *partials, const place *at, int dim, int64_t turns) {
+  if (dim == 0 && turns <= self->most.length) {
+    fold_block(self, partials, at, turns);
   } else if (turns == 1) {
-    fold(self, partials, block, dim - 1, self->reduced.size[dim - 1]);
+    fold(self, partials, at, dim - 1, self->reduced.size[dim - 1]);
   } else {
     int64_t first = turns / 2;
-    ty_block rest = advanced(self, *block, dim, first);
-    fold(self, partials, block, dim, first);
+    place rest = advanced(self, *at, dim, first);
+    fold(self, partials, at, dim, first);
     fold(self, partials + self->row_bytes, &rest, dim, turns - first);
-    self->folder->merge(partials, partials + self->row_bytes, block->width);
+    self->folder->merge(partials, partials + self->row_bytes, at->width);
   }
 }
 
-static ty_block block_at(const plan *self, int64_t offset, int64_t width) {
+static place place_at(const plan *self, int part, int64_t offset, int64_t width) {
   const ty_array *input = &self->reduction->input;
-  return (ty_block){.data = (const char *)input->data + offset * ty_dtype_size(input->dtype),
-                    .step = self->reduced.step[0][INPUT],
-                    .width = width,
-                    .column_step = self->kept.step[0][INPUT],
-                    .rank_step = self->reduced.step[0][RANK],
-                    .across = self->across};
+  return (place){(const char *)input->data + offset * ty_dtype_size(input->dtype), 0, width,
+                 self->scratch + part * self->part_bytes};
+}
+
+static char *partials_of(const plan *self, int part) {
+  return self->scratch + part * self->part_bytes + self->stage_bytes;
 }
 
 /* Computes a range of the results. */
 static void fold_results(void *context, int64_t begin, int64_t end, int part) {
   const plan *self = context;
-  char *partials = self->scratch + part * self->part_bytes;
+  char *partials = partials_of(self, part);
   const int64_t *step = self->kept.step[0];
   ty_rows row;
   for (ty_rows_start(&row, &self->kept, begin, end); row.n; ty_rows_next(&row, &self->kept)) {
     int64_t input = row.data[INPUT] - self->kept.data[INPUT], result = row.data[RESULT] - self->kept.data[RESULT];
-    for (int64_t j = 0; j < row.n; j += self->width) {
-      ty_block block = block_at(self, input + j * step[INPUT], TY_MIN(self->width, row.n - j));
-      fold(self, partials, &block, self->outermost, self->reduced.size[self->outermost]);
-      self->folder->finish(self->reduction, result + j * step[RESULT], step[RESULT], partials, block.width);
+    for (int64_t j = 0; j < row.n; j += self->most.width) {
+      place at = place_at(self, part, input + j * step[INPUT], TY_MIN(self->most.width, row.n - j));
+      fold(self, partials, &at, self->outermost, self->reduced.size[self->outermost]);
+      self->folder->finish(self->reduction, result + j * step[RESULT], step[RESULT], partials, at.width);
     }
   }
 }
@@ -126,22 +166,24 @@ static void fold_results(void *context, int64_t begin, int64_t end, int part) {
 /* Folds a range of the outermost reduced dim for all the results, which fit one block. */
 static void fold_share(void *context, int64_t begin, int64_t end, int part) {
   const plan *self = context;
-  ty_block block = advanced(self, block_at(self, 0, self->width), self->outermost, begin);
-  fold(self, self->scratch + part * self->part_bytes, &block, self->outermost, end - begin);
+  place at = advanced(self, place_at(self, part, 0, self->most.width), self->outermost, begin);
+  fold(self, partials_of(self, part), &at, self->outermost, end - begin);
 }
 
 static void run_shared(plan *self, int parts) {
   ty_parallel_run(self->reduced.size[self->outermost], parts, fold_share, self);
-  for (int part = 1; part < parts; part++)
-    self->folder->merge(self->scratch, self->scratch + part * self->part_bytes, self->width);
-  self->folder->finish(self->reduction, 0, self->kept.step[0][RESULT], self->scratch, self->width);
+  char *partials = partials_of(self, 0);
+  for (int part = 1; part < parts; part++) self->folder->merge(partials, partials_of(self, part), self->most.width);
+  self->folder->finish(self->reduction, 0, self->kept.step[0][RESULT], partials, self->most.width);
 }
 
-ty_status ty_cpu_reduce(const ty_reduction *reduction, const ty_folder *folder) {
+ty_status ty_cpu_reduce(const ty_reduction *reduction, const ty_folder *folder, ty_stager *stage) {
   const ty_array *input = &reduction->input;
+  ty_dtype dtype = ty_reduced_dtype(reduction->kind, input->dtype);
   alignas(64) char stack[STACK_BYTES];
-  if (reduction->axes + 1 >= 1U << input->ndim && input->numel <= TY_BLOCK_ALONG && ty_array_is_contiguous(input)) {
-    folder->fold(stack, &(ty_block){input->data, .length = input->numel, .step = 1, .width = 1, .rank_step = 1});
+  bool whole = reduction->axes + 1 >= 1U << input->ndim;
+  if (whole && dtype == input->dtype && input->numel <= along.length && ty_array_is_contiguous(input)) {
+    folder->fold(stack, &(ty_block){input->data, .width = 1, .length = input->numel, .rank_step = 1});
     folder->finish(reduction, 0, 0, stack, 1);
     return TY_OK;
   }
@@ -149,13 +191,14 @@ ty_status ty_cpu_reduce(const ty_reduction *reduction, const ty_folder *folder) 
   plan self;
   self.reduction = reduction;
   self.folder = folder;
+  self.stage = stage;
   walk_axes(&self.kept, reduction, ~reduction->axes, 1);
   walk_axes(&self.reduced, reduction, reduction->axes, reduction->positions ? 1 : 0);
-  choose_blocks(&self);
+  choose_blocks(&self, dtype);
 
   int parts = input->numel / 2 >= GRAIN ? ty_parallel_parts(input->numel, GRAIN) : 1;
-  int64_t turns = self.reduced.size[self.outermost];
-  bool shared = parts > 1 && self.kept.numel == self.width && turns >= TY_MIN(self.width, (int64_t)SHORT * parts);
+  int64_t turns = self.reduced.size[self.outermost], width = self.most.width;
+  bool shared = parts > 1 && self.kept.numel == width && turns >= TY_MIN(width, (int64_t)SHORT * parts);
   parts = (int)TY_MIN(parts, shared ? turns : self.kept.numel);
 
   size_t bytes = parts * self.part_bytes;

@@ -5,21 +5,15 @@
 
 #include "ops/reduce.h"
 
-enum {
-  TY_BLOCK_WIDTH = 2048, /* the most results that one block feeds */
-  TY_BLOCK_ALONG = 4096, /* the most elements of each, when they are folded one result at a time, */
-  TY_BLOCK_ACROSS = 128, /* and when all results advance together */
-  TY_FOLD_LANES = 32,    /* independent running values, the same for every instruction set */
-  TY_STRIDED_LANES = 8,  /* the same where the elements are not adjacent */
-};
+enum { TY_BLOCK_WIDTH = 2048 }; /* the most results that one block feeds */
 
-/* Element i of result j is data[i * step + j * column_step]. */
+/* Lines of adjacent elements, in the dtype of the reduction's values. */
 typedef struct {
   const void *data;
-  int64_t length, step;
-  int64_t width, column_step;
-  int64_t rank, rank_step; /* of element 0 among all of its result's, and from one element to the next */
-  bool across;             /* the inner loop should run over j */
+  int64_t width, length;   /* how many results, and how many elements of each */
+  bool across;             /* a line holds one element of each result, and not all elements of one */
+  int64_t line_step;       /* in elements */
+  int64_t rank, rank_step; /* of the first element among all of its result's, and from one element to the next */
 } ty_block;
 
 /* One kind of reduction for one dtype. A partial result takes `size` bytes; the functions take rows of them. */
@@ -31,7 +25,10 @@ typedef struct {
   void (*finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials, int64_t width);
 } ty_folder;
 
-ty_status ty_cpu_reduce(const ty_reduction *reduction, const ty_folder *folder);
+/* Packs `lines` lines of `count` elements into `out`, in the dtype of the reduction's values. */
+typedef void ty_stager(void *out, const void *data, int64_t lines, int64_t line_step, int64_t count, int64_t step);
+
+ty_status ty_cpu_reduce(const ty_reduction *reduction, const ty_folder *folder, ty_stager *stage);
 
 ty_status ty_cpu_cumsum(const ty_scan *scan);
 ty_status ty_cpu_nll_loss(const ty_class_loss *loss);

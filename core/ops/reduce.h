@@ -18,7 +18,8 @@ typedef enum {
 
 /* The dtype of the values that a reduction's kernel writes. */
 static inline ty_dtype ty_reduced_dtype(ty_reduce_kind kind, ty_dtype input) {
-  return kind == TY_REDUCE_SUM && !ty_is_floating(input) ? TY_INT64 : ty_math_dtype(input);
+  if (ty_is_floating(input)) return ty_math_dtype(input);
+  return kind != TY_REDUCE_SUM && (input == TY_BOOL || input == TY_UINT8) ? input : TY_INT64;
 }
 
 typedef struct {

@@ -1,26 +1,76 @@
 /* The folders of one dtype: a template for cpu/each_dtype.h, which fold.c instantiates. */
 
-#if FLOATING
-typedef WIDE TYPED(total);
-#else
-typedef uint64_t TYPED(total); /* so that it may wrap */
-#endif
-
-DEFINE_FOLD(sum, TYPED(total), ADD)
-DEFINE_FOLD(max, WIDE, LARGER)
-DEFINE_FOLD(min, WIDE, SMALLER)
-
-static void TYPED(sum_finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials,
-                              int64_t width) {
-  TYPED(total) *out = (TYPED(total) *)reduction->values + offset;
-  const TYPED(total) *totals = partials, divisor = FLOATING ? (TYPED(total))reduction->divisor : 1;
-  for (int64_t j = 0; j < width; j++) out[j * step] = totals[j] / divisor;
+/* `kind`, here and below, is a constant: TY_REDUCE_SUM, TY_REDUCE_MAX or TY_REDUCE_MIN. */
+TY_INLINE WIDE TYPED(pair)(ty_reduce_kind kind, WIDE a, WIDE b) {
+  if (kind == TY_REDUCE_SUM) return (WIDE)((WRAPPING)a + (WRAPPING)b);
+  WIDE better = (kind == TY_REDUCE_MAX ? a > b : a < b) ? a : b;
+  return IS_NAN(a) ? a : better;
 }
 
-static void TYPED(extreme_finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials,
-                                  int64_t width) {
-  WIDE *out = (WIDE *)reduction->values + offset;
-  for (int64_t j = 0; j < width; j++) out[j * step] = ((const WIDE *)partials)[j];
+TY_INLINE WIDE TYPED(fold_line)(ty_reduce_kind kind, const WIDE *x, int64_t length) {
+  WIDE result = x[0], lane[LANES];
+  int64_t i = 1;
+  if (length >= LANES) {
+    for (int k = 0; k < LANES; k++) lane[k] = x[k];
+    for (i = LANES; i + LANES <= length; i += LANES) {
+#pragma omp simd
+      for (int k = 0; k < LANES; k++) lane[k] = TYPED(pair)(kind, lane[k], x[i + k]);
+    }
+#pragma GCC unroll 5
+    for (int half = LANES / 2; half > 0; half /= 2) {
+#pragma omp simd
+      for (int k = 0; k < half; k++) lane[k] = TYPED(pair)(kind, lane[k], lane[k + half]);
+    }
+    result = lane[0];
+  }
+  for (; i < length; i++) result = TYPED(pair)(kind, result, x[i]);
+  return result;
+}
+
+TY_INLINE void TYPED(merge)(ty_reduce_kind kind, WIDE *restrict out, const WIDE *restrict others, int64_t width) {
+  for (int64_t j = 0; j < width; j++) out[j] = TYPED(pair)(kind, out[j], others[j]);
+}
+
+static void TYPED(sum_merge)(void *partials, const void *others, int64_t width) {
+  TYPED(merge)(TY_REDUCE_SUM, partials, others, width);
+}
+
+static void TYPED(max_merge)(void *partials, const void *others, int64_t width) {
+  TYPED(merge)(TY_REDUCE_MAX, partials, others, width);
+}
+
+static void TYPED(min_merge)(void *partials, const void *others, int64_t width) {
+  TYPED(merge)(TY_REDUCE_MIN, partials, others, width);
+}
+
+TY_INLINE void TYPED(fold)(ty_reduce_kind kind, WIDE *restrict out, const ty_block *block) {
+  const WIDE *x = block->data;
+  int64_t width = block->width, length = block->length, step = block->line_step;
+  if (!block->across) {
+    for (int64_t j = 0; j < width; j++) out[j] = TYPED(fold_line)(kind, x + j * step, length);
+    return;
+  }
+  memcpy(out, x, width * sizeof *out);
+  int64_t i = 1;
+  for (; i + 4 <= length; i += 4) {
+    const WIDE *a = x + i * step, *b = a + step, *c = b + step, *d = c + step;
+#pragma omp simd
+    for (int64_t j = 0; j < width; j++) {
+      WIDE four = TYPED(pair)(kind, TYPED(pair)(kind, a[j], b[j]), TYPED(pair)(kind, c[j], d[j]));
+      out[j] = TYPED(pair)(kind, out[j], four);
+    }
+  }
+  for (; i < length; i++) TYPED(merge)(kind, out, x + i * step, width);
+}
+
+static void TYPED(sum_fold)(void *partials, const ty_block *block) { TYPED(fold)(TY_REDUCE_SUM, partials, block); }
+static void TYPED(max_fold)(void *partials, const ty_block *block) { TYPED(fold)(TY_REDUCE_MAX, partials, block); }
+static void TYPED(min_fold)(void *partials, const ty_block *block) { TYPED(fold)(TY_REDUCE_MIN, partials, block); }
+
+static void TYPED(finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials,
+                          int64_t width) {
+  WIDE *restrict out = (WIDE *)reduction->values + offset, divisor = FLOATING ? (WIDE)reduction->divisor : 1;
+  for (int64_t j = 0; j < width; j++) out[j * step] = ((const WIDE *)partials)[j] / divisor;
 }
 
 typedef struct {
@@ -33,30 +83,30 @@ TY_INLINE bool TYPED(is_extreme)(WIDE value, WIDE extreme) { return (value == ex
 
 /* Finds the first element of each result that is its extreme: two passes that vectorise beat one that does not. */
 static void TYPED(find)(TYPED(found) * out, const ty_block *block, const WIDE *extremes) {
-  const ELEMENT *x = block->data;
+  const WIDE *x = block->data;
   int32_t first[TY_BLOCK_WIDTH], length = (int32_t)block->length;
-  int64_t width = block->width, step = block->step, column_step = block->column_step;
-  if (block->across && column_step == 1) {
+  int64_t width = block->width, step = block->line_step;
+  if (block->across) {
     for (int64_t j = 0; j < width; j++) first[j] = length - 1;
-    for (int32_t i = length - 2; i >= 0; i--)
-      for (int64_t j = 0; j < width; j++)
-        first[j] = TYPED(is_extreme)(LOAD(x[i * step + j]), extremes[j]) ? i : first[j];
+    for (int32_t i = length - 2; i >= 0; i--) {
+#pragma omp simd
+      for (int64_t j = 0; j < width; j++) first[j] = TYPED(is_extreme)(x[i * step + j], extremes[j]) ? i : first[j];
+    }
   } else {
     for (int64_t j = 0; j < width; j++) {
-      const ELEMENT *column = x + j * column_step;
-      int32_t i = 0;
-      for (; step == 1 && i + TY_FOLD_LANES < length; i += TY_FOLD_LANES) {
-        int32_t hits = 0;
-#pragma omp simd reduction(+ : hits)
-        for (int k = 0; k < TY_FOLD_LANES; k++) hits += TYPED(is_extreme)(LOAD(column[(int64_t)i + k]), extremes[j]);
-        if (hits) break;
+      const WIDE *line = x + j * step, extreme = extremes[j];
+      int32_t least = length - 1;
+      for (int32_t i = 0; i < length; i++) {
+        int32_t candidate = i + (TYPED(is_extreme)(line[i], extreme) ? 0 : length);
+        least = TY_MIN(least, candidate);
       }
-      while (i < length - 1 && !TYPED(is_extreme)(LOAD(column[i * step]), extremes[j])) i++;
-      first[j] = i;
+      first[j] = least;
     }
   }
-  for (int64_t j = 0; j < width; j++)
-    out[j] = (TYPED(found)){LOAD(x[first[j] * step + j * column_step]), block->rank + first[j] * block->rank_step};
+  for (int64_t j = 0; j < width; j++) {
+    WIDE value = block->across ? x[first[j] * step + j] : x[j * step + first[j]];
+    out[j] = (TYPED(found)){value, block->rank + first[j] * block->rank_step};
+  }
 }
 
 static void TYPED(argmax_fold)(void *partials, const ty_block *block) {
@@ -72,23 +122,20 @@ static void TYPED(argmin_fold)(void *partials, const ty_block *block) {
 }
 
 /* The blocks do not come in the order of their ranks, since they follow memory. */
-static void TYPED(keep_first)(TYPED(found) * best, TYPED(found) other, WIDE extreme) {
-  bool stays = TYPED(is_extreme)(best->value, extreme);
-  if (TYPED(is_extreme)(other.value, extreme) && (!stays || other.rank < best->rank)) *best = other;
+TY_INLINE void TYPED(merge_found)(ty_reduce_kind kind, TYPED(found) * best, const TYPED(found) * other, int64_t width) {
+  for (int64_t j = 0; j < width; j++) {
+    WIDE extreme = TYPED(pair)(kind, best[j].value, other[j].value);
+    bool stays = TYPED(is_extreme)(best[j].value, extreme);
+    if (TYPED(is_extreme)(other[j].value, extreme) && (!stays || other[j].rank < best[j].rank)) best[j] = other[j];
+  }
 }
 
 static void TYPED(argmax_merge)(void *partials, const void *others, int64_t width) {
-  TYPED(found) *best = partials;
-  const TYPED(found) *other = others;
-  for (int64_t j = 0; j < width; j++)
-    TYPED(keep_first)(&best[j], other[j], TYPED(max_pair)(best[j].value, other[j].value));
+  TYPED(merge_found)(TY_REDUCE_MAX, partials, others, width);
 }
 
 static void TYPED(argmin_merge)(void *partials, const void *others, int64_t width) {
-  TYPED(found) *best = partials;
-  const TYPED(found) *other = others;
-  for (int64_t j = 0; j < width; j++)
-    TYPED(keep_first)(&best[j], other[j], TYPED(min_pair)(best[j].value, other[j].value));
+  TYPED(merge_found)(TY_REDUCE_MIN, partials, others, width);
 }
 
 static void TYPED(found_finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials,
@@ -107,22 +154,27 @@ typedef struct {
 } TYPED(scaled);
 
 /* exp(value - shift), but 1 where both are the same infinity. */
-TY_INLINE WIDE TYPED(relative)(WIDE value, WIDE shift) { return TY_EXP(value == shift ? 0 : value - shift); }
+TY_INLINE WIDE TYPED(relative)(WIDE value, WIDE shift) {
+  WIDE power = TY_EXP(value - shift);
+  return value == shift ? 1 : power;
+}
 
 static void TYPED(logsumexp_fold)(void *partials, const ty_block *block) {
-  const ELEMENT *x = block->data;
-  int64_t length = block->length, width = block->width, step = block->step, column_step = block->column_step;
+  const WIDE *x = block->data;
+  int64_t length = block->length, width = block->width, step = block->line_step;
   WIDE shifts[TY_BLOCK_WIDTH], sums[TY_BLOCK_WIDTH];
   TYPED(max_fold)(shifts, block);
-  if (block->across && column_step == 1) {
-    for (int64_t j = 0; j < width; j++) sums[j] = 0;
-    for (int64_t i = 0; i < length; i++)
-      for (int64_t j = 0; j < width; j++) sums[j] += TYPED(relative)(LOAD(x[i * step + j]), shifts[j]);
+  if (block->across) {
+    memset(sums, 0, width * sizeof *sums);
+    for (int64_t i = 0; i < length; i++) {
+#pragma omp simd
+      for (int64_t j = 0; j < width; j++) sums[j] += TYPED(relative)(x[i * step + j], shifts[j]);
+    }
   } else {
     for (int64_t j = 0; j < width; j++) {
       WIDE sum = 0;
 #pragma omp simd reduction(+ : sum)
-      for (int64_t i = 0; i < length; i++) sum += TYPED(relative)(LOAD(x[i * step + j * column_step]), shifts[j]);
+      for (int64_t i = 0; i < length; i++) sum += TYPED(relative)(x[j * step + i], shifts[j]);
       sums[j] = sum;
     }
   }
@@ -133,7 +185,7 @@ static void TYPED(logsumexp_merge)(void *partials, const void *others, int64_t w
   TYPED(scaled) *out = partials;
   for (int64_t j = 0; j < width; j++) {
     TYPED(scaled) a = out[j], b = ((const TYPED(scaled) *)others)[j];
-    WIDE shift = TYPED(max_pair)(a.shift, b.shift);
+    WIDE shift = TYPED(pair)(TY_REDUCE_MAX, a.shift, b.shift);
     out[j] = (TYPED(scaled)){shift, a.sum * TYPED(relative)(a.shift, shift) + b.sum * TYPED(relative)(b.shift, shift)};
   }
 }
@@ -146,9 +198,9 @@ static void TYPED(logsumexp_finish)(const ty_reduction *reduction, int64_t offse
 #endif
 
 static const ty_folder TYPED(folders)[TY_REDUCE_KINDS] = {
-    [TY_REDUCE_SUM] = {sizeof(TYPED(total)), TYPED(sum_fold), TYPED(sum_merge), TYPED(sum_finish)},
-    [TY_REDUCE_MAX] = {sizeof(WIDE), TYPED(max_fold), TYPED(max_merge), TYPED(extreme_finish)},
-    [TY_REDUCE_MIN] = {sizeof(WIDE), TYPED(min_fold), TYPED(min_merge), TYPED(extreme_finish)},
+    [TY_REDUCE_SUM] = {sizeof(WIDE), TYPED(sum_fold), TYPED(sum_merge), TYPED(finish)},
+    [TY_REDUCE_MAX] = {sizeof(WIDE), TYPED(max_fold), TYPED(max_merge), TYPED(finish)},
+    [TY_REDUCE_MIN] = {sizeof(WIDE), TYPED(min_fold), TYPED(min_merge), TYPED(finish)},
     [TY_REDUCE_ARGMAX] = {sizeof(TYPED(found)), TYPED(argmax_fold), TYPED(argmax_merge), TYPED(found_finish)},
     [TY_REDUCE_ARGMIN] = {sizeof(TYPED(found)), TYPED(argmin_fold), TYPED(argmin_merge), TYPED(found_finish)},
 #if FLOATING

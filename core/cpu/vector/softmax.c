@@ -7,13 +7,15 @@
 enum {
   GRAIN = 1 << 13, /* elements that are worth a thread */
   CHUNK = 1024,    /* elements of a row that are summed in their own precision, before the sum joins a double */
-  TILE = 256,      /* columns that are normalised together */
+  TILE = 512,      /* columns that are normalised together */
+  SHORT_ROW = 32,  /* rows with fewer elements are normalised together too, */
+  BATCH = 64,      /* this many at a time */
 };
 
 static int64_t tiles_across(const ty_softmax *job) { return (job->lines.inner + TILE - 1) / TILE; }
 
 #define TY_TEMPLATE "cpu/vector/softmax_typed.h"
-#define TY_TEMPLATE_REALS
+#define TY_TEMPLATE_WIDE
 #include "cpu/each_dtype.h"
 
 ty_status TY_ISA(ty_cpu_softmax)(const ty_softmax *softmax) {

@@ -1,5 +1,6 @@
 /* The softmax of one dtype: a template for cpu/each_dtype.h, which softmax.c instantiates.
    A NaN needs no care in the search for the largest element, since it spoils the sum that follows. */
+#if FLOATING
 
 static void TYPED(row)(WIDE *restrict y, const WIDE *x, int64_t n, bool logarithm) {
   WIDE largest = -INFINITY;
@@ -39,8 +40,8 @@ static void TYPED(row_backward)(WIDE *restrict out, const WIDE *y, const WIDE *g
     for (int64_t i = 0; i < n; i++) out[i] = y[i] * (grad[i] - sum);
 }
 
-static void TYPED(tile)(WIDE *restrict y, const WIDE *x, const ty_softmax *job, int64_t width) {
-  int64_t step = job->lines.inner, end = job->lines.length * step;
+static void TYPED(tile)(WIDE *restrict y, const WIDE *x, const ty_softmax *job, int64_t step, int64_t width) {
+  int64_t end = job->lines.length * step;
   WIDE largest[TILE], factor[TILE];
   double total[TILE];
   for (int64_t j = 0; j < width; j++) {
@@ -66,8 +67,8 @@ static void TYPED(tile)(WIDE *restrict y, const WIDE *x, const ty_softmax *job, 
 }
 
 static void TYPED(tile_backward)(WIDE *restrict out, const WIDE *y, const WIDE *grad, const ty_softmax *job,
-                                 int64_t width) {
-  int64_t step = job->lines.inner, end = job->lines.length * step;
+                                 int64_t step, int64_t width) {
+  int64_t end = job->lines.length * step;
   bool logarithm = job->log;
   double total[TILE];
   for (int64_t j = 0; j < width; j++) total[j] = 0;
@@ -80,25 +81,52 @@ static void TYPED(tile_backward)(WIDE *restrict out, const WIDE *y, const WIDE *
       for (int64_t j = 0; j < width; j++) out[i + j] = y[i + j] * (grad[i + j] - (WIDE)total[j]);
 }
 
+static void TYPED(transpose)(WIDE *restrict out, const WIDE *x, int64_t rows, int64_t columns) {
+  for (int64_t i = 0; i < rows; i++)
+    for (int64_t j = 0; j < columns; j++) out[j * rows + i] = x[i * columns + j];
+}
+
+/* Rows that are too short to fill vectors become the columns of a tile. */
+static void TYPED(short_rows)(const ty_softmax *job, int64_t begin, int64_t end) {
+  WIDE input[SHORT_ROW * BATCH], grad[SHORT_ROW * BATCH], output[SHORT_ROW * BATCH];
+  int64_t length = job->lines.length;
+  for (int64_t row = begin; row < end; row += BATCH) {
+    int64_t rows = TY_MIN(BATCH, end - row), at = row * length;
+    TYPED(transpose)(input, (const WIDE *)job->input + at, rows, length);
+    if (job->grad) {
+      TYPED(transpose)(grad, (const WIDE *)job->grad + at, rows, length);
+      TYPED(tile_backward)(output, input, grad, job, rows, rows);
+    } else {
+      TYPED(tile)(output, input, job, rows, rows);
+    }
+    TYPED(transpose)((WIDE *)job->output + at, output, length, rows);
+  }
+}
+
 static void TYPED(task)(void *context, int64_t begin, int64_t end, int part) {
   (void)part;
   const ty_softmax *job = context;
   const WIDE *input = job->input, *grad = job->grad;
   WIDE *output = job->output;
-  if (job->lines.inner == 1) {
-    for (int64_t at = begin * job->lines.length; at < end * job->lines.length; at += job->lines.length)
+  int64_t length = job->lines.length, inner = job->lines.inner;
+  if (inner > 1) {
+    for (int64_t tile = begin; tile < end; tile++) {
+      int64_t column = tile % tiles_across(job) * TILE, width = TY_MIN(TILE, inner - column);
+      int64_t at = tile / tiles_across(job) * length * inner + column;
       if (grad)
-        TYPED(row_backward)(output + at, input + at, grad + at, job->lines.length, job->log);
+        TYPED(tile_backward)(output + at, input + at, grad + at, job, inner, width);
       else
-        TYPED(row)(output + at, input + at, job->lines.length, job->log);
-    return;
-  }
-  for (int64_t tile = begin; tile < end; tile++) {
-    int64_t column = tile % tiles_across(job) * TILE, width = TY_MIN(TILE, job->lines.inner - column);
-    int64_t at = tile / tiles_across(job) * job->lines.length * job->lines.inner + column;
-    if (grad)
-      TYPED(tile_backward)(output + at, input + at, grad + at, job, width);
-    else
-      TYPED(tile)(output + at, input + at, job, width);
+        TYPED(tile)(output + at, input + at, job, inner, width);
+    }
+  } else if (length < SHORT_ROW && job->lines.outer >= 8) {
+    TYPED(short_rows)(job, begin, end);
+  } else {
+    for (int64_t at = begin * length; at < end * length; at += length)
+      if (grad)
+        TYPED(row_backward)(output + at, input + at, grad + at, length, job->log);
+      else
+        TYPED(row)(output + at, input + at, length, job->log);
   }
 }
+
+#endif
