@@ -6,6 +6,7 @@
 
 /* elementwise, random */
 extern const struct ty_elementwise_kernels TY_ISA(ty_cpu_elementwise);
+extern const struct ty_random_kernels TY_ISA(ty_cpu_random);
 
 /* reduce, index */
 extern const struct ty_reduce_kernels TY_ISA(ty_cpu_reduce_kernels);
@@ -18,6 +19,7 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
 
     /* elementwise, random */
     .elementwise = &TY_ISA(ty_cpu_elementwise),
+    .random = &TY_ISA(ty_cpu_random),
 
     /* reduce, index */
     .reduce = &TY_ISA(ty_cpu_reduce_kernels),
