@@ -13,6 +13,8 @@ extern const struct ty_reduce_kernels TY_ISA(ty_cpu_reduce_kernels);
 extern const struct ty_index_kernels ty_cpu_index_kernels;
 
 /* matmul, conv */
+extern const struct ty_matmul_kernels TY_ISA(ty_cpu_matmul);
+extern const struct ty_conv_kernels TY_ISA(ty_cpu_conv);
 
 const ty_backend TY_ISA(ty_cpu_kernels) = {
     .name = TEXT_OF(TY_ISA_NAME),
@@ -26,4 +28,6 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
     .index = &ty_cpu_index_kernels,
 
     /* matmul, conv */
+    .matmul = &TY_ISA(ty_cpu_matmul),
+    .conv = &TY_ISA(ty_cpu_conv),
 };

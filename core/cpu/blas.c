@@ -1,0 +1,77 @@
+#include "cpu/blas.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct {
+  pthread_once_t once;
+  bool usable;
+  ty_blas blas;
+  char description[256];
+} opened = {.once = PTHREAD_ONCE_INIT};
+
+/* The library starts threads as it loads, and they must not take the host's signals. */
+static void *load_library(void) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  void *library = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_LOCAL);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return library;
+}
+
+/* On a processor newer than itself, OpenBLAS falls back to kernels that are several times slower than ours. */
+static bool knows_processor(const char *config) {
+#ifdef __x86_64__
+  static const char *const modern[] = {"Haswell", "Zen", "SkylakeX", "Cooperlake", "SapphireRapids"};
+  int first = __builtin_cpu_supports("avx512vl") ? 2 : 0;
+  for (int i = first; i < TY_COUNT(modern); i++)
+    if (strcasestr(config, modern[i])) return true;
+  return !__builtin_cpu_supports("avx2");
+#else
+  return config != NULL;
+#endif
+}
+
+/* Returns what is wrong with the library, or NULL. */
+static const char *adopt(void *library, const char *config) {
+  enum { ON_PTHREADS = 1 };
+  int (*get_parallel)(void) = dlsym(library, "openblas_get_parallel");
+  void (*set_threads)(int) = dlsym(library, "openblas_set_num_threads");
+  const char *limit = strstr(config, "MAX_THREADS=");
+  opened.blas = (ty_blas){dlsym(library, "cblas_sgemm"), dlsym(library, "cblas_dgemm"),
+                          limit ? strtol(strchr(limit, '=') + 1, NULL, 10) : 1};
+  if (!get_parallel || !set_threads || !opened.blas.sgemm || !opened.blas.dgemm) return "lacks the C interface";
+  /* The serial build is wrong when two threads call it, and the OpenMP build starts a team from each of them. */
+  if (get_parallel() != ON_PTHREADS) return "is not the pthread build";
+  if (strstr(config, "USE64BITINT")) return "takes 64-bit integers";
+  if (!knows_processor(config)) return "has no kernels for this processor";
+  set_threads(1);
+  return NULL;
+}
+
+static void open_once(void) {
+  void *library = load_library();
+  const char *(*get_config)(void) = library ? dlsym(library, "openblas_get_config") : NULL;
+  const char *config = get_config ? get_config() : "libopenblas.so.0";
+  const char *fault = get_config ? adopt(library, config) : "was not found";
+  opened.usable = !fault;
+  if (fault)
+    (void)snprintf(opened.description, sizeof opened.description, "built-in kernels (%s %s)", config, fault);
+  else
+    (void)snprintf(opened.description, sizeof opened.description, "%s", config);
+}
+
+const ty_blas *ty_blas_open(void) {
+  pthread_once(&opened.once, open_once);
+  return opened.usable ? &opened.blas : NULL;
+}
+
+const char *ty_blas_describe(void) {
+  pthread_once(&opened.once, open_once);
+  return opened.description;
+}

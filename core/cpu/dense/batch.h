@@ -1,0 +1,155 @@
+/* Spreads a batch of products over the threads. */
+#ifndef TY_CPU_DENSE_BATCH_H
+#define TY_CPU_DENSE_BATCH_H
+
+#include "cpu/dense/library.h"
+#include "cpu/dense/thin.h"
+
+/* Each product of the batch is cut into pieces: a grid of the result, or else stretches of the sums. */
+typedef struct {
+  const ty_product *whole;
+  product first;
+  int64_t count;                /* of products */
+  int64_t height, width, depth; /* of a piece */
+  int64_t down, across, deep;   /* pieces each way */
+  bool thin;
+  const ty_blas *library; /* if it does the pieces */
+  scratch space, partial; /* for each thread; for each stretch after the first, a result */
+} batch_plan;
+
+static real real_of(ty_value number) { return number.tag == TY_V_FLOAT ? (real)number.real : (real)number.integer; }
+static matrix matrix_of(const ty_matrices *self) { return (matrix){self->data, self->row, self->column}; }
+
+static product product_at(const batch_plan *plan, int64_t index) {
+  const ty_product *whole = plan->whole;
+  product p = plan->first;
+  p.out += index * p.m * p.n;
+  for (int axis = whole->batch.ndim - 1; index > 0; index /= whole->batch.size[axis--]) {
+    int64_t at = index % whole->batch.size[axis];
+    p.a.data += at * whole->a.batch[axis];
+    p.b.data += at * whole->b.batch[axis];
+    if (p.addend.data) p.addend.data += at * whole->addend.batch[axis];
+  }
+  return p;
+}
+
+static product piece_at(const batch_plan *plan, int64_t index) {
+  int64_t stretch = index % plan->deep, first = stretch * plan->depth;
+  index /= plan->deep;
+  int64_t column = index % plan->across * plan->width;
+  index /= plan->across;
+  int64_t row = index % plan->down * plan->height;
+  product p = product_at(plan, index / plan->down);
+  p.m = TY_MIN(plan->height, p.m - row);
+  p.n = TY_MIN(plan->width, p.n - column);
+  p.k = TY_MIN(plan->depth, p.k - first);
+  p.a = matrix_at(p.a, row, first);
+  p.b = matrix_at(p.b, first, column);
+  p.addend = stretch ? (matrix){0} : matrix_at(p.addend, row, column);
+  p.out = stretch ? share_of(&plan->partial, stretch - 1) : p.out + row * p.out_row + column;
+  return p;
+}
+
+static void multiply_pieces(void *context, int64_t begin, int64_t end, int part) {
+  const batch_plan *plan = context;
+  for (int64_t index = begin; index < end; index++) {
+    product p = piece_at(plan, index);
+    if (plan->thin)
+      multiply_thin(&p);
+    else if (plan->library)
+      multiply_in_library(plan->library, &p);
+    else
+      multiply(&p, share_of(&plan->space, part));
+  }
+}
+
+/* Finds the grid that is done soonest. Every piece packs its own columns of `b`, which costs as much as PACKING rows
+   of the result do, and reads its own rows of `a`. */
+static void cut_result(batch_plan *plan, int parts) {
+  enum { PACKING = 12, READING = 8 };
+  int64_t m = plan->first.m, n = plan->first.n, least = INT64_MAX;
+  for (int64_t down = 1; down <= parts; down++) {
+    int64_t height = TY_MIN(round_up(divide_up(m, down), 2), m);
+    for (int64_t across = 1; across * down <= parts; across++) {
+      int64_t width = TY_MIN(round_up(divide_up(n, across), PANEL), n);
+      int64_t turns = divide_up(plan->count * divide_up(m, height) * divide_up(n, width), parts);
+      int64_t cost = times(turns, times(height + PACKING, width + READING));
+      if (cost >= least) continue;
+      least = cost;
+      plan->height = height;
+      plan->width = width;
+    }
+  }
+}
+
+static void cut(batch_plan *plan, int parts) {
+  const product *p = &plan->first;
+  plan->height = p->m;
+  plan->width = p->n;
+  plan->depth = p->k;
+  if (plan->count == 1 && p->k / parts >= TY_MAX(DEPTH, 4 * TY_MAX(p->m, p->n)))
+    plan->depth = round_up(divide_up(p->k, parts), LINE);
+  else if (parts > 1)
+    cut_result(plan, parts);
+  plan->down = divide_up(p->m, plan->height);
+  plan->across = divide_up(p->n, plan->width);
+  plan->deep = divide_up(p->k, plan->depth);
+}
+
+static ty_status multiply_in_pieces(batch_plan *plan, int parts) {
+  cut(plan, parts);
+  int64_t pieces = plan->count * plan->down * plan->across * plan->deep, size = plan->first.m * plan->first.n;
+  parts = (int)TY_MIN(parts, pieces);
+  plan->library = library_for(&plan->first, plan->height, plan->width, plan->depth, parts);
+  if (!plan->thin && !plan->library)
+    TY_TRY(scratch_new(&plan->space, parts, product_scratch(plan->width, plan->depth)));
+  if (plan->deep > 1) TY_TRY(scratch_new(&plan->partial, plan->deep - 1, size));
+  ty_parallel_run(pieces, parts, multiply_pieces, plan);
+  for (int64_t stretch = 1; stretch < plan->deep; stretch++) {
+    const real *partial = share_of(&plan->partial, stretch - 1);
+    for (int64_t i = 0; i < size; i++) plan->first.out[i] += partial[i];
+  }
+  return TY_OK;
+}
+
+static void scale_addends(const batch_plan *plan) {
+  for (int64_t index = 0; index < plan->count; index++) {
+    product p = product_at(plan, index);
+    for (int64_t i = 0; i < p.m; i++)
+      for (int64_t j = 0; j < p.n; j++) *p.out++ = p.addend.data ? p.beta * *matrix_at(p.addend, i, j).data : 0;
+  }
+}
+
+static ty_status multiply_batch(const ty_product *whole) {
+  product p = {.m = whole->m,
+               .n = whole->n,
+               .k = whole->k,
+               .a = matrix_of(&whole->a),
+               .b = matrix_of(&whole->b),
+               .addend = matrix_of(&whole->addend),
+               .alpha = real_of(whole->alpha),
+               .beta = real_of(whole->beta),
+               .out = whole->out,
+               .out_row = whole->n};
+  int64_t count = 1;
+  for (int axis = 0; axis < whole->batch.ndim; axis++) count *= whole->batch.size[axis];
+  bool thin = is_thin(&p);
+  /* A product with few rows or columns takes as long as one with a vector's worth of them. */
+  int parts = ty_parallel_parts(times(times(count, p.k), times(p.m + 3, p.n + LANES / 4)), PART_WORK);
+  if (count == 1 && parts == 1 && p.k > 0 && (thin || product_scratch(p.n, p.k) <= NEAR)) {
+    alignas(64) real space[NEAR];
+    thin ? multiply_thin(&p) : multiply(&p, space);
+    return TY_OK;
+  }
+  batch_plan plan = {.whole = whole, .first = p, .count = count, .thin = thin};
+  if (p.k == 0) {
+    scale_addends(&plan);
+    return TY_OK;
+  }
+  ty_status status = multiply_in_pieces(&plan, parts);
+  scratch_free(&plan.space);
+  scratch_free(&plan.partial);
+  return status;
+}
+
+#endif

@@ -1,0 +1,126 @@
+/* Products with so few rows or columns that packing the other operand would cost more than using it. */
+#ifndef TY_CPU_DENSE_THIN_H
+#define TY_CPU_DENSE_THIN_H
+
+#include "cpu/dense/product.h"
+
+enum {
+  THIN = 8,    /* the most rows of such a product */
+  RUN = 1024,  /* the elements that one lane sums before they join the total, and the columns that are done together */
+  AT_ONCE = 4, /* the rows or columns of the matrix that one pass reads */
+};
+
+#if REAL_IS_FLOAT
+typedef double total;
+#else
+typedef real total;
+#endif
+
+/* The dot products of `x` with `count` vectors that are `apart`. Each has AT_ONCE / count chains of additions. */
+SPECIALISED void dot_some(real *out, const real *x, const real *y, int64_t apart, int64_t length, int count) {
+  const int64_t chains = AT_ONCE / count, step = chains * LANES;
+  total totals[AT_ONCE] = {0};
+  int64_t i = 0;
+  while (i + step <= length) {
+    vector sums[AT_ONCE] = {0};
+    for (int64_t end = TY_MIN(length, i + RUN * LANES / 8); i + step <= end; i += step) {
+      UNROLLED for (int s = 0; s < AT_ONCE; s++) {
+        int64_t at = i + s % chains * LANES;
+        sums[s] += load(x + at) * load(y + s / chains * apart + at);
+      }
+    }
+    UNROLLED for (int s = 0; s < AT_ONCE; s++) totals[s / chains] += sum_lanes(sums[s]);
+  }
+  for (; i < length; i++) {
+    UNROLLED for (int j = 0; j < count; j++) totals[j] += x[i] * y[j * apart + i];
+  }
+  UNROLLED for (int j = 0; j < count; j++) out[j] = (real)totals[j];
+}
+
+static real dot(const real *x, const real *y, int64_t length) {
+  real result = 0;
+  dot_some(&result, x, y, 0, length, 1);
+  return result;
+}
+
+/* out = x b, for a `b` whose columns are contiguous, as `x` is. */
+static void dot_columns(real *out, const real *x, matrix b, int64_t k, int64_t n) {
+  int64_t j = 0;
+  for (; j + AT_ONCE <= n; j += AT_ONCE) dot_some(out + j, x, b.data + j * b.column, b.column, k, AT_ONCE);
+  for (; j < n; j++) out[j] = dot(x, b.data + j * b.column, k);
+}
+
+SPECIALISED void add_rows(real *restrict out, matrix x, matrix b, int64_t n, int count) {
+  real factors[AT_ONCE];
+  UNROLLED for (int i = 0; i < count; i++) factors[i] = x.data[i * x.column];
+  for (int64_t j = 0; j < n; j++) {
+    real sum = 0;
+    UNROLLED for (int i = 0; i < count; i++) sum += factors[i] * b.data[i * b.row + j];
+    out[j] += sum;
+  }
+}
+
+/* out = x b, for a `b` whose rows are contiguous. */
+static void sum_rows(real *out, matrix x, matrix b, int64_t k, int64_t n) {
+  clear(out, n);
+  int64_t i = 0;
+  for (; i + AT_ONCE <= k; i += AT_ONCE) add_rows(out, matrix_at(x, 0, i), matrix_at(b, i, 0), n, AT_ONCE);
+  for (; i < k; i++) add_rows(out, matrix_at(x, 0, i), matrix_at(b, i, 0), n, 1);
+}
+
+/* out = x b, for any strides. */
+static void sum_strided(real *out, matrix x, matrix b, int64_t k, int64_t n) {
+  for (int64_t j = 0; j < n; j++) {
+    total sum = 0;
+    for (int64_t i = 0; i < k; i++) sum += x.data[i * x.column] * b.data[i * b.row + j * b.column];
+    out[j] = (real)sum;
+  }
+}
+
+/* One row times a matrix, for `n` up to RUN. Long sums are taken in pieces, which keeps their error small. */
+static void multiply_row(real *out, matrix x, matrix b, int64_t k, int64_t n) {
+  real piece[RUN];
+  bool by_columns = b.row == 1 && k >= LANES;
+  if (by_columns && x.column == 1) {
+    dot_columns(out, x.data, b, k, n);
+  } else if (k > RUN) {
+    int64_t half = round_up(k / 2, LINE);
+    multiply_row(out, x, b, half, n);
+    multiply_row(piece, matrix_at(x, 0, half), matrix_at(b, half, 0), k - half, n);
+    for (int64_t j = 0; j < n; j++) out[j] += piece[j];
+  } else if (by_columns && n > 1) {
+    copy_matrix(piece, 0, x, 1, k);
+    dot_columns(out, piece, b, k, n);
+  } else if (b.column == 1 && n >= LANES) {
+    sum_rows(out, x, b, k, n);
+  } else {
+    sum_strided(out, x, b, k, n);
+  }
+}
+
+static bool is_thin(const product *p) {
+  if (p->m == 1 || p->n == 1) return true;
+  return (p->m <= THIN || p->n <= LANES / 2) && p->a.column == 1 && p->b.row == 1 && p->k >= 8 * LANES;
+}
+
+static void multiply_thin(const product *p) {
+  bool turned = p->n < p->m;
+  matrix few = turned ? transposed(p->b) : p->a, many = turned ? transposed(p->a) : p->b;
+  matrix addend = turned ? transposed(p->addend) : p->addend;
+  int64_t m = TY_MIN(p->m, p->n), n = TY_MAX(p->m, p->n);
+  int64_t out_row = turned ? 1 : p->out_row, out_column = turned ? p->out_row : 1;
+  int64_t width = m == 1 ? RUN : TY_MIN(round_up(divide_up(NEAR, p->k), AT_ONCE), RUN);
+  real sums[RUN];
+  for (int64_t first = 0; first < n; first += width) {
+    int64_t columns = TY_MIN(width, n - first);
+    for (int64_t i = 0; i < m; i++) {
+      multiply_row(sums, matrix_at(few, i, 0), matrix_at(many, 0, first), p->k, columns);
+      const real *added = matrix_at(addend, i, first).data;
+      real *out = p->out + i * out_row + first * out_column;
+      for (int64_t j = 0; j < columns; j++)
+        out[j * out_column] = p->alpha * sums[j] + (added ? p->beta * added[j * addend.column] : 0);
+    }
+  }
+}
+
+#endif

@@ -1,0 +1,50 @@
+/* The device kernels of convolution and pooling. Their arrays are contiguous, and float32, float64 or int64. */
+#ifndef TY_OPS_CONV_H
+#define TY_OPS_CONV_H
+
+#include "ops/backend.h"
+
+/* How a window slides along one axis: tap t of output o reads input o * stride + t * dilation - padding, if there is
+   such an input. Any number of outputs is allowed, and none of these sums overflows. */
+typedef struct {
+  int64_t inputs, outputs, taps, stride, padding, dilation;
+} ty_slide;
+
+/* The three arrays of a convolution, of which each kernel writes one. None of them is empty. */
+typedef struct {
+  ty_dtype dtype;
+  int64_t batch, groups;
+  int64_t sources, filters; /* the input and the output channels of one group */
+  ty_slide y, x;
+  void *input;      /* [batch][groups][sources][y.inputs][x.inputs] */
+  void *weight;     /* [groups][filters][sources][y.taps][x.taps] */
+  void *output;     /* [batch][groups][filters][y.outputs][x.outputs] */
+  const void *bias; /* NULL, or one for each channel of the input or output that is written */
+} ty_conv;
+
+typedef struct {
+  ty_dtype dtype;
+  int64_t planes;
+  ty_slide y, x;
+  bool adaptive;      /* the windows share out the inputs evenly: only `inputs` and `outputs` apply */
+  bool count_padding; /* a mean counts the taps that fall on padding */
+  int64_t divisor;    /* unless 0, it replaces that count */
+  void *input;        /* [planes][y.inputs][x.inputs], and float32 only if int32 can count a plane */
+  void *output;       /* [planes][y.outputs][x.outputs], and not empty */
+  int64_t *positions; /* of each maximum in its plane, from 1 */
+} ty_pooling;
+
+typedef ty_status ty_conv_kernel(const ty_conv *conv);
+typedef ty_status ty_pooling_kernel(const ty_pooling *pooling);
+
+/* A kernel that is named for `input` or `weight` writes the gradient of that array, given the output's. */
+typedef enum { TY_CONV_OUTPUT, TY_CONV_INPUT, TY_CONV_WEIGHT, TY_CONV_KERNELS } ty_conv_kind;
+typedef enum { TY_MAX_OUTPUT, TY_MAX_INPUT, TY_MEAN_OUTPUT, TY_MEAN_INPUT, TY_POOLING_KERNELS } ty_pooling_kind;
+
+typedef struct ty_conv_kernels {
+  ty_status (*convolve)(const ty_conv *conv, ty_conv_kind kind);
+  /* TY_MAX_INPUT fails on a position outside the plane. */
+  ty_status (*pool)(const ty_pooling *pooling, ty_pooling_kind kind);
+} ty_conv_kernels;
+
+#endif

@@ -1,0 +1,105 @@
+-- Pooling over one or two spatial dims.
+local builtin = require "tycho.ops.builtin"
+local op, ops = builtin.op, builtin.ops
+
+local window = "int[#] kernel_size, int[#]? stride=None, int[#] padding=0, "
+local max_settings = window .. "int[#] dilation=1, bool ceil_mode=False"
+local avg_settings = window .. "bool ceil_mode=False, bool count_include_pad=True"
+
+---Declares an op in whose schema "#" stands for the number of spatial dims.
+---@param dims integer
+---@param schema string
+---@return fun(definition: table)
+local function declare(dims, schema) return op((schema:gsub("#", dims))) end
+
+for dims = 1, 2 do
+  local with_indices = ("max_pool%dd_with_indices"):format(dims)
+  local max_backward = ("_max_pool%dd_backward"):format(dims)
+  local adaptive = ("adaptive_avg_pool%dd"):format(dims)
+  local adaptive_backward = "_" .. adaptive .. "_backward"
+
+  declare(dims, "max_pool#d_with_indices(Tensor input, " .. max_settings .. ") -> (Tensor values, Tensor indices)") {
+    backward = {
+      input = function(grad_values, input_shape, indices)
+        return ops[max_backward](grad_values, input_shape, indices)
+      end,
+    },
+    expose = "functional",
+  }
+
+  declare(dims, "_max_pool#d_backward(Tensor output, int[] size, IndexTensor indices) -> Tensor") {
+    backward = {
+      output = function(grad, indices)
+        return grad:flatten(-dims):gather(-1, indices:flatten(-dims)):reshape(indices.shape)
+      end,
+      indices = false,
+    },
+    jvp = "linear",
+  }
+
+  declare(dims, "max_pool#d(Tensor input, " .. max_settings .. ", bool return_indices=False) -> (Tensor, Tensor?)") {
+    composite = function(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+      local values, indices = ops[with_indices](input, kernel_size, stride, padding, dilation, ceil_mode)
+      if return_indices then return values, indices end
+      return values
+    end,
+    expose = "functional",
+  }
+
+  declare(dims, "adaptive_avg_pool#d(Tensor input, int[#] output_size) -> Tensor") {
+    backward = {
+      input = function(grad, input_shape, output_size)
+        return ops[adaptive_backward](grad, input_shape, output_size)
+      end,
+    },
+    jvp = "linear",
+    expose = "functional",
+  }
+
+  declare(dims, "_adaptive_avg_pool#d_backward(Tensor output, int[] size, int[#] output_size) -> Tensor") {
+    backward = { output = function(grad, output_size) return ops[adaptive](grad, output_size) end },
+    jvp = "linear",
+  }
+end
+
+declare(1, "avg_pool1d(Tensor input, " .. avg_settings .. ") -> Tensor") {
+  backward = {
+    input = function(grad, input_shape, kernel_size, stride, padding, ceil_mode, count_include_pad)
+      return ops._avg_pool1d_backward(grad, input_shape, kernel_size, stride, padding, ceil_mode, count_include_pad)
+    end,
+  },
+  jvp = "linear",
+  expose = "functional",
+}
+
+declare(1, "_avg_pool1d_backward(Tensor output, int[] size, " .. avg_settings .. ") -> Tensor") {
+  backward = {
+    output = function(grad, kernel_size, stride, padding, ceil_mode, count_include_pad)
+      return ops.avg_pool1d(grad, kernel_size, stride, padding, ceil_mode, count_include_pad)
+    end,
+  },
+  jvp = "linear",
+}
+
+local avg2d_settings = avg_settings .. ", int? divisor_override=None"
+
+declare(2, "avg_pool2d(Tensor input, " .. avg2d_settings .. ") -> Tensor") {
+  backward = {
+    input = function(grad, input_shape, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+      return ops._avg_pool2d_backward(
+        grad, input_shape, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+      )
+    end,
+  },
+  jvp = "linear",
+  expose = "functional",
+}
+
+declare(2, "_avg_pool2d_backward(Tensor output, int[] size, " .. avg2d_settings .. ") -> Tensor") {
+  backward = {
+    output = function(grad, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+      return ops.avg_pool2d(grad, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+    end,
+  },
+  jvp = "linear",
+}

@@ -1,0 +1,87 @@
+local tycho = require "tycho"
+local ops = require("tycho.ops.builtin").ops
+local F = tycho.nn.functional
+
+local function gradient(fn, x, ...)
+  x = x:detach():requires_grad_()
+  return tycho.autograd.grad(fn(x, ...):sum(), { x })[1]
+end
+
+-- The 3-by-3 windows at a stride of 2, each along the last dim.
+local function windows(x) return x:unfold(3, 3, 2):unfold(4, 3, 2):flatten(5) end
+
+describe("max pooling", function()
+  local x = tycho.tensor { { { 1.0, 5.0, 2.0 }, { 4.0, 3.0, 9.0 }, { 8.0, 6.0, 7.0 } } }
+
+  it("gives each maximum, and on request its position in the plane", function()
+    assert.equal(1, select("#", F.max_pool2d(x, 2)))
+    local values, indices = F.max_pool2d(x, 2, { stride = 1, return_indices = true })
+    assert.same({ { { 5, 9 }, { 8, 9 } } }, values:tolist())
+    assert.same({ { { 2, 6 }, { 7, 6 } } }, indices:tolist())
+    assert.same({ { { 0, 1, 0 }, { 0, 0, 2 }, { 1, 0, 0 } } }, gradient(F.max_pool2d, x, 2, 1):tolist())
+  end)
+
+  it("follows padding, dilation and ceil_mode", function()
+    assert.same({ { { -1, -2 }, { -4, -3 } } }, F.max_pool2d(-x, 2, { padding = 1 }):tolist())
+    assert.same({ { { 8 } } }, F.max_pool2d(x:to(tycho.uint8), 2, { dilation = 2 }):tolist())
+    assert.same({ { { 5, 9 }, { 8, 7 } } }, F.max_pool2d(x:half(), 2, { ceil_mode = true }):tolist())
+    assert.same({ { { -1, -2 }, { -3, -3 }, { -6, -6 } } }, F.max_pool1d(-x:long(), 2, 1):tolist())
+  end)
+
+  it("prefers a NaN, and the first of equal values", function()
+    local row = tycho.tensor { { 0 / 0, 1, 2, 2, -math.huge, -math.huge } }
+    local values, indices = F.max_pool1d(row, 2, { return_indices = true })
+    assert.same({ { true, false, false } }, values:isnan():tolist())
+    assert.same({ { 1, 3, 5 } }, indices:tolist())
+  end)
+
+  it("is right over many planes", function()
+    for _, dtype in ipairs { tycho.float32, tycho.float64 } do
+      local many = (tycho.arange(7 * 11 * 25 * 27) * 7919 % 100003):view(7, 11, 25, 27):to(dtype)
+      local function unfolded(t) return (windows(t):max(5)) end
+      assert.is_true(F.max_pool2d(many, 3, 2):equal(unfolded(many)))
+      assert.is_true(gradient(F.max_pool2d, many, 3, 2):equal(gradient(unfolded, many)))
+    end
+  end)
+
+  it("says what does not fit", function()
+    assert.error_matches(function() F.max_pool2d(x, 2, { padding = 2 }) end,
+      "argument 4 'padding': expected at most half of the kernel's size, 2, got 2")
+    assert.error_matches(function() F.max_pool2d(x, 4) end, "expected a size of at least 4 with padding")
+    assert.error_matches(function() F.max_pool2d(x[1], 2) end, "expected shape {batch, channels, height, width} or")
+    assert.error_matches(function() ops._max_pool1d_backward(tycho.ones(1, 1), { 1, 3 }, tycho.tensor { { 4 } }) end,
+      "index 4")
+  end)
+end)
+
+describe("average pooling", function()
+  local x = tycho.tensor { { { 4.0, 8.0, 12.0 }, { 16.0, 20.0, 24.0 } } }
+
+  it("divides by the window, by its part inside the input, or by a given number", function()
+    assert.same({ { { 1, 5 }, { 4, 11 } } }, F.avg_pool2d(x, 2, { padding = 1 }):tolist())
+    assert.same({ { { 4, 10 }, { 16, 22 } } }, F.avg_pool2d(x, 2, { padding = 1, count_include_pad = false }):tolist())
+    assert.same({ { { 12, 18 } } }, F.avg_pool2d(x, 2, { ceil_mode = true }):tolist())
+    assert.same({ { { -9 } } }, F.avg_pool2d(x:long(), 2, { divisor_override = -5 }):tolist())
+    assert.same({ { { 6, 10 }, { 18, 22 } } }, F.avg_pool1d(x, 2, 1):tolist())
+  end)
+
+  it("adapts its windows to the size asked for", function()
+    assert.same({ { { 12, 16 } } }, F.adaptive_avg_pool2d(x, { 1, 2 }):tolist())
+    assert.same({ { 4, 6, 10, 12 } }, F.adaptive_avg_pool1d(x[{ {}, 1 }], 4):tolist())
+    assert.same({ { { 0.25, 0.5, 0.25 }, { 0.25, 0.5, 0.25 } } }, gradient(F.adaptive_avg_pool2d, x, { 1, 2 }):tolist())
+    assert.is_true(F.adaptive_avg_pool2d(x, 0).shape == { 1, 0, 0 })
+  end)
+
+  it("is right over many planes", function()
+    local many = tycho.rand(7, 11, 25, 27)
+    local function unfolded(t) return windows(t):mean(5) end
+    assert.is_true(F.avg_pool2d(many, 3, 2):allclose(unfolded(many)))
+    assert.is_true(gradient(F.avg_pool2d, many, 3, 2):allclose(gradient(unfolded, many)))
+  end)
+
+  it("says what does not fit", function()
+    assert.error_matches(function() F.avg_pool2d(x, 2, { divisor_override = 0 }) end, "other than 0")
+    assert.error_matches(function() F.adaptive_avg_pool2d(x, { 1, 1, 1 }) end, "expected 2 sizes, got 3")
+    assert.error_matches(function() F.adaptive_avg_pool2d(x:int(), 1) end, "expected a floating%-point tensor")
+  end)
+end)
