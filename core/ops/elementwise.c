@@ -5,6 +5,7 @@
 #include "tensor/iterator.h"
 
 #include <math.h>
+#include <string.h>
 
 ty_status ty_arg_fits(const ty_call *call, int index, ty_dtype dtype) {
   ty_value value = call->args[index];
@@ -72,8 +73,7 @@ static ty_status refuse_zero(const ty_call *call, ty_value divisor, ty_dtype dty
   return zero ? ty_fail_arg(TY_EVALUE, call, 1, "integer division by zero") : TY_OK;
 }
 
-static bool can_write_into(const ty_tensor *into, const ty_shape *shape, const ty_value *operands, int count) {
-  if (!ty_has_shape(into, shape->ndim, shape->size)) return false;
+static bool can_write_into(const ty_tensor *into, const ty_value *operands, int count) {
   for (int k = 0; k < count; k++) {
     const ty_tensor *operand = ty_optional_tensor(operands[k]);
     if (operand && operand != into && ty_may_overlap(operand, into) && !ty_same_elements(operand, into)) return false;
@@ -81,37 +81,62 @@ static bool can_write_into(const ty_tensor *into, const ty_shape *shape, const t
   return true;
 }
 
+/* The shape to which the operands broadcast, and whether each is contiguous. */
+typedef struct {
+  int ndim;
+  const int64_t *shape; /* an operand's own, or `widened` */
+  ty_shape widened;
+  bool row_major;
+} outline;
+
+static ty_status find_outline(outline *out, const ty_value *operands, int count) {
+  out->ndim = 0;
+  out->shape = NULL;
+  out->row_major = true;
+  for (int k = 0; k < count; k++) {
+    const ty_tensor *operand = ty_optional_tensor(operands[k]);
+    if (!operand || operand->ndim == 0) continue;
+    out->row_major &= operand->contiguous;
+    if (out->ndim == 0) {
+      out->ndim = operand->ndim;
+      out->shape = operand->shape;
+    } else if (!ty_broadcasts_to(operand->ndim, operand->shape, out->ndim, out->shape)) {
+      out->widened.ndim = out->ndim;
+      memmove(out->widened.size, out->shape, sizeof(int64_t) * out->ndim);
+      TY_TRY(ty_broadcast(&out->widened, operand->ndim, operand->shape));
+      out->ndim = out->widened.ndim;
+      out->shape = out->widened.size;
+    }
+  }
+  return TY_OK;
+}
+
 /* A tensor without gaps whose dims lie in memory in the order of the operands'. */
-static ty_status empty_following(ty_tensor **out, const ty_call *call, ty_dtype dtype, const ty_shape *shape,
+static ty_status empty_following(ty_tensor **out, const ty_call *call, ty_dtype dtype, const outline *whole,
                                  const ty_array *operands, int count) {
   int axes[TY_MAX_DIMS];
   int64_t stride[TY_MAX_DIMS], numel = 0, next = 1;
-  TY_TRY(ty_count_elements(&numel, shape->ndim, shape->size));
-  ty_order_axes(axes, shape->ndim, shape->size, operands, count);
-  for (int i = 0; i < shape->ndim; i++) {
+  TY_TRY(ty_count_elements(&numel, whole->ndim, whole->shape)); /* so the strides cannot overflow */
+  ty_order_axes(axes, whole->ndim, whole->shape, operands, count);
+  for (int i = 0; i < whole->ndim; i++) {
     stride[axes[i]] = next;
-    if (numel > 0) next *= shape->size[axes[i]];
+    next *= TY_MAX(whole->shape[axes[i]], 1);
   }
-  return ty_empty_strided(out, call->engine, call->device, dtype, shape->ndim, shape->size, stride);
+  return ty_empty_strided(out, call->engine, call->device, dtype, whole->ndim, whole->shape, stride);
 }
 
 /* Makes results[0], and opens it as map->arrays[0]. */
 static ty_status open_result(ty_map *map, ty_call *call, ty_dtype dtype, const ty_value *operands, int count) {
-  ty_shape shape = {0};
-  bool row_major = true;
-  for (int k = 0; k < count; k++) {
-    const ty_tensor *operand = ty_optional_tensor(operands[k]);
-    if (!operand) continue;
-    row_major &= operand->contiguous;
-    TY_TRY(ty_broadcast(&shape, operand->ndim, operand->shape));
-  }
-  ty_tensor *result = NULL;
-  if (call->into && call->into->dtype == dtype && can_write_into(call->into, &shape, operands, count))
-    result = ty_retain(call->into);
-  else if (row_major)
-    TY_TRY(ty_empty(&result, call->engine, call->device, dtype, shape.ndim, shape.size));
+  outline whole;
+  TY_TRY(find_outline(&whole, operands, count));
+  ty_tensor *into = call->into, *result = NULL;
+  if (into && into->dtype == dtype && ty_has_shape(into, whole.ndim, whole.shape) &&
+      can_write_into(into, operands, count))
+    result = ty_retain(into);
+  else if (whole.row_major)
+    TY_TRY(ty_empty(&result, call->engine, call->device, dtype, whole.ndim, whole.shape));
   else
-    TY_TRY(empty_following(&result, call, dtype, &shape, map->arrays + 1, count));
+    TY_TRY(empty_following(&result, call, dtype, &whole, map->arrays + 1, count));
   ty_return(call, 0, result);
   return ty_write(&map->arrays[0], result);
 }

@@ -3,18 +3,9 @@
 
 #include "base/pool.h"
 #include "cpu/vector/convert.h"
+#include "cpu/vector/math.h"
 #include "cpu/vector/move.h"
 #include "cpu/vector/optimizer.h"
-
-#include <string.h>
-
-#if defined(__AVX512F__)
-enum { VECTOR_BYTES = 64 };
-#elif defined(__AVX2__)
-enum { VECTOR_BYTES = 32 };
-#else
-enum { VECTOR_BYTES = 16 };
-#endif
 
 enum { CHUNK = 512, RAMP_GRAIN = 32768 };
 
@@ -36,17 +27,17 @@ static ty_row_kernel *row_of(const ty_map *map) {
 static void padded_row(void *const *data, int64_t n, const void *context) {
   const ty_map *map = context;
   ty_row_kernel *row = row_of(map);
-  int64_t size = ty_dtype_size(map->dtype), rest = n * size % VECTOR_BYTES, whole = n * size - rest;
+  int64_t size = ty_dtype_size(map->dtype), rest = n * size % TY_VECTOR_BYTES, whole = n * size - rest;
   int shift = __builtin_ctzll(size);
   if (whole) row(data, whole >> shift, NULL);
   if (!rest) return;
-  _Alignas(VECTOR_BYTES) char pads[TY_MAX_OPERANDS][VECTOR_BYTES];
+  _Alignas(TY_VECTOR_BYTES) char pads[TY_MAX_OPERANDS][TY_VECTOR_BYTES];
   void *padded[TY_MAX_OPERANDS] = {pads[0]};
   for (int k = 1; k <= ty_signatures[map->formula].operands; k++) {
-    memset(pads[k], 0x3F, VECTOR_BYTES); /* floats between 0 and 1, on which no function takes a slow path */
+    memset(pads[k], 0x3F, TY_VECTOR_BYTES); /* floats between 0 and 1, on which no function takes a slow path */
     padded[k] = memcpy(pads[k], (char *)data[k] + whole, rest);
   }
-  row(padded, VECTOR_BYTES >> shift, NULL);
+  row(padded, TY_VECTOR_BYTES >> shift, NULL);
   memcpy((char *)data[0] + whole, pads[0], rest);
 }
 
@@ -79,8 +70,8 @@ typedef struct {
 } filler;
 
 static void fill_row(void *const *data, int64_t n, const void *context) {
-  filler with = *(const filler *)context;
-  TY_ISA(ty_move)((ty_grid){data[0], with.size}, (ty_grid){(char *)&with.element}, with.size, n, 1);
+  const filler *with = context;
+  TY_ISA(ty_repeat)(data[0], &with->element, with->size, n);
 }
 
 static ty_status fill(const ty_array *out, ty_element element) {

@@ -9,6 +9,14 @@
 
 #define TY_INLINE static inline __attribute__((always_inline))
 
+#if defined(__AVX512F__)
+#define TY_VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define TY_VECTOR_BYTES 32
+#else
+#define TY_VECTOR_BYTES 16
+#endif
+
 TY_INLINE uint64_t ty_double_bits(double value) {
   uint64_t bits = 0;
   memcpy(&bits, &value, sizeof bits);

@@ -17,11 +17,18 @@ TY_INLINE void move_each(ty_grid to, ty_grid from, int size, int64_t columns, in
     for (int64_t column = 0; column < columns; column++) memcpy(at(to, column, row), at(from, column, row), size);
 }
 
-TY_INLINE void repeat_in_rows(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
-  for (int64_t row = 0; row < rows; row++) {
-    uint64_t element = 0;
-    memcpy(&element, at(from, 0, row), size);
-    for (int64_t column = 0; column < columns; column++) memcpy(at(to, 0, row) + column * size, &element, size);
+TY_INLINE void repeat_sized(char *row, const void *element, int size, int64_t n) {
+  uint64_t bits = 0;
+  memcpy(&bits, element, size);
+  for (int64_t i = 0; i < n; i++) memcpy(row + i * size, &bits, size);
+}
+
+void TY_ISA(ty_repeat)(void *row, const void *element, int size, int64_t n) {
+  switch (size) {
+  case 1: repeat_sized(row, element, 1, n); break;
+  case 2: repeat_sized(row, element, 2, n); break;
+  case 4: repeat_sized(row, element, 4, n); break;
+  default: repeat_sized(row, element, 8, n);
   }
 }
 
@@ -54,7 +61,7 @@ TY_INLINE void move_sized(ty_grid to, ty_grid from, int size, int64_t columns, i
   else if (short_rows || (transposed && rows >= 8))
     move_each(turned(to), turned(from), size, rows, columns);
   else if (to.step == size && from.step == 0)
-    repeat_in_rows(to, from, size, columns, rows);
+    for (int64_t row = 0; row < rows; row++) repeat_sized(at(to, 0, row), at(from, 0, row), size, columns);
   else if (to.step == size && from.step == size)
     for (int64_t row = 0; row < rows; row++) memcpy(at(to, 0, row), at(from, 0, row), columns * size);
   else

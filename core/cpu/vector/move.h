@@ -13,4 +13,7 @@ typedef struct {
 /* The two do not overlap. An element has `size` bytes: 1, 2, 4 or 8. */
 void TY_ISA(ty_move)(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows);
 
+/* Writes one such element `n` times in a row. */
+void TY_ISA(ty_repeat)(void *row, const void *element, int size, int64_t n);
+
 #endif

@@ -5,32 +5,58 @@
 #include "cpu/vector/convert.h"
 #include "cpu/vector/libm.h"
 
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
 enum {
   GROUP = 32,  /* elements are made in whole groups, so that none falls to a loop's scalar end */
-  CHUNK = 512, /* and this many at a time */
+  CHUNK = 768, /* and this many at a time */
   GRAIN = 16,  /* chunks */
 };
 
-/* Philox4x32-10, of Salmon, Moraes, Dror and Shaw: `count` blocks from the one numbered `first`. */
-static void philox(uint32_t *restrict words, uint64_t seed, uint64_t first, int count) {
-  const uint32_t low = (uint32_t)first, high = (uint32_t)(first >> 32);
-  for (int i = 0; i < count; i++) {
-    uint32_t a = low + (uint32_t)i, b = high + (a < low), c = 0, d = 0;
-    uint32_t key_low = (uint32_t)seed, key_high = (uint32_t)(seed >> 32);
-#pragma GCC unroll 10
-    for (int turn = 0; turn < 10; turn++) {
-      uint64_t from_a = (uint64_t)a * 0xD2511F53U, from_c = (uint64_t)c * 0xCD9E8D57U;
-      a = (uint32_t)(from_c >> 32) ^ b ^ key_low;
-      b = (uint32_t)from_c;
-      c = (uint32_t)(from_a >> 32) ^ d ^ key_high;
-      d = (uint32_t)from_a;
-      key_low += 0x9E3779B9U;
-      key_high += 0xBB67AE85U;
+/* One word of several blocks, each in the low half of a lane. The high halves hold anything. */
+typedef uint64_t lanes __attribute__((vector_size(TY_VECTOR_BYTES)));
+enum { LANES = TY_VECTOR_BYTES / 8, CHAINS = 3, BATCH = LANES * CHAINS }; /* the chains hide each other's latency */
+
+TY_INLINE lanes low_product(lanes words, uint32_t factor) {
+#if defined(__AVX512F__)
+  return (lanes)_mm512_mul_epu32((__m512i)words, _mm512_set1_epi64(factor));
+#elif defined(__AVX2__)
+  return (lanes)_mm256_mul_epu32((__m256i)words, _mm256_set1_epi64x(factor));
+#elif defined(__SSE2__)
+  return (lanes)_mm_mul_epu32((__m128i)words, _mm_set1_epi64x(factor));
+#else
+  return (words & UINT32_MAX) * factor;
+#endif
+}
+
+/* Philox4x32-10, of Salmon, Moraes, Dror and Shaw: `count` blocks from the one numbered `first`, and what is missing
+   to a whole BATCH. */
+static void philox(uint32_t *words, uint64_t seed, uint64_t first, int count) {
+  lanes numbers;
+  for (int lane = 0; lane < LANES; lane++) numbers[lane] = first + (uint64_t)lane;
+  for (int done = 0; done < count; done += BATCH) {
+    lanes a[CHAINS], b[CHAINS], c[CHAINS], d[CHAINS];
+    for (int k = 0; k < CHAINS; k++, numbers += LANES) {
+      a[k] = numbers;
+      b[k] = numbers >> 32;
+      c[k] = d[k] = (lanes){0};
     }
-    words[4 * i] = a;
-    words[4 * i + 1] = b;
-    words[4 * i + 2] = c;
-    words[4 * i + 3] = d;
+#pragma GCC unroll 10
+    for (uint64_t turn = 0; turn < 10; turn++)
+      for (int k = 0; k < CHAINS; k++) {
+        lanes from_a = low_product(a[k], 0xD2511F53U), from_c = low_product(c[k], 0xCD9E8D57U);
+        a[k] = from_c >> 32 ^ (b[k] ^ (seed + turn * 0x9E3779B9U));
+        c[k] = from_a >> 32 ^ (d[k] ^ ((seed >> 32) + turn * 0xBB67AE85U));
+        b[k] = from_c;
+        d[k] = from_a;
+      }
+    for (int k = 0; k < CHAINS; k++) {
+      lanes front = (a[k] & UINT32_MAX) | b[k] << 32, back = (c[k] & UINT32_MAX) | d[k] << 32;
+      for (int lane = 0; lane < LANES; lane++)
+        memcpy(words + 4 * (done + k * LANES + lane), (uint64_t[]){front[lane], back[lane]}, 4 * sizeof *words);
+    }
   }
 }
 
@@ -109,7 +135,7 @@ static void draw_chunks(void *context, int64_t begin, int64_t end, int part) {
   const ty_array *out = ((const draw_job *)context)->out;
   const ty_draw *draw = ((const draw_job *)context)->draw;
   int each = ty_draw_words(draw, out->dtype);
-  _Alignas(64) uint32_t words[4 * CHUNK];
+  _Alignas(64) uint32_t words[4 * (CHUNK + BATCH)];
   _Alignas(64) char values[CHUNK * sizeof(double)];
   for (int64_t at = begin * CHUNK; at < end * CHUNK; at += CHUNK) {
     int n = (int)TY_MIN(CHUNK, out->numel - at), made = (n + GROUP - 1) / GROUP * GROUP;
@@ -128,7 +154,7 @@ static ty_status draw_array(const ty_array *out, const ty_draw *draw) {
 /* Each new position takes a random place, and what stood there moves to the end. */
 static ty_status permutation(const ty_array *out, uint64_t seed, uint64_t block) {
   int64_t *positions = out->data;
-  uint32_t words[2 * CHUNK];
+  uint32_t words[2 * CHUNK + 4 * BATCH];
   for (int64_t at = 0; at < out->numel; at += CHUNK) {
     int n = (int)TY_MIN(CHUNK, out->numel - at);
     philox(words, seed, block + (uint64_t)at / 2, (n + 1) / 2);

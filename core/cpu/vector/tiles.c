@@ -170,8 +170,7 @@ static bool run_directly(const ty_tiled *job, int64_t n) {
     data[k] = array->data;
     if (array->numel == n && ty_array_is_contiguous(array)) continue;
     if (array->numel != 1) return false;
-    int size = ty_dtype_size(array->dtype);
-    TY_ISA(ty_move)((ty_grid){tiles[k], size}, (ty_grid){array->data}, size, n, 1);
+    TY_ISA(ty_repeat)(tiles[k], array->data, ty_dtype_size(array->dtype), n);
     data[k] = tiles[k];
   }
   job->kernel(data, n, job->context);
