@@ -2,6 +2,9 @@
 
 #include "cpu/vector/math.h"
 
+/* How many columns ahead a transposition asks for its source, whose short runs the processor does not foresee. */
+enum { AHEAD = 12 };
+
 typedef uint32_t quad __attribute__((vector_size(16)));
 
 TY_INLINE char *at(ty_grid grid, int64_t column, int64_t row) {
@@ -45,9 +48,12 @@ TY_INLINE void transpose_square(ty_grid to, ty_grid from) {
 
 static void transpose_words(ty_grid to, ty_grid from, int64_t columns, int64_t rows) {
   int64_t whole_columns = columns & ~3, whole_rows = rows & ~3;
-  for (int64_t column = 0; column < whole_columns; column += 4)
+  for (int64_t column = 0; column < whole_columns; column += 4) {
+    for (int64_t ahead = column + AHEAD; ahead < column + AHEAD + 4 && ahead < columns; ahead++)
+      for (int64_t row = 0; row < rows; row += 16) __builtin_prefetch(at(from, ahead, row), 0, 2);
     for (int64_t row = 0; row < whole_rows; row += 4)
       transpose_square(moved(to, column, row), moved(from, column, row));
+  }
   if (rows > whole_rows) move_each(moved(to, 0, whole_rows), moved(from, 0, whole_rows), 4, columns, rows - whole_rows);
   if (columns > whole_columns)
     move_each(turned(moved(to, whole_columns, 0)), turned(moved(from, whole_columns, 0)), 4, whole_rows,
