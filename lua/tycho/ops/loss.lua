@@ -32,7 +32,7 @@ end
 
 -- Classification.
 
-op [[_nll_loss(Tensor input, IndexTensor target, int ignore_index, str reduction) -> Tensor]] {
+op "_nll_loss(Tensor input, IndexTensor target, int ignore_index, str reduction) -> Tensor" {
   backward = {
     input = function(grad, input_shape, target, ignore_index, reduction)
       return ops._nll_loss_backward(grad, target, ignore_index, reduction, input_shape)
@@ -191,20 +191,13 @@ loss([[binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, *,
     return reduced(weight and losses * weight:expand(input.shape) or losses, reduction)
   end)
 
--- -log(sigmoid(x)). Its own op, since max(-x, 0) and |x| have kinks at 0 that the sum has not.
-op "_logistic_loss(Tensor input) -> Tensor" {
-  forward = function(input) return (-input:abs()):exp():log1p() - input:clamp(nil, 0) end,
-  backward = { input = function(grad, input) return grad * -(-input):sigmoid() end },
-  jvp = "elementwise",
-}
-
 loss([[binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, *, str reduction="mean", ]]
   .. [[Tensor? pos_weight=None)]],
   function(input, target, weight, reduction, pos_weight)
     check_same_shape(input, target, "target")
-    local positive = ops._logistic_loss(input)
+    local positive = ops.logsigmoid(input)
     if pos_weight then positive = positive * ((pos_weight:expand(input.shape) - 1) * target + 1) end
-    local losses = (1 - target) * input + positive
+    local losses = (1 - target) * input - positive
     return reduced(weight and losses * weight:expand(input.shape) or losses, reduction)
   end)
 
