@@ -1,21 +1,22 @@
 /* cat and stack: each input is copied into its window on the result. */
-#include "dispatch/call.h"
-#include "ops/copy.h"
+#include "ops/elementwise.h"
 
 enum { TENSORS, DIM };
 
 static ty_status common_dtype(ty_dtype *out, const ty_call *call, ty_tensors inputs) {
-  if (inputs.count == 0) return ty_fail_arg(TY_EVALUE, call, TENSORS, "expected at least one tensor, got none");
+  if (inputs.count < 1) return ty_fail_arg(TY_EVALUE, call, TENSORS, "expected at least one tensor, got none");
   *out = inputs.at[0]->dtype;
   for (int i = 1; i < inputs.count; i++) *out = ty_promote(*out, inputs.at[i]->dtype);
   return TY_OK;
 }
 
-static ty_status copy_to_window(ty_tensor *result, const int64_t *stride, int64_t offset, ty_tensor *input) {
+/* Copies `input` to `offset` elements into the result, which has a stride for each of the input's dims. */
+static ty_status copy_to_window(const ty_call *call, ty_array result, int64_t offset, ty_tensor *input) {
   if (input->numel == 0) return TY_OK;
-  TY_AUTO ty_tensor *window = NULL;
-  TY_TRY(ty_restride(&window, result, input->ndim, input->shape, stride, offset));
-  return ty_copy(window, input);
+  ty_array arrays[2] = {{(char *)result.data + offset * ty_dtype_size(result.dtype), result.dtype, input->ndim,
+                         input->numel, input->shape, result.stride}};
+  TY_TRY(ty_read(&arrays[1], input));
+  return ty_backend_of(call)->elementwise->copy(arrays);
 }
 
 /* An empty vector joins anything, and adds nothing. */
@@ -29,15 +30,15 @@ static bool agree_beside(const ty_tensor *a, const ty_tensor *b, int axis) {
 }
 
 static ty_status joined_shape(ty_shape *out, int *axis, const ty_call *call, ty_tensors inputs) {
-  int model = -1;
-  for (int i = inputs.count - 1; i >= 0; i--) {
+  int model = 0;
+  for (int i = 0; i < inputs.count; i++) {
     if (inputs.at[i]->ndim == 0)
       return ty_fail_arg(TY_ESHAPE, call, TENSORS, "expected tensors with dims, but entry %d is 0-dim; use stack",
                          i + 1);
-    if (!is_placeholder(inputs.at[i])) model = i;
+    if (is_placeholder(inputs.at[model])) model = i;
   }
-  *out = ty_shape_of(inputs.at[TY_MAX(model, 0)]);
-  if (model < 0) return TY_OK;
+  *out = ty_shape_of(inputs.at[model]);
+  if (is_placeholder(inputs.at[model])) return TY_OK;
   TY_TRY(ty_arg_axis(axis, call, DIM, out->ndim));
   for (int i = model + 1; i < inputs.count; i++) {
     const ty_tensor *input = inputs.at[i];
@@ -59,15 +60,15 @@ static ty_status cat(ty_call *call) {
   int axis = 0;
   TY_TRY(common_dtype(&dtype, call, inputs));
   TY_TRY(joined_shape(&shape, &axis, call, inputs));
-  TY_AUTO ty_tensor *result = NULL;
-  TY_TRY(ty_empty(&result, call->engine, call->device, dtype, shape.ndim, shape.size));
+  ty_array result;
+  TY_TRY(ty_output(&result, call, 0, dtype, shape.ndim, shape.size));
   int64_t start = 0;
   for (int i = 0; i < inputs.count; i++) {
     if (is_placeholder(inputs.at[i])) continue;
-    TY_TRY(copy_to_window(result, result->stride, start * result->stride[axis], inputs.at[i]));
+    TY_TRY(copy_to_window(call, result, start * result.stride[axis], inputs.at[i]));
     start += inputs.at[i]->shape[axis];
   }
-  return ty_return(call, 0, ty_take(&result));
+  return TY_OK;
 }
 
 static ty_status stack(ty_call *call) {
@@ -84,11 +85,13 @@ static ty_status stack(ty_call *call) {
   int64_t shape[TY_MAX_DIMS + 1], stride[TY_MAX_DIMS];
   for (int k = 0; k < first->ndim; k++) shape[k + (k >= axis)] = first->shape[k];
   shape[axis] = inputs.count;
-  TY_AUTO ty_tensor *result = NULL;
-  TY_TRY(ty_empty(&result, call->engine, call->device, dtype, first->ndim + 1, shape));
-  for (int k = 0; k < first->ndim; k++) stride[k] = result->stride[k + (k >= axis)];
-  for (int i = 0; i < inputs.count; i++) TY_TRY(copy_to_window(result, stride, i * result->stride[axis], inputs.at[i]));
-  return ty_return(call, 0, ty_take(&result));
+  ty_array result;
+  TY_TRY(ty_output(&result, call, 0, dtype, first->ndim + 1, shape));
+  for (int k = 0; k < first->ndim; k++) stride[k] = result.stride[k + (k >= axis)];
+  int64_t step = result.stride[axis];
+  result.stride = stride;
+  for (int i = 0; i < inputs.count; i++) TY_TRY(copy_to_window(call, result, i * step, inputs.at[i]));
+  return TY_OK;
 }
 
 const ty_native ty_native_join[] = {

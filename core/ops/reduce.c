@@ -64,9 +64,7 @@ typedef struct {
   ty_value nothing; /* the result of reducing no elements; None makes that an error */
 } recipe;
 
-static bool finds_positions(ty_reduce_kind kind) { return kind == TY_REDUCE_ARGMAX || kind == TY_REDUCE_ARGMIN; }
-
-/* Leaves the values in results[0] and, if the kind finds positions, those in *positions. */
+/* Leaves the values in results[0]. `positions` receives those of ARGMAX and ARGMIN, and is NULL for other kinds. */
 static ty_status run(ty_call *call, const extent *over, const recipe *how, ty_tensor **positions) {
   ty_tensor *self = call->args[SELF].tensor;
   if (over->length == 0 && how->nothing.tag == TY_V_NONE)
@@ -76,7 +74,7 @@ static ty_status run(ty_call *call, const extent *over, const recipe *how, ty_te
   ty_array found = {0};
   ty_dtype dtype = self->numel ? ty_reduced_dtype(how->kind, how->input) : how->output;
   TY_TRY(ty_output(&values, call, 0, dtype, over->shape.ndim, over->shape.size));
-  if (finds_positions(how->kind)) {
+  if (positions) {
     TY_TRY(ty_empty(positions, call->engine, call->device, TY_INT64, over->shape.ndim, over->shape.size));
     TY_TRY(ty_write(&found, *positions));
   }
@@ -148,23 +146,26 @@ static ty_status extreme_of_all(ty_call *call) {
   return run(call, &over, &how, NULL);
 }
 
-static ty_status extreme(ty_call *call) {
+static ty_status along_dims(ty_call *call, ty_tensor **positions) {
   extent over;
   TY_TRY(parse(&over, call, false));
   recipe how = keeping_dtype(call);
+  return run(call, &over, &how, positions);
+}
+
+static ty_status extreme(ty_call *call) { return along_dims(call, NULL); }
+
+static ty_status extreme_and_position(ty_call *call) {
   TY_AUTO ty_tensor *positions = NULL;
-  TY_TRY(run(call, &over, &how, &positions));
-  return positions ? ty_return(call, 1, ty_take(&positions)) : TY_OK;
+  TY_TRY(along_dims(call, &positions));
+  return ty_return(call, 1, ty_take(&positions));
 }
 
 static ty_status position_of_extreme(ty_call *call) {
   if (call->args[SELF].tensor->dtype == TY_BOOL)
     return ty_fail_arg(TY_EVALUE, call, SELF, "expected a numeric tensor, got bool; convert it first, as in x:int()");
-  extent over;
-  TY_TRY(parse(&over, call, false));
-  recipe how = keeping_dtype(call);
   TY_AUTO ty_tensor *positions = NULL;
-  TY_TRY(run(call, &over, &how, &positions));
+  TY_TRY(along_dims(call, &positions));
   ty_release(call->results[0].tensor);
   return ty_return(call, 0, ty_take(&positions));
 }
@@ -184,8 +185,8 @@ const ty_native ty_native_reduce[] = {
     {"logsumexp", logsumexp},
     {"max", extreme_of_all, &largest},
     {"min", extreme_of_all, &smallest},
-    {"max.dim", extreme, &first_largest},
-    {"min.dim", extreme, &first_smallest},
+    {"max.dim", extreme_and_position, &first_largest},
+    {"min.dim", extreme_and_position, &first_smallest},
     {"amax", extreme, &largest},
     {"amin", extreme, &smallest},
     {"argmax", position_of_extreme, &first_largest},

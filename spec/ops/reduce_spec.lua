@@ -154,7 +154,7 @@ describe("max and min", function()
   end)
 
   it("refuse to reduce nothing", function()
-    raises("at least one element along each reduced dim, got shape {0, 2}", function() return tycho.zeros(0, 2):max() end)
+    raises("one element along each reduced dim, got shape {0, 2}", function() return tycho.zeros(0, 2):max() end)
     assert.is_true(tycho.zeros(0, 2):amax(2).shape == { 0 })
   end)
 end)

@@ -72,7 +72,8 @@ op "tile(Tensor self, int[] dims) -> Tensor" { composite = tiled }
 op "repeat(Tensor self, int[] repeats) -> Tensor" {
   composite = function(self, repeats)
     if #repeats < self.ndim then
-      errors.raise("argument 2 'repeats': expected a count for each of %d dims, got %s", self.ndim, shapes.text(repeats))
+      errors.raise("argument 2 'repeats': expected a count for each of %d dims, got %s", self.ndim,
+        shapes.text(repeats))
     end
     return tiled(self, repeats)
   end,

@@ -180,7 +180,7 @@ end
 op "_scatter_combine(Tensor self, Dim dim, IndexTensor index, Tensor src, str reduce) -> Tensor" {
   backward = {
     self = function(grad, self, dim, index, src, reduce, result)
-      if reduce == "prod" then return grad * ops._scatter_combine(self:new_ones(self.shape), dim, index, src, reduce) end
+      if reduce == "prod" then return grad * ops._scatter_combine(ops.ones_like(self), dim, index, src, reduce) end
       local share, tied = share_of_ties(grad, self, dim, index, part_read(src, index), result)
       return ops.where(tied, share, 0)
     end,
@@ -198,7 +198,8 @@ op "_scatter_combine(Tensor self, Dim dim, IndexTensor index, Tensor src, str re
 
 local NEUTRAL = { sum = 0, mean = 0, prod = 1, amax = -math.huge, amin = math.huge }
 
-op "scatter_reduce(Tensor self, Dim dim, IndexTensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor" {
+op("scatter_reduce(Tensor self, Dim dim, IndexTensor index, Tensor src, str reduce, *, bool include_self=True) "
+  .. "-> Tensor") {
   composite = function(self, dim, index, src, reduce, include_self)
     local neutral, floating = NEUTRAL[reduce], self:is_floating_point()
     if not neutral then

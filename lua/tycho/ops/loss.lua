@@ -135,7 +135,7 @@ loss([[cross_entropy(Tensor input, Tensor target, Tensor? weight=None, *, int ig
     end
     local log_probabilities = input:log_softmax(class_dim(input))
     if target:is_floating_point() and target.shape == input.shape then
-      if ignore_index >= 0 then errors.raise("'ignore_index' needs class positions as the target, got probabilities") end
+      if ignore_index >= 0 then errors.raise("'ignore_index' needs labels as the target, got probabilities") end
       return soft_cross_entropy(log_probabilities, target, weight, reduction, label_smoothing)
     end
     check_labels(target, " or probabilities of the input's shape")
@@ -154,7 +154,8 @@ loss([[cross_entropy(Tensor input, Tensor target, Tensor? weight=None, *, int ig
 ---@param name string of `other`
 local function check_same_shape(input, other, name)
   if other.shape ~= input.shape then
-    errors.raise("'%s': expected the input's shape %s, got %s", name, shapes.text(input.shape), shapes.text(other.shape))
+    errors.raise("'%s': expected the input's shape %s, got %s", name, shapes.text(input.shape),
+      shapes.text(other.shape))
   end
 end
 
@@ -213,17 +214,26 @@ loss([[kl_div(Tensor input, Tensor target, *, str reduction="mean", bool log_tar
 
 -- Regression.
 
----`input - target`. They may broadcast, but that is so often a mistake that it draws a warning.
+---`input` and `target` may broadcast, but that is so often a mistake that it draws a warning.
+---@param input tycho.Tensor
+---@param target tycho.Tensor
+local function warn_of_broadcast(input, target)
+  if input.shape == target.shape then return end
+  local both = shapes.broadcast(input.shape, target.shape)
+  if not both then
+    errors.raise("argument 2 'target': expected the input's shape %s, got %s", shapes.text(input.shape),
+      shapes.text(target.shape))
+  end
+  core.warn(("the target's shape %s is not the input's %s, so the loss is taken over shape %s"):format(
+    shapes.text(target.shape), shapes.text(input.shape), shapes.text(both)))
+end
+
 ---@param input tycho.Tensor
 ---@param target tycho.Tensor
 ---@return tycho.Tensor
 local function difference(input, target)
-  local errors_made = input - target
-  if input.shape ~= target.shape then
-    core.warn(("the target's shape %s is not the input's %s, so the loss is taken over shape %s"):format(
-      shapes.text(target.shape), shapes.text(input.shape), shapes.text(errors_made.shape)))
-  end
-  return errors_made
+  warn_of_broadcast(input, target)
+  return input - target
 end
 
 ---@param losses tycho.Tensor
@@ -235,9 +245,28 @@ local function weighted(losses, weight)
   return losses * weight
 end
 
+local function squared_error_slope(grad, gap, reduction)
+  return gap * (grad * (reduction == "mean" and 2 / math.max(gap:numel(), 1) or 2))
+end
+
+-- One node, which saves nothing but its inputs.
+op "_mse_loss(Tensor input, Tensor target, str reduction) -> Tensor" {
+  forward = function(input, target, reduction)
+    local gap = input - target
+    if not gap:is_floating_point() then errors.raise("expected floating-point tensors, got %s", tostring(gap.dtype)) end
+    return reduced(gap:mul_(gap), reduction)
+  end,
+  backward = {
+    input = function(grad, input, target, reduction) return squared_error_slope(grad, input - target, reduction) end,
+    target = function(grad, input, target, reduction) return squared_error_slope(grad, target - input, reduction) end,
+  },
+}
+
 loss([[mse_loss(Tensor input, Tensor target, *, str reduction="mean", Tensor? weight=None)]],
   function(input, target, reduction, weight)
-    return reduced(weighted(difference(input, target):square(), weight), reduction, weight)
+    warn_of_broadcast(input, target)
+    if not weight then return ops._mse_loss(input, target, reduction) end
+    return reduced(weighted(ops._mse_loss(input, target, "none"), weight), reduction, weight)
   end)
 
 loss([[l1_loss(Tensor input, Tensor target, *, str reduction="mean", Tensor? weight=None)]],
@@ -256,13 +285,13 @@ end
 
 loss([[smooth_l1_loss(Tensor input, Tensor target, *, str reduction="mean", float beta=1.0)]],
   function(input, target, reduction, beta)
-    if not (beta >= 0) then errors.raise("'beta': expected a number that is not negative, got %s", beta) end
+    if beta < 0 or beta ~= beta then errors.raise("'beta': expected 0 or more, got %s", beta) end
     local gap = difference(input, target)
     return reduced(beta == 0 and gap:abs() or huber(gap, beta) / beta, reduction)
   end)
 
 loss([[huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None)]],
   function(input, target, reduction, delta, weight)
-    if not (delta > 0) then errors.raise("'delta': expected a positive number, got %s", delta) end
+    if delta <= 0 or delta ~= delta then errors.raise("'delta': expected a positive number, got %s", delta) end
     return reduced(weighted(huber(difference(input, target), delta), weight), reduction)
   end)

@@ -71,7 +71,7 @@ op "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generat
       return first_above(totals / totals:narrow(-1, -1, 1), ops.rand(shape, draw))
     end
     if weights:gt(0):sum(-1):lt(num_samples):any():item() then
-      errors.raise("argument 2 'num_samples': expected no more than the weights above zero, without replacement, got %d",
+      errors.raise("argument 2 'num_samples': expected no more than the weights above 0 without replacement, got %d",
         num_samples)
     end
     -- Each position waits an exponential time at the rate of its weight, and the first to arrive are drawn.

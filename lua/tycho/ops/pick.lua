@@ -14,7 +14,8 @@ op "take_along_dim(Tensor self, IndexTensor indices, Dim? dim=None) -> Tensor" {
     if not dim then return self:take(indices:reshape(-1)) end
     local ndim = self.ndim
     if indices.ndim ~= ndim then
-      errors.raise("argument 2 'indices': expected %d dims, like 'self', got shape %s", ndim, shapes.text(indices.shape))
+      errors.raise("argument 2 'indices': expected %d dims, like 'self', got shape %s", ndim,
+        shapes.text(indices.shape))
     end
     dim = shapes.dim(dim, ndim)
     if ndim == 0 then return self:take(indices) end
@@ -37,16 +38,11 @@ local function with_mask(self, mask)
   if mask.dtype ~= core.dtypes.bool then
     errors.raise("argument 2 'mask': expected dtype bool, got %s", tostring(mask.dtype))
   end
-  local own, other, shape = self.shape, mask.shape, {}
-  if own == other then return self, mask end
-  local ndim = math.max(#own, #other)
-  for back = 0, ndim - 1 do
-    local a, b = back < #own and own[#own - back] or 1, back < #other and other[#other - back] or 1
-    if a ~= b and a ~= 1 and b ~= 1 then
-      errors.raise("argument 2 'mask': expected a shape that broadcasts with %s, got %s", shapes.text(own),
-        shapes.text(other))
-    end
-    shape[ndim - back] = a == 1 and b or a
+  if self.shape == mask.shape then return self, mask end
+  local shape = shapes.broadcast(self.shape, mask.shape)
+  if not shape then
+    errors.raise("argument 2 'mask': expected a shape that broadcasts with %s, got %s", shapes.text(self.shape),
+      shapes.text(mask.shape))
   end
   return self:expand(shape), mask:expand(shape)
 end

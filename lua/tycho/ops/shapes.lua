@@ -31,6 +31,20 @@ function shapes.along(size, dim, ndim)
   return shape
 end
 
+---The shape that two broadcast to, or nil if they do not.
+---@param first integer[]
+---@param second integer[]
+---@return integer[]?
+function shapes.broadcast(first, second)
+  local ndim, both = math.max(#first, #second), {}
+  for back = 0, ndim - 1 do
+    local a, b = back < #first and first[#first - back] or 1, back < #second and second[#second - back] or 1
+    if a ~= b and a ~= 1 and b ~= 1 then return nil end
+    both[ndim - back] = a == 1 and b or a
+  end
+  return both
+end
+
 ---@param shape integer[]
 ---@return string
 function shapes.text(shape)

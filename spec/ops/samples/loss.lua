@@ -15,6 +15,7 @@ return function(t)
     binary_cross_entropy = { { t(2, 2), t(2, 2), t(2) } },
     binary_cross_entropy_with_logits = { { t(2, 2), t(2, 2), t(2), pos_weight = t(2) } },
     kl_div = { { t(2, 2), t(2, 2), reduction = "batchmean" }, { t(3), t(3), log_target = true } },
+    _mse_loss = { { t(2, 3), t(3), "mean" }, { t(3), t(3), "none" } },
     mse_loss = { { t(3), t(3) }, { t(3), t(3), weight = t(3) } },
     l1_loss = { { t(3), t(3), reduction = "sum" } },
     smooth_l1_loss = { { t(4), t(4), beta = 0.2 } },

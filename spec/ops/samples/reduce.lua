@@ -5,7 +5,7 @@ return function(t)
     any = { { t(2, 3) }, { t(2, 3), 1 } },
   }
   for _, name in ipairs { "sum", "mean", "amax", "amin" } do
-    samples[name] = { { t(2, 3) }, { t(2, 3), -1 }, { t(2, 3, 2), { 3, 1 } }, { t(2, 3), 1, keepdim = true }, { t(), 1 } }
+    samples[name] = { { t(2, 3) }, { t(2, 3), -1 }, { t(2, 3, 2), { 3, 1 } }, { t(2, 3), 1, true }, { t(), 1 } }
   end
   for _, name in ipairs { "max", "min" } do
     samples[name] = { { t(2, 3) } }
