@@ -14,9 +14,9 @@ description = {
 
 dependencies = { "lua >= 5.4, < 5.5" }
 
+-- OpenBLAS is optional: it is opened at run time, and `tycho info` says whether it was found.
 external_dependencies = {
   JANSSON = { header = "jansson.h", library = "jansson" },
-  OPENBLAS = { library = "openblas" },
   ZLIB = { header = "zlib.h", library = "z" },
 }
 
