@@ -87,15 +87,20 @@ static void reverse_weights(void *context, int64_t begin, int64_t end, int part)
   (void)part;
   const reversal *r = context;
   const ty_conv *conv = r->conv;
-  int64_t taps = r->y.slide.taps * r->x.slide.taps, all_taps = taps_of(conv), filter = conv->sources * all_taps;
-  for (int64_t item = begin; item < end; item++) {
-    const real *from = weights_of(conv, (channels){item / conv->sources}).data + item % conv->sources * all_taps;
-    real *to = r->weights + item * conv->filters * taps;
-    for (int64_t y = 0; y < r->y.slide.taps; y++) {
-      for (int64_t x = 0; x < r->x.slide.taps; x++, to++) {
-        int64_t tap = (r->y.last_tap - y * r->y.tap_step) * conv->x.taps + r->x.last_tap - x * r->x.tap_step;
-        for (int64_t f = 0; f < conv->filters; f++) to[f * taps] = from[f * filter + tap];
-      }
+  int64_t height = r->y.slide.taps, width = r->x.slide.taps, taps = height * width, all_taps = taps_of(conv);
+  int64_t last = r->y.last_tap * conv->x.taps + r->x.last_tap, up = r->y.tap_step * conv->x.taps, back = r->x.tap_step;
+  for (int64_t count = 0; begin < end; begin += count) { /* a few sources at a time, to use whole cache lines */
+    int64_t source = begin % conv->sources;
+    count = TY_MIN(TY_MIN(end - begin, conv->sources - source), LINE);
+    matrix weights = matrix_at(weights_of(conv, (channels){begin / conv->sources}), 0, source * all_taps);
+    for (int64_t f = 0; f < conv->filters; f++) {
+      const real *from = matrix_at(weights, f, last).data;
+      real *to = r->weights + (begin * conv->filters + f) * taps;
+      if (f + 2 < conv->filters) fetch_rows(matrix_at(weights, f + 2, 0).data, 0, 1, count * all_taps);
+      for (int64_t c = 0; c < count; c++)
+        for (int64_t y = 0; y < height; y++)
+          for (int64_t x = 0; x < width; x++)
+            to[c * conv->filters * taps + y * width + x] = from[c * all_taps - y * up - x * back];
     }
   }
 }

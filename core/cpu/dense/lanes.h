@@ -1,4 +1,4 @@
-/* Vectors of `real` as wide as the instruction set has them, and the moves of memory that the dense kernels share. */
+/* Vectors of `real` as wide as the instruction set has them, and the sizes and scratch memory that go with them. */
 #ifndef TY_CPU_DENSE_LANES_H
 #define TY_CPU_DENSE_LANES_H
 
@@ -23,6 +23,7 @@
 #define SPECIALISED static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
+typedef __typeof__(_Generic((real)0, float : (int32_t)0, default : (int64_t)0)) signed_word; /* as wide as a real */
 typedef real vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef real unaligned_vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
 
@@ -84,62 +85,6 @@ static ty_status scratch_new(scratch *self, int64_t shares, int64_t elements) {
   return self->data ? TY_OK : TY_ENOMEM;
 }
 
-/* Rows are often a few vectors long, and a call of memcpy then costs more than the copy. */
-static inline void copy_row(real *restrict to, const real *restrict from, int64_t count) {
-  if (count < LANES) {
-    UNROLLED for (int i = 0; i < LANES - 1; i++) if (i < count) to[i] = from[i];
-    return;
-  }
-  for (int64_t i = 0; i + LANES < count; i += LANES) store(to + i, load(from + i));
-  store(to + count - LANES, load(from + count - LANES));
-}
-
 static inline void clear(real *to, int64_t count) { memset(to, 0, (size_t)count * sizeof(real)); }
-
-typedef real quad __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real))));
-
-static inline void transpose_quads(real *to, int64_t to_row, const real *from, int64_t from_row) {
-  quad a = *(const quad *)from, b = *(const quad *)(from + from_row);
-  quad c = *(const quad *)(from + 2 * from_row), d = *(const quad *)(from + 3 * from_row);
-  quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
-  quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
-  *(quad *)to = (quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
-  *(quad *)(to + to_row) = (quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
-  *(quad *)(to + 2 * to_row) = (quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
-  *(quad *)(to + 3 * to_row) = (quad){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
-}
-
-typedef struct {
-  const real *data;
-  int64_t row, column; /* strides */
-} matrix;
-
-static inline matrix matrix_at(matrix self, int64_t row, int64_t column) {
-  if (self.data) self.data += row * self.row + column * self.column;
-  return self;
-}
-
-static inline matrix transposed(matrix self) { return (matrix){self.data, self.column, self.row}; }
-
-/* Copies a matrix of any strides into rows that are `to_row` apart. */
-static __attribute__((noinline)) void copy_matrix(real *restrict to, int64_t to_row, matrix from, int64_t rows,
-                                                  int64_t columns) {
-  if (from.column == 1) {
-    for (int64_t i = 0; i < rows; i++) copy_row(to + i * to_row, from.data + i * from.row, columns);
-  } else if (from.row == 1 && rows >= 4 && columns >= 4) {
-    /* The last block each way overlaps the one before it. */
-    for (int64_t first = 0; first < columns; first += LINE) {
-      for (int64_t next_i = 0; next_i < rows; next_i += 4) {
-        for (int64_t next_j = first; next_j < TY_MIN(first + LINE, columns); next_j += 4) {
-          int64_t i = TY_MIN(next_i, rows - 4), j = TY_MIN(next_j, columns - 4);
-          transpose_quads(to + i * to_row + j, to_row, from.data + j * from.column + i, from.column);
-        }
-      }
-    }
-  } else {
-    for (int64_t i = 0; i < rows; i++)
-      for (int64_t j = 0; j < columns; j++) to[i * to_row + j] = from.data[i * from.row + j * from.column];
-  }
-}
 
 #endif

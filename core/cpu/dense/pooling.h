@@ -59,8 +59,7 @@ static ty_status over_planes(const ty_pooling *pooling, ty_task *task, int64_t u
 /* Each lane follows a plane of its own, so that one loop suits every size, stride and edge. */
 enum { PLANES = REAL_IS_FLOAT ? 16 / sizeof(real) : 1 };
 typedef ordered candidates __attribute__((vector_size(PLANES * sizeof(real))));
-typedef __typeof__(_Generic((real)0, float : (int32_t)0, default : (int64_t)0)) choice; /* as wide as a real */
-typedef choice choices __attribute__((vector_size(PLANES * sizeof(real))));
+typedef signed_word choices __attribute__((vector_size(PLANES * sizeof(real))));
 
 typedef struct {
   candidates value;
@@ -73,7 +72,7 @@ static inline void consider(maxima *best, const ordered *const planes[PLANES], i
   UNROLLED for (int lane = 0; lane < PLANES; lane++) value[lane] = planes[lane][offset];
   choices better = (value > best->value) | ~(value >= LEAST);
   best->value = (candidates)(((choices)value & better) | ((choices)best->value & ~better));
-  best->offset = ((choice)offset & better) | (best->offset & ~better);
+  best->offset = ((signed_word)offset & better) | (best->offset & ~better);
 }
 
 static void max_output_planes(void *context, int64_t begin, int64_t end, int part) {
@@ -92,7 +91,7 @@ static void max_output_planes(void *context, int64_t begin, int64_t end, int par
       for (const span *column = plan->columns; column < plan->columns + p.x.outputs; column++, done++) {
         /* A dilated window can miss the input altogether, and still reports a position inside it. */
         int64_t corner = TY_MIN(row->begin, row->end - 1) * p.x.inputs + TY_MIN(column->begin, column->end - 1);
-        maxima best = {(candidates){0} + LEAST, (choices){0} + (choice)corner};
+        maxima best = {(candidates){0} + LEAST, (choices){0} + (signed_word)corner};
         for (int64_t y = row->begin; y < row->end; y += p.y.dilation)
           for (int64_t x = column->begin; x < column->end; x += p.x.dilation)
             consider(&best, planes, y * p.x.inputs + x);

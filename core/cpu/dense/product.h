@@ -4,7 +4,7 @@
 #ifndef TY_CPU_DENSE_PRODUCT_H
 #define TY_CPU_DENSE_PRODUCT_H
 
-#include "cpu/dense/lanes.h"
+#include "cpu/dense/matrix.h"
 
 #if REAL_IS_FLOAT && (defined(__AVX512F__) || defined(__aarch64__))
 #define TILE_VECTORS 4 /* of 32 registers */
@@ -156,24 +156,37 @@ static matrix adjacent_addend(const product *p) {
 
 enum { BAND = 4 * TILE_ROWS }; /* rows of `a` that are packed together, so that whole cache lines are used */
 
+/* Packs each strip of the band apart, column after column. */
+static void pack_band(real *band, matrix a, int64_t rows, int64_t depth) {
+  if (a.row == 1 && rows == BAND) {
+    for (int64_t k = 0; k < depth; k++) {
+      UNROLLED for (int i = 0; i < BAND; i += TILE_ROWS) {
+        memcpy(band + i * depth + k * TILE_ROWS, a.data + k * a.column + i, TILE_ROWS * sizeof(real));
+      }
+    }
+    return;
+  }
+  for (int64_t i = 0; i < rows; i += TILE_ROWS)
+    copy_matrix(band + i * depth, TILE_ROWS, transposed(matrix_at(a, i, 0)), depth, TY_MIN(rows - i, TILE_ROWS));
+}
+
 /* Passes all the rows of `a`, from its column `first`, over the block that the strip points at. */
 static void multiply_block(strip *s, const product *p, int64_t first, matrix addend, real *band) {
   int64_t steps[DEPTH];
   matrix a = matrix_at(p->a, 0, first);
   bool packed = !p->a_rows && a.column > LINE && s->depth * a.column > NEAR && s->columns > 2 * PANEL;
-  for (int64_t i = 0, step = packed ? BAND : a.column; !p->a_rows && i < s->depth; i++) steps[i] = i * step;
+  for (int64_t i = 0, step = packed ? TILE_ROWS : a.column; !p->a_rows && i < s->depth; i++) steps[i] = i * step;
   s->steps = p->a_rows ? p->a_columns + first : steps;
   s->addend_row = addend.row;
   real *out = s->out;
   for (int64_t row = 0; row < p->m; row += s->rows) {
     int64_t left = p->m - row;
-    if (packed && row % BAND == 0)
-      copy_matrix(band, BAND, transposed(matrix_at(a, row, 0)), s->depth, TY_MIN(left, BAND));
+    if (packed && row % BAND == 0) pack_band(band, matrix_at(a, row, 0), TY_MIN(left, BAND), s->depth);
     /* Two rows are too few to hide the latency of a multiplication. */
     s->rows = left > TILE_ROWS && left <= 8 && !packed ? 4 : TY_MIN(left, TILE_ROWS);
     UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
       int64_t at = row + TY_MIN(i, s->rows - 1);
-      s->a[i] = packed ? band + at % BAND : a.data + (p->a_rows ? p->a_rows[at] : at * a.row);
+      s->a[i] = packed ? band + row % BAND * s->depth + (at - row) : a.data + (p->a_rows ? p->a_rows[at] : at * a.row);
     }
     s->addend = matrix_at(addend, row, 0).data;
     s->out = out + row * p->out_row;

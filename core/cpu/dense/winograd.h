@@ -187,9 +187,11 @@ static void change_inputs(winograd_plan *plan, const region *r, int64_t group, i
   picture pixels = patch_picture(plan, r, plan->inputs.row, 2, part);
   int64_t top = TY_MAX(r->y.padding, 0), bottom = TY_MIN(r->y.outputs + 2, r->y.inputs + r->y.padding);
   int64_t left = TY_MAX(r->x.padding, 0), right = TY_MIN(r->x.outputs + 2, r->x.inputs + r->x.padding);
+  int64_t length = plan->regions.across == 1 && top < bottom ? (bottom - top) * r->x.inputs : 0;
   clear(pixels.data, pixels.image);
   for (int64_t image = 0; image < r->images; image++) {
     matrix planes = {input_of(conv, r, image, (channels){group}), 1, r->y.inputs * r->x.inputs};
+    fetch_rows(planes.data + (length ? (top - r->y.padding) * r->x.inputs : 0), planes.column, conv->sources, length);
     for (int64_t y = top; y < bottom && left < right; y++) {
       matrix row = matrix_at(planes, (y - r->y.padding) * r->x.inputs + left - r->x.padding, 0);
       copy_matrix(pixels.data + y * pixels.row + left * pixels.pixel, pixels.pixel, row, right - left, conv->sources);
@@ -200,17 +202,22 @@ static void change_inputs(winograd_plan *plan, const region *r, int64_t group, i
 
 /* Between the points and the region's outputs, or their gradients. */
 static void change_outputs(winograd_plan *plan, change kind, const region *r, channels filters, int part) {
-  const real *given = bias_of(&plan->layer->conv, filters);
+  const layer *l = plan->layer;
+  const real *given = bias_of(&l->conv, filters);
   real bias[WINOGRAD_FILTERS] = {0};
   if (given) copy_row(bias, given, filters.count);
   picture pixels = patch_picture(plan, r, plan->outputs.row, 0, part);
   if (kind == FROM_OUTPUT) clear(pixels.data, pixels.image);
+  int64_t length = r->x.outputs == l->out_row ? r->y.outputs * l->out_row : r->x.outputs;
   region one = *r;
   one.images = 1;
   for (int64_t image = 0; image < r->images; image++, one.image++) {
-    if (kind == FROM_OUTPUT) transfer(plan->layer, &one, filters, pixels, false);
+    if (kind == FROM_OUTPUT) {
+      fetch_rows(output_of(l, r, image, filters), l->out_plane, filters.count, length);
+      transfer(l, &one, filters, pixels, false);
+    }
     change_patches(plan, kind, r, image, pixels, bias, part);
-    if (kind == TO_OUTPUT) transfer(plan->layer, &one, filters, pixels, true);
+    if (kind == TO_OUTPUT) transfer(l, &one, filters, pixels, true);
   }
 }
 
