@@ -38,9 +38,9 @@ enum {
 /* Everything that changes what a call does. A scope copies it, changes it and copies it back. */
 typedef struct {
   uint32_t flags;
-  struct ty_interceptor *interceptor; /* the innermost */
-  struct ty_forward_scope *forward;   /* the script's forward that is running, if its caller records */
-  struct ty_packer *packer;           /* takes the tensors that nodes save, under a checkpoint */
+  struct ty_interceptor *interceptor; /* the innermost of each */
+  struct ty_watcher *watcher;
+  struct ty_checkpoint *checkpoint;
 } ty_modes;
 
 /* A value of the host's language that the engine keeps for it; 0 is none. */
@@ -48,8 +48,8 @@ typedef uint32_t ty_ref;
 
 /* What the engine asks of the program that embeds it. */
 typedef struct ty_host {
-  /* Runs a gradient hook. *out stays NULL to keep the gradient. */
-  ty_status (*run_hook)(struct ty_host *host, ty_tensor **out, ty_ref hook, ty_tensor *grad);
+  /* Calls a function, with `tensor` unless that is NULL. *out is the tensor that it returns, or NULL. */
+  ty_status (*call)(struct ty_host *host, ty_tensor **out, ty_ref function, ty_tensor *tensor);
   /* Forgets a value. Runs no script. */
   void (*drop)(struct ty_host *host, ty_ref ref);
   /* May run a script, so kernels call it only while they hold no ty_array. */
@@ -68,10 +68,10 @@ typedef struct ty_visitor {
 
 typedef struct {
   void (*destroy)(ty_object *self); /* releases what it owns and frees it */
-  void (*traverse)(ty_object *self, ty_visitor *visitor);
+  void (*traverse)(ty_object *self, ty_visitor *visitor); /* NULL if it owns nothing */
 } ty_class;
 
-/* The start of every tensor, node and generator. */
+/* The start of every tensor, node, generator and checkpoint. */
 struct ty_object {
   const ty_class *type;
   ty_engine *engine;

@@ -1,0 +1,396 @@
+#include "autograd/backward.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A node that the outputs lead to. Entries are listed from the newest node down, which is the order to run them in. */
+typedef struct {
+  ty_node *node;   /* the roots own it */
+  int first_edge;  /* in `targets` */
+  int first_slot;  /* in `slots` */
+  int waiting;     /* edges that lead here and have not been passed yet */
+  bool runs;       /* some edge of its own is needed */
+  bool done;
+} entry;
+
+/* The gradient of one output of an entry. */
+typedef struct {
+  ty_tensor *grad;
+  uint32_t version;
+  bool wanted; /* by the caller, for one of the inputs */
+} slot;
+
+/* An edge that is yet to be followed, in a heap with the newest node on top. */
+typedef struct {
+  uint64_t serial;
+  ty_node *node;
+  int target; /* where to note the node's entry */
+} lead;
+
+typedef struct {
+  void *items;
+  int count;
+  size_t bytes;
+} vector;
+
+typedef struct {
+  ty_engine *engine;
+  const ty_pass_request *request;
+  vector edges;   /* ty_edge, owned: of the outputs, then of the inputs */
+  vector entries; /* entry */
+  vector targets; /* int: the entry that each root leads to, then each edge of each entry; -1 for none */
+  vector slots;   /* slot */
+  vector leads;   /* lead */
+  vector pointers, flags; /* room for one step */
+} pass;
+
+#define AT(vector, type, index) (((type *)(vector).items)[index])
+
+/* Adds `count` zeroed items. */
+static inline ty_status extend(pass *self, vector *list, int count, size_t size) {
+  size_t used = (size_t)list->count * size, added = (size_t)count * size;
+  if (TY_UNLIKELY(used + added > list->bytes || !list->items)) {
+    if (count > INT32_MAX - list->count) return ty_fail(TY_ENOMEM, "the graph is too large");
+    size_t bytes = TY_MAX(2 * (used + added), (size_t)512);
+    void *items = ty_heap_alloc(&self->engine->heap, bytes);
+    if (!items) return TY_ENOMEM;
+    if (list->items) memcpy(items, list->items, used);
+    ty_heap_free(&self->engine->heap, list->items, list->bytes);
+    *list = (vector){items, list->count, bytes};
+  }
+  memset((char *)list->items + used, 0, added);
+  list->count += count;
+  return TY_OK;
+}
+
+/* Planning */
+
+static ty_status push_lead(pass *self, ty_node *node, int target) {
+  TY_TRY(extend(self, &self->leads, 1, sizeof(lead)));
+  lead *heap = self->leads.items, added = {node->object.serial, node, target};
+  int at = self->leads.count - 1;
+  for (; at > 0 && heap[(at - 1) / 2].serial < added.serial; at = (at - 1) / 2) heap[at] = heap[(at - 1) / 2];
+  heap[at] = added;
+  return TY_OK;
+}
+
+static lead pop_lead(pass *self) {
+  lead *heap = self->leads.items, top = heap[0], last = heap[--self->leads.count];
+  int at = 0;
+  for (int child = 1; child < self->leads.count; at = child, child = 2 * at + 1) {
+    if (child + 1 < self->leads.count && heap[child + 1].serial > heap[child].serial) child++;
+    if (heap[child].serial <= last.serial) break;
+    heap[at] = heap[child];
+  }
+  heap[at] = last;
+  return top;
+}
+
+/* A node older than `oldest` leads to no input. */
+static ty_status follow(pass *self, const ty_edge *edges, int count, uint64_t oldest) {
+  int first = self->targets.count;
+  TY_TRY(extend(self, &self->targets, count, sizeof(int)));
+  for (int i = 0; i < count; i++) {
+    AT(self->targets, int, first + i) = -1;
+    if (edges[i].node && edges[i].node->object.serial >= oldest) TY_TRY(push_lead(self, edges[i].node, first + i));
+  }
+  return TY_OK;
+}
+
+static ty_status discover(pass *self) {
+  const ty_pass_request *request = self->request;
+  uint64_t oldest = request->inputs.count ? UINT64_MAX : 0;
+  for (int i = request->outputs.count; i < self->edges.count; i++)
+    oldest = TY_MIN(oldest, AT(self->edges, ty_edge, i).node->object.serial);
+  TY_TRY(follow(self, self->edges.items, request->outputs.count, oldest));
+  for (const ty_node *last = NULL; self->leads.count > 0;) {
+    lead next = pop_lead(self);
+    if (next.node != last) {
+      last = next.node;
+      TY_TRY(extend(self, &self->entries, 1, sizeof(entry)));
+      AT(self->entries, entry, self->entries.count - 1) =
+          (entry){.node = next.node, .first_edge = self->targets.count, .first_slot = self->slots.count};
+      TY_TRY(extend(self, &self->slots, last->outputs, sizeof(slot)));
+      TY_TRY(follow(self, last->edges, last->inputs, oldest));
+    }
+    AT(self->targets, int, next.target) = self->entries.count - 1;
+    AT(self->entries, entry, self->entries.count - 1).waiting += next.target >= request->outputs.count;
+  }
+  return TY_OK;
+}
+
+static slot *slot_at(const pass *self, int target, int output) {
+  return &AT(self->slots, slot, AT(self->entries, entry, target).first_slot + output);
+}
+
+/* The slot of an input, or NULL if the outputs do not lead there. */
+static slot *slot_of_input(const pass *self, int input) {
+  ty_edge edge = AT(self->edges, ty_edge, self->request->outputs.count + input);
+  int low = 0, high = self->entries.count;
+  while (low < high) {
+    int middle = low + (high - low) / 2;
+    const ty_node *node = AT(self->entries, entry, middle).node;
+    if (node == edge.node) return slot_at(self, middle, edge.output);
+    if (node->object.serial > edge.node->object.serial)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return NULL;
+}
+
+static bool is_needed(const pass *self, int target, int output) {
+  if (target < 0) return false;
+  return !self->request->inputs.count || AT(self->entries, entry, target).runs || slot_at(self, target, output)->wanted;
+}
+
+static ty_status mark_needed(pass *self) {
+  const ty_pass_request *request = self->request;
+  for (int i = 0; i < request->inputs.count; i++) {
+    slot *found = slot_of_input(self, i);
+    if (found) found->wanted = true;
+    if (!found && request->gradients && !request->allow_unused)
+      return ty_fail(TY_ESTATE,
+                     "the outputs do not depend on input %d: pass { allow_unused = true } to get false for it", i + 1);
+  }
+  for (int i = self->entries.count - 1; i >= 0; i--) {
+    entry *each = &AT(self->entries, entry, i);
+    each->runs = !request->inputs.count && !ty_is_leaf_node(each->node);
+    for (int j = 0; j < each->node->inputs && !each->runs; j++)
+      each->runs = is_needed(self, AT(self->targets, int, each->first_edge + j), each->node->edges[j].output);
+  }
+  return TY_OK;
+}
+
+/* Running */
+
+static ty_status check_unchanged(const slot *held) {
+  if (!held->grad || held->version == ty_version_count(held->grad)) return TY_OK;
+  return ty_fail(TY_ESTATE,
+                 "a gradient that other branches share was modified in place, by %s: a backward function must leave "
+                 "its gradients as they are",
+                 held->grad->version->writer);
+}
+
+/* Whether the pass may write to a tensor, or give it away, without anybody noticing. */
+static bool is_disposable(const pass *self, const ty_tensor *tensor) {
+  return !self->request->create_graph && ty_is_unshared(tensor) && !ty_requires_grad(tensor) && ty_is_dense(tensor) &&
+         !ty_is_inference(tensor);
+}
+
+/* Adds *grad, which it takes, to a slot. */
+static ty_status deliver(pass *self, slot *into, ty_tensor **grad) {
+  TY_TRY(check_unchanged(into));
+  TY_AUTO ty_tensor *added = ty_take(grad);
+  if (!into->grad) {
+    into->grad = ty_take(&added);
+  } else if (is_disposable(self, into->grad)) {
+    TY_TRY(TY_CALL(NULL, self->engine, TY_OP_ADD_, ty_tensor_value(into->grad), ty_tensor_value(added)));
+  } else {
+    TY_AUTO ty_tensor *old = ty_take(&into->grad);
+    ty_known_op op = is_disposable(self, added) ? TY_OP_ADD_ : TY_OP_ADD;
+    TY_TRY(TY_CALL(&into->grad, self->engine, op, ty_tensor_value(added), ty_tensor_value(old)));
+  }
+  into->version = ty_version_count(into->grad);
+  return TY_OK;
+}
+
+static bool same_strides(const ty_tensor *a, const ty_tensor *b) {
+  for (int axis = 0; axis < a->ndim; axis++)
+    if (a->shape[axis] > 1 && a->stride[axis] != b->stride[axis]) return false;
+  return true;
+}
+
+/* A first gradient for `owner` that is its own, and lies in memory as the owner does. */
+static ty_status own_copy(ty_tensor **out, pass *self, ty_tensor *owner, ty_tensor *grad) {
+  ty_shape shape = ty_shape_of(grad);
+  int64_t stride[TY_MAX_DIMS];
+  ty_dense_strides(stride, owner->ndim, owner->shape, owner->stride);
+  TY_TRY(TY_CALL(out, self->engine, TY_OP_EMPTY_STRIDED, ty_ints(shape.ndim, shape.size), ty_ints(shape.ndim, stride),
+                 ty_dtype_value(grad->dtype), ty_device_value(grad->device)));
+  return TY_CALL(NULL, self->engine, TY_OP_COPY_, ty_tensor_value(*out), ty_tensor_value(grad));
+}
+
+static ty_status accumulate(pass *self, ty_tensor *tensor, ty_tensor *grad, bool last_use) {
+  TY_AUTO ty_tensor *owner = ty_retain(tensor), *old = ty_retain(owner->history.grad), *sum = NULL;
+  if (!ty_same_shape(owner, grad) || (old && (!ty_same_shape(old, grad) || old->dtype != grad->dtype)))
+    return ty_fail(TY_ESHAPE, "the gradient is %s %s, but the tensor or its grad has changed to another shape or dtype",
+                   ty_dtype_name(grad->dtype), TY_SHAPE(grad));
+  if (old && !self->request->create_graph && !ty_requires_grad(old) && ty_is_dense(old) && !ty_is_inference(old))
+    return TY_CALL(NULL, self->engine, TY_OP_ADD_, ty_tensor_value(old), ty_tensor_value(grad));
+  if (old)
+    TY_TRY(TY_CALL(&sum, self->engine, TY_OP_ADD, ty_tensor_value(old), ty_tensor_value(grad)));
+  else if (last_use && is_disposable(self, grad) && same_strides(grad, owner))
+    TY_TRY(ty_alias(&sum, grad));
+  else
+    TY_TRY(own_copy(&sum, self, owner, grad));
+  return ty_set_grad(owner, sum);
+}
+
+/* Shows the finished gradient of an output to its hooks, and to the tensor that collects it. */
+static ty_status announce(pass *self, const entry *current, int output) {
+  const ty_pass_request *request = self->request;
+  slot *held = &AT(self->slots, slot, current->first_slot + output);
+  const ty_node_output *described = &current->node->output[output];
+  if (!held->grad) return TY_OK;
+  TY_TRY(check_unchanged(held));
+  if (described->hooks) TY_TRY(ty_hooks_run(&held->grad, (ty_edge){current->node, output}));
+  held->version = ty_version_count(held->grad);
+  bool leaf = ty_is_leaf_node(current->node);
+  if (!described->owner || !described->owner->history.requires_grad || (leaf && request->gradients)) return TY_OK;
+  return accumulate(self, described->owner, held->grad, leaf);
+}
+
+static ty_status check_for_nan(const pass *self, const ty_node *node, ty_tensor *grad) {
+  TY_AUTO ty_tensor *mask = NULL, *any = NULL;
+  ty_array found;
+  TY_TRY(TY_CALL(&mask, self->engine, TY_OP_ISNAN, ty_tensor_value(grad)));
+  TY_TRY(TY_CALL(&any, self->engine, TY_OP_ANY, ty_tensor_value(mask)));
+  TY_TRY(ty_read(&found, any));
+  if (!ty_element_load(found.data, found.dtype).integer) return TY_OK;
+  return ty_fail(TY_EVALUE, "%s gave a gradient that holds NaN", node->name);
+}
+
+/* Runs a node and passes its results on. `results` has room for one for each edge, then for the gradients. */
+static ty_status step_through(pass *self, const entry *current, ty_tensor **results, bool *needed) {
+  ty_node *node = current->node;
+  ty_tensor **grads = results + node->inputs;
+  const int *targets = &AT(self->targets, int, current->first_edge);
+  bool any = false;
+  for (int i = 0; i < node->outputs; i++) {
+    grads[i] = AT(self->slots, slot, current->first_slot + i).grad;
+    any |= grads[i] != NULL;
+  }
+  for (int i = 0; i < node->inputs; i++) needed[i] = is_needed(self, targets[i], node->edges[i].output);
+  if (any) TY_TRY(node->type->apply(node, &(ty_step){grads, needed, results}));
+  if (!self->request->retain_graph && node->type->release) node->type->release(node);
+  for (int i = 0; i < node->outputs; i++) {
+    slot *held = &AT(self->slots, slot, current->first_slot + i);
+    if (!held->wanted) ty_release(ty_take(&held->grad));
+  }
+  for (int i = 0; i < node->inputs; i++) {
+    if (!results[i] || !needed[i]) continue;
+    TY_TRY(ty_output_fit(&results[i], node->edges[i]));
+    if (self->engine->modes.flags & TY_MODE_ANOMALY) TY_TRY(check_for_nan(self, node, results[i]));
+    TY_TRY(deliver(self, slot_at(self, targets[i], node->edges[i].output), &results[i]));
+  }
+  return TY_OK;
+}
+
+static ty_status blame_node(ty_status status, const ty_node *node) {
+  if (status == TY_OK || status == TY_ESCRIPT) return status;
+  char inner[sizeof(ty_text)];
+  (void)snprintf(inner, sizeof inner, "%s%s", ty_last_blamed(), *ty_last_blamed() ? ": " : "");
+  if (node->place)
+    return ty_fail(status, "in the backward step of %s, called at %s: %s%s", node->word, node->place, inner,
+                   ty_last_error());
+  return ty_fail(status, "in the backward step of %s: %s%s", node->word, inner, ty_last_error());
+}
+
+static ty_status visit(pass *self, entry *current) {
+  ty_node *node = current->node;
+  if (current->done) return TY_OK;
+  current->done = true;
+  for (int i = 0; i < node->outputs; i++) TY_TRY(announce(self, current, i));
+  if (!current->runs) return TY_OK;
+  self->pointers.count = self->flags.count = 0;
+  TY_TRY(extend(self, &self->pointers, node->inputs + node->outputs, sizeof(ty_tensor *)));
+  TY_TRY(extend(self, &self->flags, node->inputs, sizeof(bool)));
+  ty_tensor **results = self->pointers.items;
+  ty_status status = step_through(self, current, results, self->flags.items);
+  for (int i = 0; i < node->inputs; i++) ty_release(results[i]);
+  return blame_node(status, node);
+}
+
+/* A leaf is older than all that uses it, but gets its gradient as soon as that is complete. */
+static ty_status visit_finished_leaves(pass *self, const entry *current) {
+  for (int i = 0; i < current->node->inputs; i++) {
+    int target = AT(self->targets, int, current->first_edge + i);
+    entry *next = target < 0 ? NULL : &AT(self->entries, entry, target);
+    if (next && --next->waiting == 0 && ty_is_leaf_node(next->node)) TY_TRY(visit(self, next));
+  }
+  return TY_OK;
+}
+
+static ty_status make_seed(ty_tensor **out, const pass *self, int index) {
+  const ty_pass_request *request = self->request;
+  ty_tensor *output = request->outputs.at[index], *given = request->seeds.count ? request->seeds.at[index] : NULL;
+  if (given && !ty_same_shape(given, output))
+    return ty_fail(TY_ESHAPE, "expected a gradient of the shape %s for output %d, got %s", TY_SHAPE(output), index + 1,
+                   TY_SHAPE(given));
+  if (!given && output->numel != 1)
+    return ty_fail(TY_ESHAPE,
+                   "output %d has the shape %s: reduce it to one element, as with x:sum(), or give its gradient",
+                   index + 1, TY_SHAPE(output));
+  ty_shape shape = ty_shape_of(output);
+  *out = ty_retain(given);
+  if (!given)
+    TY_TRY(TY_CALL(out, self->engine, TY_OP_ONES, ty_ints(shape.ndim, shape.size), ty_dtype_value(output->dtype),
+                   ty_device_value(output->device)));
+  return ty_output_fit(out, AT(self->edges, ty_edge, index));
+}
+
+static ty_status hand_over(pass *self, int input) {
+  const ty_pass_request *request = self->request;
+  const slot *held = slot_of_input(self, input);
+  ty_tensor **out = &request->gradients[input];
+  if (held && held->grad) {
+    TY_TRY(check_unchanged(held));
+    if (!request->create_graph && ty_requires_grad(held->grad)) return ty_alias(out, held->grad);
+    *out = ty_retain(held->grad);
+    return TY_OK;
+  }
+  if (request->allow_unused && !request->materialize) return TY_OK;
+  return ty_output_zeros(out, AT(self->edges, ty_edge, request->outputs.count + input));
+}
+
+static ty_status find_edges(pass *self, ty_tensors tensors, const char *noun) {
+  int first = self->edges.count;
+  TY_TRY(extend(self, &self->edges, tensors.count, sizeof(ty_edge)));
+  for (int i = 0; i < tensors.count; i++) {
+    ty_edge edge;
+    TY_TRY(ty_edge_of(&edge, tensors.at[i]));
+    if (!edge.node)
+      return ty_fail(TY_ESTATE, "%s %d does not require grad%s", noun, i + 1,
+                     first ? "" : ": it was made under no_grad, or from no tensor that has requires_grad = true");
+    AT(self->edges, ty_edge, first + i) = ty_edge_retain(edge);
+  }
+  return TY_OK;
+}
+
+static ty_status run(pass *self) {
+  const ty_pass_request *request = self->request;
+  TY_TRY(find_edges(self, request->outputs, "output"));
+  TY_TRY(find_edges(self, request->inputs, "input"));
+  for (int i = 0; !request->gradients && i < request->inputs.count; i++) TY_TRY(ty_retain_grad(request->inputs.at[i]));
+  TY_TRY(discover(self));
+  TY_TRY(mark_needed(self));
+  for (int i = 0; i < request->outputs.count; i++) {
+    TY_AUTO ty_tensor *seed = NULL;
+    int target = AT(self->targets, int, i), output = AT(self->edges, ty_edge, i).output;
+    TY_TRY(make_seed(&seed, self, i));
+    if (is_needed(self, target, output)) TY_TRY(deliver(self, slot_at(self, target, output), &seed));
+  }
+  for (int i = 0; i < self->entries.count; i++) {
+    entry *current = &AT(self->entries, entry, i);
+    TY_TRY(visit(self, current));
+    TY_TRY(visit_finished_leaves(self, current));
+  }
+  for (int i = 0; request->gradients && i < request->inputs.count; i++) TY_TRY(hand_over(self, i));
+  return TY_OK;
+}
+
+ty_status ty_backward(ty_engine *engine, const ty_pass_request *request) {
+  pass self = {.engine = engine, .request = request};
+  ty_modes modes = engine->modes;
+  engine->modes.flags &= ~(uint32_t)(TY_MODE_NO_GRAD | TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE);
+  if (!request->create_graph) engine->modes.flags |= TY_MODE_NO_GRAD;
+  ty_status status = run(&self);
+  engine->modes = modes;
+  for (int i = 0; i < self.slots.count; i++) ty_release(AT(self.slots, slot, i).grad);
+  for (int i = 0; i < self.edges.count; i++) ty_node_release(AT(self.edges, ty_edge, i).node);
+  const vector *vectors[] = {&self.edges, &self.entries,  &self.targets, &self.slots,
+                             &self.leads, &self.pointers, &self.flags};
+  for (int i = 0; i < TY_COUNT(vectors); i++) ty_heap_free(&engine->heap, vectors[i]->items, vectors[i]->bytes);
+  return status;
+}

@@ -1,0 +1,79 @@
+/* What keeps a script's own forward and backward from dropping a derivative in silence. */
+#include "autograd/record.h"
+
+static bool is_argument(const ty_forward_watcher *self, const ty_tensor *tensor) {
+  for (int i = 0; i < self->count; i++) {
+    ty_tensors tensors = ty_tensors_in(&self->args[i]);
+    for (int j = 0; j < tensors.count; j++)
+      if (tensors.at[j] == tensor) return true;
+  }
+  return false;
+}
+
+static ty_status see_forward(ty_watcher *watcher, const ty_call *call) {
+  const ty_forward_watcher *self = (ty_forward_watcher *)watcher;
+  const ty_op *op = call->op;
+  /* A composite shows its parts in turn. */
+  if (*self->warned || op->constant || op->kernels[TY_KEY_COMPOSITE_IMPLICIT]) return TY_OK;
+  TY_EACH_BIT(i, op->schema->tensor_params) {
+    ty_tensors tensors = ty_tensors_in(&call->args[i]);
+    for (int j = 0; j < tensors.count; j++) {
+      const ty_tensor *tensor = tensors.at[j];
+      if (!tensor || tensor->object.serial > self->started || !ty_requires_grad(tensor) || is_argument(self, tensor))
+        continue;
+      *self->warned = true;
+      return ty_warn(call->engine,
+                     "%s: its forward uses a tensor of the shape %s that requires grad and is none of its arguments, so "
+                     "no gradient will reach that tensor: pass it as an argument, or use x:detach()",
+                     self->word, TY_SHAPE(tensor));
+    }
+  }
+  return TY_OK;
+}
+
+void ty_watch_forward(ty_forward_watcher *self, ty_engine *engine, const char *word, bool *warned,
+                      const ty_value *args, int count) {
+  *self = (ty_forward_watcher){{see_forward, engine->modes.watcher}, word, warned, args, count, engine->serial};
+  engine->modes.watcher = &self->watcher;
+}
+
+ty_status ty_claim_result(ty_tensor **result, uint64_t started) {
+  ty_tensor *self = *result;
+  if (ty_is_inference(self)) {
+    TY_AUTO ty_tensor *frozen = ty_take(result);
+    return TY_CALL(result, self->object.engine, TY_OP_CLONE, ty_tensor_value(frozen));
+  }
+  if (self->object.serial <= started || self->history.edge.node) {
+    TY_AUTO ty_tensor *held = ty_take(result);
+    TY_TRY(ty_alias(result, held));
+    return ty_track_view(*result, held, TY_VIEW_IN_FUNCTION);
+  }
+  if (self->history.base) self->history.origin = TY_VIEW_IN_FUNCTION;
+  return TY_OK;
+}
+
+ty_status ty_guard(ty_tensor **tensor, const char *word, const char *text, const ty_edge *edges, int count) {
+  TY_AUTO_NODE ty_node *node = NULL;
+  TY_AUTO ty_tensor *bare = ty_take(tensor);
+  ty_edge own;
+  TY_TRY(ty_edge_of(&own, bare));
+  TY_TRY(ty_plain_node_new(&node, bare->object.engine, TY_PLAIN_GUARDS, word, text, 1 + count, 1));
+  node->edges[0] = ty_edge_retain(own);
+  for (int i = 0; i < count; i++) node->edges[1 + i] = ty_edge_retain(edges[i]);
+  TY_TRY(ty_alias(tensor, bare));
+  return ty_attach(*tensor, node, 0);
+}
+
+ty_status ty_guard_step(ty_node *node, const ty_step *step, bool grads_too, const char *text) {
+  if (!ty_is_recording(node->object.engine)) return TY_OK;
+  for (int i = 0; i < node->inputs; i++) {
+    ty_tensor **result = &step->results[i];
+    if (*result) TY_TRY(ty_guard(result, node->word, text, node->edges, node->inputs));
+    for (int j = 0; *result && grads_too && j < node->outputs; j++) {
+      ty_edge incoming = {0};
+      if (step->grads[j]) TY_TRY(ty_edge_of(&incoming, step->grads[j]));
+      if (incoming.node) TY_TRY(ty_guard(result, node->word, text, &incoming, 1));
+    }
+  }
+  return TY_OK;
+}

@@ -1,0 +1,92 @@
+#include "dispatch/dispatch.h"
+
+ty_status ty_redispatch(ty_call *call, ty_keyset done) {
+  const ty_op *op = call->op;
+  ty_keyset stops = call->keys & ~done & op->served;
+  if (TY_UNLIKELY(!stops))
+    return ty_fail(TY_ESTATE, "there is no kernel for %s: give the op a 'forward', or register one for that device",
+                   ty_key_name((ty_key)call->device.kind));
+  int key = 31 - __builtin_clz(stops);
+  call->keys &= ~done & ((TY_KEY_BIT(key) << 1) - 1);
+  call->data = op->table[key].data;
+  return op->table[key].run(call);
+}
+
+/* Fills in the keys and the device that the arguments and the modes ask for. */
+static inline ty_status route(ty_call *call) {
+  const ty_schema *schema = call->op->schema;
+  const ty_modes *modes = &call->engine->modes;
+  ty_keyset keys = 0;
+  TY_EACH_BIT(i, schema->tensor_params) {
+    ty_tensors tensors = ty_tensors_in(&call->args[i]);
+    for (int j = 0; j < tensors.count; j++) {
+      if (!tensors.at[j]) continue;
+      if (!keys) call->device = tensors.at[j]->device;
+      keys |= tensors.at[j]->keys;
+    }
+  }
+  if (schema->device_param >= 0 && call->args[schema->device_param].tag == TY_V_DEVICE) {
+    ty_device device = call->args[schema->device_param].device;
+    if (!call->engine->backends[device.kind])
+      return ty_fail_arg(TY_EVALUE, call, schema->device_param, "%s is not available: this build has no CUDA back end",
+                         ty_device_text(device).text);
+    if (!keys) call->device = device;
+  }
+  keys |= TY_KEY_BIT(call->device.kind) | TY_KEY_BIT(TY_KEY_INPLACE_OR_VIEW);
+  if (modes->flags & (TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE)) keys &= ~TY_AUTOGRAD_KEYS;
+  if (modes->interceptor) keys |= TY_KEY_BIT(TY_KEY_INTERCEPT);
+  call->keys = keys;
+  return TY_OK;
+}
+
+static inline ty_status run(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args,
+                            const ty_keyset *keys) {
+  ty_call call = {.engine = engine, .op = op, .args = args, .results = results};
+  int count = op->schema->results;
+  results[0] = ty_none();
+  for (int i = 1; i < count; i++) results[i] = ty_none();
+  op->running++;
+  ty_status status = route(&call);
+  if (keys) call.keys = (*keys & ~TY_DEVICE_KEYS) | TY_KEY_BIT(call.device.kind);
+  for (ty_watcher *watcher = engine->modes.watcher; watcher && status == TY_OK; watcher = watcher->outer)
+    status = watcher->see(watcher, &call);
+  if (status == TY_OK) status = ty_redispatch(&call, 0);
+  op->running--;
+  if (TY_UNLIKELY(status != TY_OK)) {
+    for (int i = 0; i < count; i++) ty_value_clear(&results[i], engine);
+    ty_blame(op->word);
+  }
+  return status;
+}
+
+ty_status ty_dispatch(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args) {
+  return run(results, engine, op, args, NULL);
+}
+
+ty_status ty_dispatch_keys(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args, ty_keyset keys) {
+  return run(results, engine, op, args, &keys);
+}
+
+ty_status ty_call_known(ty_tensor **out, ty_engine *engine, ty_known_op id, const ty_value *args, int count) {
+  ty_op *op = engine->registry->known[id];
+  if (!op || !op->schema) return ty_fail(TY_ESTATE, "the built-in ops are not loaded: require \"tycho\" first");
+  ty_value filled[TY_MAX_PARAMS], result;
+  for (int i = 0; i < op->schema->params; i++) filled[i] = i < count ? args[i] : op->schema->param[i].default_value;
+  TY_TRY(ty_dispatch(&result, engine, op, filled));
+  if (out)
+    *out = result.tensor;
+  else
+    ty_value_clear(&result, engine);
+  return TY_OK;
+}
+
+ty_status ty_intercept_kernel(ty_call *call) {
+  ty_modes *modes = &call->engine->modes, before = *modes;
+  if (!before.interceptor) return ty_redispatch(call, TY_KEY_BIT(TY_KEY_INTERCEPT));
+  modes->interceptor = before.interceptor->outer;
+  modes->flags |= TY_MODE_BELOW_AUTOGRAD;
+  call->data = before.interceptor->data;
+  ty_status status = before.interceptor->run(call);
+  *modes = before;
+  return status;
+}

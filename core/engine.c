@@ -1,0 +1,59 @@
+#include "engine.h"
+
+#include "cpu/isa.h"
+
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define TY_FAMILY(name) extern const ty_native ty_native_##name[];
+#include "ops/natives.def"
+#undef TY_FAMILY
+
+#define TY_FAMILY(name) ty_native_##name,
+static const ty_native *const families[] = {
+#include "ops/natives.def"
+};
+
+static const ty_native *find_native(const char *name) {
+  for (int i = 0; i < TY_COUNT(families); i++)
+    for (const ty_native *native = families[i]; native->name; native++)
+      if (native->name[0] == name[0] && strcmp(native->name, name) == 0) return native;
+  return NULL;
+}
+
+ty_status ty_register_native(ty_engine *self, ty_op *op) {
+  const ty_native *native = find_native(op->name + strlen(TY_BUILTIN_PREFIX));
+  if (!native) native = find_native(op->word);
+  if (!native || !op->builtin) return ty_fail(TY_EVALUE, "%s has no kernel in C, so it needs a 'composite'", op->name);
+  ty_functor functor = {.run = native->kernel, .data = native->data, .native = true};
+  for (int kind = 0; kind < TY_DEVICE_KINDS; kind++)
+    if (self->backends[kind]) TY_TRY(ty_register(NULL, self, op, (ty_key)kind, functor, op->place));
+  return TY_OK;
+}
+
+/* Until a script sets a seed, each engine draws other numbers. */
+static uint64_t fresh_seed(const ty_engine *self) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return ((uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec) ^ (uint64_t)getpid() << 40 ^ (uintptr_t)self;
+}
+
+ty_status ty_engine_open(ty_engine *self, ty_host *host) {
+  self->host = host;
+  self->default_dtype = TY_FLOAT32;
+  TY_TRY(ty_cpu_backend(&self->backends[TY_CPU]));
+  TY_TRY(ty_generator_new(&self->generator, self, fresh_seed(self)));
+  TY_TRY(ty_registry_new(self));
+  ty_kernel **defaults = self->registry->defaults;
+  defaults[TY_KEY_AUTOGRAD_CPU] = defaults[TY_KEY_AUTOGRAD_CUDA] = ty_autograd_fallback_kernel;
+  defaults[TY_KEY_INPLACE_OR_VIEW] = ty_inplace_or_view_kernel;
+  defaults[TY_KEY_INTERCEPT] = ty_intercept_kernel;
+  return TY_OK;
+}
+
+void ty_engine_close(ty_engine *self) {
+  ty_registry_free(self);
+  ty_object_release((ty_object *)self->generator);
+  ty_heap_trim(&self->heap);
+}
