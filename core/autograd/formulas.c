@@ -153,6 +153,7 @@ static ty_status run_formula(formula_node *self, const ty_step *step, int param,
   ty_value values[TY_MAX_READS], result = ty_none();
   ty_status status = TY_OK;
   int fetched = 0;
+  values[0] = result;
   for (; fetched < chosen->count && status == TY_OK; fetched++)
     status = fetch(&values[fetched], self, step, chosen->reads[fetched]);
   if (status == TY_OK)

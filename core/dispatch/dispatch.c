@@ -43,8 +43,7 @@ static inline ty_status run(ty_value *results, ty_engine *engine, ty_op *op, con
                             const ty_keyset *keys) {
   ty_call call = {.engine = engine, .op = op, .args = args, .results = results};
   int count = op->schema->results;
-  results[0] = ty_none();
-  for (int i = 1; i < count; i++) results[i] = ty_none();
+  for (int i = 0; i < count; i++) results[i] = ty_none();
   op->running++;
   ty_status status = route(&call);
   if (keys) call.keys = (*keys & ~TY_DEVICE_KEYS) | TY_KEY_BIT(call.device.kind);
@@ -70,13 +69,13 @@ ty_status ty_dispatch_keys(ty_value *results, ty_engine *engine, ty_op *op, cons
 ty_status ty_call_known(ty_tensor **out, ty_engine *engine, ty_known_op id, const ty_value *args, int count) {
   ty_op *op = engine->registry->known[id];
   if (!op || !op->schema) return ty_fail(TY_ESTATE, "the built-in ops are not loaded: require \"tycho\" first");
-  ty_value filled[TY_MAX_PARAMS], result;
+  ty_value filled[TY_MAX_PARAMS], results[TY_MAX_RESULTS];
   for (int i = 0; i < op->schema->params; i++) filled[i] = i < count ? args[i] : op->schema->param[i].default_value;
-  TY_TRY(ty_dispatch(&result, engine, op, filled));
+  TY_TRY(ty_dispatch(results, engine, op, filled));
   if (out)
-    *out = result.tensor;
+    *out = results[0].tensor;
   else
-    ty_value_clear(&result, engine);
+    ty_value_clear(&results[0], engine);
   return TY_OK;
 }
 

@@ -139,6 +139,7 @@ static ty_status add_op(ty_op **out, ty_registry *registry, const char *name) {
   ty_op *op = *out = calloc(1, sizeof *op + 2 * size);
   if (!op) return ty_fail(TY_ENOMEM, "out of memory");
   memcpy(op->name, name, size);
+  op->bare = !strchr(name, '.');
   op->builtin = is_builtin_name(name);
   const char *word = op->builtin ? name + strlen(TY_BUILTIN_PREFIX) : name;
   op->word = memcpy(op->name + size, word, op->builtin ? strcspn(word, ".") : strlen(word));

@@ -6,7 +6,7 @@ static ty_status check_castable(const ty_tensor *result, const ty_tensor *into) 
                  ty_dtype_name(into->dtype));
 }
 
-/* Replaces the call's result, which `original` made, by the first argument, and leaves the values there. */
+/* Moves the result that `original` made to *result, puts the first argument in its place, and checks that it fits. */
 static ty_status check_result(ty_tensor **result, ty_call *call) {
   ty_tensor *self = call->args[0].tensor;
   *result = call->results[0].tensor;

@@ -1,0 +1,276 @@
+/* What the files of the binding share. Only the binding raises Lua errors. Any Lua call that allocates may raise or
+   run finalizers, so a function owns nothing across one, unless it runs under ty_lua_protect. */
+#ifndef TY_BINDING_H
+#define TY_BINDING_H
+
+#include "engine.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+
+/* The Lua values that the binding keeps in the registry. */
+typedef enum {
+  TY_LUA_TENSOR, /* metatables */
+  TY_LUA_NODE,
+  TY_LUA_GENERATOR,
+  TY_LUA_DTYPE,
+  TY_LUA_OP,
+  TY_LUA_SHAPE,
+  TY_LUA_CONTEXT,
+  TY_LUA_SENTINEL,
+  TY_LUA_METATABLES,
+  TY_LUA_HANDLES = TY_LUA_METATABLES, /* weak: slot -> userdata */
+  TY_LUA_HELD,                        /* ty_ref -> value */
+  TY_LUA_MIRROR,                      /* see cycles.c */
+  TY_LUA_THREADS,                     /* weak: the coroutines that hold a mode */
+  TY_LUA_DTYPES,
+  TY_LUA_HELPERS, /* functions written in Lua that the binding calls, by name */
+  TY_LUA_KEPT_COUNT,
+} ty_lua_kept;
+
+typedef struct {
+  ty_object *object; /* owned; NULL while the slot is free */
+  uint64_t stamp;    /* grows with each slot taken */
+  uint32_t generation;
+  uint32_t next_free;
+  bool newborn;    /* its userdata is still being made */
+  bool recyclable; /* free, and its last userdata, a tensor's, is unreachable */
+} ty_slot;
+
+typedef struct {
+  size_t trigger, peak, boost, allocated, floor;
+  int ref_limit;
+} ty_pacer;
+
+typedef struct ty_binding {
+  ty_engine engine; /* first, so that an engine leads to its binding */
+  ty_host host;
+  lua_State *L;     /* the thread that is calling the engine */
+  lua_State *spare; /* for table accesses that must work at any time */
+  lua_State *main;
+  lua_State *callback_thread; /* of the innermost callback */
+  int kept[TY_LUA_KEPT_COUNT];
+  const void *metatables[TY_LUA_METATABLES];
+
+  ty_slot *slots;
+  uint32_t *used; /* the slots in use, the oldest first */
+  uint32_t slot_count, slot_capacity, used_count, free_slot;
+  uint64_t stamp;
+  int scopes;       /* built-in callbacks that are running */
+  uint64_t foreign; /* counts the times that other code got to run */
+
+  ty_pacer pacer;
+  int refs; /* values held for the engine */
+  bool active, mirrored, closed;
+  struct ty_holder *holders, *top_holder;
+
+  char *root; /* how the chunk names of Tycho's own Lua files start */
+} ty_binding;
+
+static inline ty_binding *ty_binding_of(ty_engine *engine) { return (ty_binding *)engine; }
+static inline ty_binding *ty_binding_of_host(ty_host *host) {
+  return (ty_binding *)((char *)host - offsetof(ty_binding, host));
+}
+static inline void ty_lua_push_kept(lua_State *L, const ty_binding *b, ty_lua_kept which) {
+  lua_rawgeti(L, LUA_REGISTRYINDEX, b->kept[which]);
+}
+
+/* module.c */
+
+/* Adds functions to the table on top of the stack. Each gets the binding as its first upvalue. */
+void ty_lua_add_functions(lua_State *L, ty_binding *b, const luaL_Reg *functions);
+/* Pushes the helper of that name, which Tycho's Lua files have set. */
+void ty_lua_push_helper(lua_State *L, const ty_binding *b, const char *name);
+void ty_lua_attend(lua_State *L, ty_binding *b);
+
+/* Makes the engine ready for a call from `L`. Finalizers can undo this, so it follows the last allocation. */
+static inline void ty_lua_focus(lua_State *L, ty_binding *b) {
+  b->L = L;
+  b->active = true;
+  if (TY_UNLIKELY(b->mirrored || b->closed || b->holders)) ty_lua_attend(L, b);
+}
+
+void ty_lua_pace(lua_State *L, ty_binding *b);
+
+/* The first thing that a function of the binding does. It may collect garbage. */
+static inline ty_binding *ty_lua_enter(lua_State *L) {
+  ty_binding *b = lua_touserdata(L, lua_upvalueindex(1));
+  if (TY_UNLIKELY(b->engine.heap.live > b->pacer.trigger || b->refs > b->pacer.ref_limit)) ty_lua_pace(L, b);
+  if (b->scopes && lua_gc(L, LUA_GCISRUNNING) != 1) b->foreign++; /* perhaps a finalizer is calling */
+  ty_lua_focus(L, b);
+  return b;
+}
+
+/* errors.c */
+
+/* Raises the last failure, after the script's place and `word`, which may be NULL. For TY_ESCRIPT, raises the value
+   on top of the stack. */
+_Noreturn void ty_lua_raise(lua_State *L, ty_binding *b, ty_status status, const char *word);
+#define ty_lua_fail(L, b, word, ...) ty_lua_raise(L, b, ty_fail(TY_EVALUE, __VA_ARGS__), word)
+/* "argument 2 'name': expected ..., got ...", for the value at `index`. */
+_Noreturn void ty_lua_bad_argument(lua_State *L, ty_binding *b, const char *word, int index, const char *name,
+                                   const char *expected);
+
+/* Makes a call to the engine, and raises if it fails. */
+#define TY_LUA_TRY(L, b, word, call)                                                                                   \
+  do {                                                                                                                 \
+    ty_lua_focus(L, b);                                                                                                \
+    ty_status checked_ = (call);                                                                                       \
+    if (TY_UNLIKELY(checked_ != TY_OK)) ty_lua_raise(L, b, checked_, word);                                            \
+  } while (0)
+
+/* The nearest "file:line" outside Tycho, or "". */
+void ty_lua_locate(lua_State *L, const ty_binding *b, char *place, size_t size);
+/* "Tensor", "dtype", "string". */
+const char *ty_lua_type_name(lua_State *L, const ty_binding *b, int index);
+
+/* handles.c */
+
+typedef struct {
+  uint32_t slot, generation;
+} ty_handle;
+
+/* The userdata at `index` if it has that metatable, else NULL. */
+static inline void *ty_lua_test(lua_State *L, const ty_binding *b, int index, ty_lua_kept metatable) {
+  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
+  bool matches = lua_topointer(L, -1) == b->metatables[metatable];
+  lua_pop(L, 1);
+  return matches ? lua_touserdata(L, index) : NULL;
+}
+
+/* The object at `index`, borrowed, or NULL; also NULL for a handle that was collected and then resurrected. */
+static inline ty_object *ty_lua_to_object(lua_State *L, const ty_binding *b, int index, ty_lua_kept metatable) {
+  const ty_handle *handle = ty_lua_test(L, b, index, metatable);
+  return handle && b->slots[handle->slot].generation == handle->generation ? b->slots[handle->slot].object : NULL;
+}
+
+static inline ty_tensor *ty_lua_to_tensor(lua_State *L, const ty_binding *b, int index) {
+  return (ty_tensor *)ty_lua_to_object(L, b, index, TY_LUA_TENSOR);
+}
+
+ty_tensor *ty_lua_check_tensor(lua_State *L, ty_binding *b, const char *word, int index, const char *name);
+
+/* Pushes the one Lua value of an object, or nil for NULL. Takes the caller's reference, even if it raises. */
+void ty_lua_give(lua_State *L, ty_binding *b, ty_object *object);
+/* The same for a borrowed tensor. */
+static inline void ty_lua_push_tensor(lua_State *L, ty_binding *b, ty_tensor *tensor) {
+  ty_lua_give(L, b, (ty_object *)ty_retain(tensor));
+}
+/* The tensor with this serial if the slot still holds it and Lua can still reach it, else NULL. */
+ty_tensor *ty_lua_recall(ty_binding *b, uint32_t slot, uint64_t serial);
+/* Releases the objects whose handles the collector has cleared. */
+void ty_lua_sweep(ty_binding *b);
+/* Releases the objects that got their handles after `stamp`. Nothing may be able to reach those handles. */
+void ty_lua_release_since(ty_binding *b, uint64_t stamp);
+
+/* collector.c and cycles.c */
+
+void ty_lua_start_collector(lua_State *L, ty_binding *b);
+/* Collects all that is unreachable, cycles through the engine too. */
+void ty_lua_collect(lua_State *L, ty_binding *b);
+/* Keeps the value at `index` for an object of the engine. */
+ty_ref ty_lua_hold(lua_State *L, ty_binding *b, int index);
+void ty_lua_push_held(lua_State *L, const ty_binding *b, ty_ref ref);
+void ty_lua_drop(ty_host *host, ty_ref ref);
+void ty_lua_mirror(lua_State *L, ty_binding *b);
+void ty_lua_unmirror(ty_binding *b);
+
+/* modes.c */
+
+/* Puts the modes of the coroutines that are running into force. */
+void ty_lua_sync_modes(lua_State *L, ty_binding *b);
+void ty_lua_free_holders(ty_binding *b);
+
+/* values.c */
+
+/* Pushes a borrowed value. */
+void ty_lua_push_value(lua_State *L, ty_binding *b, const ty_value *value);
+void ty_lua_push_shape(lua_State *L, const ty_binding *b, int ndim, const int64_t *shape);
+/* Pushes owned values and clears them, even if it raises. Returns `count`. */
+int ty_lua_give_values(lua_State *L, ty_binding *b, ty_value *values, int count);
+
+/* The keys of a table. */
+typedef struct {
+  lua_Integer length; /* the largest positive integer */
+  bool holes;
+  bool names; /* any other key */
+} ty_table_keys;
+ty_table_keys ty_lua_scan(lua_State *L, int index);
+
+/* arguments.c */
+
+/* Why a Lua value does not fit. Its texts are static or belong to the arguments. */
+typedef struct {
+  enum {
+    TY_MISFIT_TOO_MANY,
+    TY_MISFIT_MISSING,
+    TY_MISFIT_UNKNOWN_KEY,
+    TY_MISFIT_TWICE,
+    TY_MISFIT_TYPE,
+    TY_MISFIT_ENTRY,
+    TY_MISFIT_ZERO,
+    TY_MISFIT_FAILURE, /* the text is ty_last_error() */
+  } kind;
+  int progress; /* how many arguments fitted before it */
+  int position; /* of the parameter, from 0; for TOO_MANY, the count that came */
+  const ty_schema *schema;
+  const char *got;
+  lua_Integer entry;
+} ty_misfit;
+
+/* The arguments of one call. Lists are owned; the rest is borrowed from the stack. */
+typedef struct {
+  ty_value values[TY_MAX_PARAMS];
+  uint32_t owned;
+  int out; /* the stack index of the keyword `out`, or 0 */
+  bool requires_grad;
+} ty_arguments;
+
+/* Finds the overload of `op` that the values from `first` up fit, or raises. `flat`: every parameter comes by position,
+   and only `op` itself is tried. Allocates nothing in Lua. */
+ty_op *ty_lua_match(ty_arguments *out, lua_State *L, ty_binding *b, ty_op *op, int first, bool flat);
+void ty_arguments_clear(ty_arguments *self, ty_engine *engine);
+/* Converts one value, into an owned one. On failure, sets the text "expected ..., got ...". */
+ty_status ty_lua_read_value(ty_value *out, lua_State *L, ty_binding *b, int index, const ty_param *param);
+
+/* calls.c */
+
+void ty_lua_push_op(lua_State *L, ty_binding *b, ty_op *op);
+ty_op *ty_lua_check_op(lua_State *L, ty_binding *b, int index);
+/* The built-in op that the function on top of the stack calls, or NULL. */
+const ty_op *ty_lua_op_of_function(lua_State *L);
+
+/* callbacks.c */
+
+/* Runs under ty_lua_protect, so it may raise. Returns the count of its results, which are on the stack. */
+typedef int ty_lua_body(lua_State *L, ty_binding *b, void *context);
+
+/* Calls `body` on the current thread with the top `arguments` values. If that raises, the error stays on the stack and
+   the status is TY_ESCRIPT. The modes are afterwards as before. `builtin`: the body runs only Tycho's own Lua code,
+   which keeps no tensor, and has no results, so the tensors that it made are released at once. */
+ty_status ty_lua_protect(ty_binding *b, ty_lua_body *body, void *context, int arguments, bool builtin);
+
+typedef enum {
+  TY_LUA_PLAIN_KERNEL,
+  TY_LUA_KEYSET_KERNEL, /* gets the keys first */
+  TY_LUA_HANDLER,       /* gets the op first, and the arguments as the op takes them */
+} ty_lua_kernel_kind;
+
+/* The Lua function at `index` as a kernel. */
+ty_functor ty_lua_kernel(lua_State *L, ty_binding *b, int index, ty_lua_kernel_kind kind);
+extern const ty_formula_host ty_lua_formula_host;
+void ty_lua_init_host(ty_binding *b);
+
+/* Each of these adds its functions to the module, which is on top of the stack. */
+void ty_lua_open_errors(lua_State *L, ty_binding *b);
+void ty_lua_open_values(lua_State *L, ty_binding *b);
+void ty_lua_open_calls(lua_State *L, ty_binding *b);
+void ty_lua_open_library(lua_State *L, ty_binding *b);
+void ty_lua_open_modes(lua_State *L, ty_binding *b);
+void ty_lua_open_tensor(lua_State *L, ty_binding *b);
+void ty_lua_open_elements(lua_State *L, ty_binding *b);
+void ty_lua_open_autograd(lua_State *L, ty_binding *b);
+void ty_lua_open_function(lua_State *L, ty_binding *b);
+void ty_lua_open_process(lua_State *L, ty_binding *b);
+
+#endif

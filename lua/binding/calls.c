@@ -1,0 +1,156 @@
+/* The one generic op call, and ops as Lua values. */
+#include "binding.h"
+
+/* Memory may be held by tensors that are unreachable, so a call that has changed nothing gets a second try. */
+static ty_status dispatch_after_collecting(ty_value *results, lua_State *L, ty_binding *b, ty_op *op,
+                                           const ty_value *args) {
+  op->running++;
+  ty_lua_collect(L, b);
+  ty_blocks_trim();
+  op->running--;
+  return ty_dispatch(results, &b->engine, op, args);
+}
+
+static ty_tensor *out_tensor(lua_State *L, ty_binding *b, const ty_op *op, int out, int result, int results) {
+  if (results > 1 && lua_istable(L, out))
+    lua_rawgeti(L, out, result + 1);
+  else
+    lua_pushvalue(L, out);
+  ty_tensor *tensor = results == 1 || lua_istable(L, out) ? ty_lua_to_tensor(L, b, -1) : NULL;
+  if (tensor) return tensor;
+  ty_lua_fail(L, b, op->word, "keyword 'out': expected %s, got %s",
+              results == 1 ? "Tensor" : "a sequence with a Tensor for each result", ty_lua_type_name(L, b, -1));
+}
+
+/* Stores the results on top of the stack in the tensors of the keyword `out`, and pushes those. */
+static void store_results(lua_State *L, ty_binding *b, const ty_op *op, int out, int count) {
+  int first = lua_gettop(L) - count + 1;
+  luaL_checkstack(L, count + LUA_MINSTACK, NULL);
+  for (int i = 0; i < count; i++) {
+    const ty_tensor *into = out_tensor(L, b, op, out, i, count), *result = ty_lua_to_tensor(L, b, first + i);
+    if (!result) ty_lua_fail(L, b, op->word, "keyword 'out': result %d is absent", i + 1);
+    if (ty_is_recording(&b->engine) && (ty_requires_grad(into) || ty_requires_grad(result)))
+      ty_lua_fail(L, b, op->word, "a call with 'out' cannot be differentiated, but an argument requires grad");
+  }
+  for (int i = 0; i < count; i++)
+    TY_LUA_TRY(L, b, op->word,
+               ty_store_out(ty_lua_to_tensor(L, b, first + count + i), ty_lua_to_tensor(L, b, first + i)));
+}
+
+static inline int call(lua_State *L, ty_binding *b, ty_op *packet, int first, const ty_keyset *keys) {
+  ty_arguments arguments;
+  ty_value results[TY_MAX_RESULTS];
+  ty_op *op = ty_lua_match(&arguments, L, b, packet, first, keys != NULL);
+  int count = op->schema->results;
+  ty_status status = keys ? ty_dispatch_keys(results, &b->engine, op, arguments.values, *keys)
+                          : ty_dispatch(results, &b->engine, op, arguments.values);
+  if (TY_UNLIKELY(status == TY_ENOMEM) && op->native && !op->schema->mutated_params && !keys)
+    status = dispatch_after_collecting(results, L, b, op, arguments.values);
+  if (arguments.owned) ty_arguments_clear(&arguments, &b->engine);
+  if (TY_UNLIKELY(status != TY_OK)) ty_lua_raise(L, b, status, op->word);
+  ty_lua_give_values(L, b, results, count);
+  if (TY_UNLIKELY(arguments.out)) store_results(L, b, op, arguments.out, count);
+  if (TY_UNLIKELY(arguments.requires_grad))
+    TY_LUA_TRY(L, b, op->word, ty_set_requires_grad(ty_lua_check_tensor(L, b, op->word, -1, "result"), true));
+  return count;
+}
+
+/* An op as a plain function: its second upvalue says which. */
+static int call_function(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  return call(L, b, lua_touserdata(L, lua_upvalueindex(2)), 1, NULL);
+}
+
+/* Lua passes the operand of a unary operator twice. */
+static int call_unary_operator(lua_State *L) {
+  lua_settop(L, 1);
+  return call_function(L);
+}
+
+const ty_op *ty_lua_op_of_function(lua_State *L) {
+  lua_CFunction function = lua_tocfunction(L, -1);
+  if ((function != call_function && function != call_unary_operator) || !lua_getupvalue(L, -1, 2)) return NULL;
+  const ty_op *op = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return op;
+}
+
+void ty_lua_push_op(lua_State *L, ty_binding *b, ty_op *op) {
+  if (!op->host_ref) {
+    *(ty_op **)lua_newuserdatauv(L, sizeof(ty_op *), 0) = op;
+    ty_lua_push_kept(L, b, TY_LUA_OP);
+    lua_setmetatable(L, -2);
+    op->host_ref = luaL_ref(L, LUA_REGISTRYINDEX);
+  }
+  lua_rawgeti(L, LUA_REGISTRYINDEX, op->host_ref);
+}
+
+ty_op *ty_lua_check_op(lua_State *L, ty_binding *b, int index) {
+  ty_op **op = ty_lua_test(L, b, index, TY_LUA_OP);
+  if (!op) ty_lua_bad_argument(L, b, NULL, index, index == 1 ? "self" : "op", "op");
+  return *op;
+}
+
+static int call_object(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  return call(L, b, ty_lua_check_op(L, b, 1), 2, NULL);
+}
+
+/* redispatch(op, keys, ...): every parameter comes by position. */
+static int redispatch(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_keyset keys = (ty_keyset)luaL_checkinteger(L, 2);
+  return call(L, b, ty_lua_check_op(L, b, 1), 3, &keys);
+}
+
+/* op_function(op [, unary]): a function that calls the op, as a method or an operator does. */
+static int op_function(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  lua_CFunction function = lua_toboolean(L, 2) ? call_unary_operator : call_function;
+  ty_op *op = ty_lua_check_op(L, b, 1);
+  lua_pushlightuserdata(L, b);
+  lua_pushlightuserdata(L, op);
+  lua_pushcclosure(L, function, 2);
+  return 1;
+}
+
+typedef struct {
+  ty_arguments arguments;
+  int count;
+} bound;
+
+static int push_bound(lua_State *L, ty_binding *b, void *context) {
+  const bound *call = context;
+  lua_createtable(L, call->count, 1);
+  for (int i = 0; i < call->count; i++) {
+    ty_lua_push_value(L, b, &call->arguments.values[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_pushinteger(L, call->count);
+  lua_setfield(L, -2, "n");
+  return 1;
+}
+
+/* bind(op, ...): the overload that the call would run, and its arguments by position, with defaults and `n`. */
+static int bind(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  bound call;
+  ty_op *op = ty_lua_match(&call.arguments, L, b, ty_lua_check_op(L, b, 1), 2, false);
+  call.count = op->schema->params;
+  op->running++;
+  ty_status status = ty_lua_protect(b, push_bound, &call, 0, false);
+  op->running--;
+  ty_arguments_clear(&call.arguments, &b->engine);
+  if (status != TY_OK) ty_lua_raise(L, b, status, op->word);
+  ty_lua_push_op(L, b, op);
+  lua_insert(L, -2);
+  return 2;
+}
+
+void ty_lua_open_calls(lua_State *L, ty_binding *b) {
+  ty_lua_add_functions(
+      L, b, (const luaL_Reg[]){{"redispatch", redispatch}, {"op_function", op_function}, {"bind", bind}, {0}});
+  ty_lua_push_kept(L, b, TY_LUA_OP);
+  ty_lua_add_functions(L, b, (const luaL_Reg[]){{"__call", call_object}, {0}});
+  lua_pop(L, 1);
+}

@@ -1,0 +1,91 @@
+/* Turns failures into Lua errors that start with the script's place and name the op that the script called. */
+#include "binding.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+  char place[LUA_IDSIZE + 16];
+  const char *inner, *outer; /* the built-in ops that are running between here and that place */
+} caller;
+
+static caller find_caller(lua_State *L, const ty_binding *b) {
+  caller found = {.place = ""};
+  lua_Debug frame;
+  if (!lua_checkstack(L, 2)) return found;
+  for (int level = 0; lua_getstack(L, level, &frame); level++) {
+    lua_getinfo(L, "Slf", &frame);
+    const ty_op *op = ty_lua_op_of_function(L);
+    lua_pop(L, 1);
+    if (op) found.outer = op->word;
+    if (!found.inner) found.inner = found.outer;
+    if (frame.currentline < 0 || (b->root && strncmp(frame.source, b->root, strlen(b->root)) == 0)) continue;
+    (void)snprintf(found.place, sizeof found.place, "%s:%d", frame.short_src, frame.currentline);
+    break;
+  }
+  return found;
+}
+
+void ty_lua_locate(lua_State *L, const ty_binding *b, char *place, size_t size) {
+  (void)snprintf(place, size, "%s", find_caller(L, b).place);
+}
+
+/* The text is copied before Lua allocates: a finalizer could fail too. */
+static void push_message(lua_State *L, const ty_binding *b, const char *word, const char *blamed, const char *text) {
+  caller found = find_caller(L, b);
+  const char *outer = found.outer ? found.outer : word ? word : blamed;
+  const char *inner = *blamed ? blamed : word ? word : found.inner ? found.inner : "";
+  /* A private op is named only to say whose argument is meant. */
+  if (strcmp(inner, outer) == 0 || (*inner == '_' && strncmp(text, "argument", strlen("argument")) != 0)) inner = "";
+  char message[4096];
+  (void)snprintf(message, sizeof message, "%s%s%s%s%s%s%s", found.place, *found.place ? ": " : "", outer,
+                 *outer ? ": " : "", inner, *inner ? ": " : "", text);
+  lua_pushstring(L, message);
+}
+
+_Noreturn void ty_lua_raise(lua_State *L, ty_binding *b, ty_status status, const char *word) {
+  if (status != TY_ESCRIPT) push_message(L, b, word, ty_last_blamed(), ty_last_error());
+  lua_error(L);
+  __builtin_unreachable();
+}
+
+const char *ty_lua_type_name(lua_State *L, const ty_binding *b, int index) {
+  static const char *const names[] = {[TY_LUA_TENSOR] = "Tensor",
+                                      [TY_LUA_NODE] = "grad_fn",
+                                      [TY_LUA_GENERATOR] = "Generator",
+                                      [TY_LUA_DTYPE] = "dtype",
+                                      [TY_LUA_OP] = "op"};
+  if (ty_lua_test(L, b, index, TY_LUA_TENSOR) && !ty_lua_to_tensor(L, b, index))
+    return "a tensor that was collected already, as happens to what only a finalizer can reach";
+  for (int kind = 0; kind < TY_COUNT(names); kind++)
+    if (ty_lua_test(L, b, index, (ty_lua_kept)kind)) return names[kind];
+  return luaL_typename(L, index);
+}
+
+_Noreturn void ty_lua_bad_argument(lua_State *L, ty_binding *b, const char *word, int index, const char *name,
+                                   const char *expected) {
+  ty_lua_fail(L, b, word, "argument %d '%s': expected %s, got %s%s", index, name, expected,
+              ty_lua_type_name(L, b, index),
+              index == 1 && strcmp(name, "self") == 0 ? " (a method is called with ':', not '.')" : "");
+}
+
+/* message(text): the text of an error or a warning, as the binding would word it. */
+static int message(lua_State *L) {
+  push_message(L, ty_lua_enter(L), NULL, "", luaL_checkstring(L, 1));
+  return 1;
+}
+
+static int locate(lua_State *L) {
+  lua_pushstring(L, find_caller(L, ty_lua_enter(L)).place);
+  return 1;
+}
+
+static int type_name(lua_State *L) {
+  lua_settop(L, 1);
+  lua_pushstring(L, ty_lua_type_name(L, ty_lua_enter(L), 1));
+  return 1;
+}
+
+void ty_lua_open_errors(lua_State *L, ty_binding *b) {
+  ty_lua_add_functions(L, b, (const luaL_Reg[]){{"message", message}, {"locate", locate}, {"type", type_name}, {0}});
+}

@@ -1,0 +1,266 @@
+/* Defining ops and registering kernels. tycho.library checks a script's arguments before they come here. */
+#include "binding.h"
+
+#include <string.h>
+
+static ty_op *check_defined(lua_State *L, ty_binding *b, int index) {
+  ty_op *op = ty_lua_check_op(L, b, index);
+  if (!op->schema) ty_lua_fail(L, b, NULL, "%s has only named overloads: choose one", op->name);
+  return op;
+}
+
+static ty_key check_key(lua_State *L, ty_binding *b, int index) {
+  ty_key key = TY_KEY_CPU;
+  TY_LUA_TRY(L, b, NULL, ty_key_parse(&key, luaL_checkstring(L, index)));
+  return key;
+}
+
+/* define(schema, place, replace) -> op */
+static int define(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_op *op = NULL;
+  size_t length = 0;
+  const char *schema = luaL_checklstring(L, 1, &length), *place = luaL_checkstring(L, 2);
+  if (strlen(schema) != length) ty_lua_fail(L, b, NULL, "the schema '%s...' holds a NUL byte", schema);
+  TY_LUA_TRY(L, b, NULL, ty_op_define(&op, &b->engine, schema, place, lua_toboolean(L, 3)));
+  ty_lua_push_op(L, b, op);
+  return 1;
+}
+
+/* find_op(name) -> op or nil */
+static int find_op(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_op *op = ty_op_find(&b->engine, luaL_checkstring(L, 1));
+  if (op) ty_lua_push_op(L, b, op);
+  return op != NULL;
+}
+
+/* op_names() -> the names of all ops, in order of declaration */
+static int op_names(lua_State *L) {
+  const ty_binding *b = ty_lua_enter(L);
+  lua_Integer count = 0;
+  lua_newtable(L);
+  for (const ty_op *op = b->engine.registry->first; op; op = op->next_declared) {
+    lua_pushstring(L, op->name);
+    lua_rawseti(L, -2, ++count);
+  }
+  return 1;
+}
+
+/* op_texts(op) -> name, schema or nil, place or nil */
+static int op_texts(lua_State *L) {
+  const ty_op *op = ty_lua_check_op(L, ty_lua_enter(L), 1);
+  lua_pushstring(L, op->name);
+  lua_pushstring(L, op->schema ? op->schema->text : NULL);
+  lua_pushstring(L, op->place);
+  return 3;
+}
+
+static void set_flag(lua_State *L, const char *name, bool value) {
+  if (!value) return;
+  lua_pushboolean(L, true);
+  lua_setfield(L, -2, name);
+}
+
+static void push_params(lua_State *L, const ty_param *params, int count, int positional) {
+  lua_createtable(L, count, 0);
+  for (int i = 0; i < count; i++) {
+    lua_createtable(L, 0, 2);
+    lua_pushstring(L, params[i].name);
+    lua_setfield(L, -2, "name");
+    set_flag(L, "tensor", ty_holds_tensors(&params[i]));
+    set_flag(L, "list", params[i].list);
+    set_flag(L, "mutated", params[i].mutated);
+    set_flag(L, "keyword_only", i >= positional);
+    if (params[i].aliased >= 0) {
+      lua_pushinteger(L, params[i].aliased + 1);
+      lua_setfield(L, -2, "aliased");
+    }
+    lua_rawseti(L, -2, i + 1);
+  }
+}
+
+static int push_signature(lua_State *L, ty_binding *b, void *context) {
+  const ty_schema *schema = context;
+  (void)b;
+  push_params(L, schema->param, schema->params, schema->positional);
+  push_params(L, schema->result, schema->results, schema->results);
+  lua_pushstring(L, schema->name);
+  return 3;
+}
+
+/* signature(schema) -> parameters, results, name */
+static int signature(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_schema *schema = NULL;
+  TY_LUA_TRY(L, b, NULL, ty_schema_parse(&schema, &b->engine, luaL_checkstring(L, 1)));
+  ty_status status = ty_lua_protect(b, push_signature, schema, 0, false);
+  ty_schema_release(schema, &b->engine);
+  if (status != TY_OK) ty_lua_raise(L, b, status, NULL);
+  return 3;
+}
+
+/* register(op or nil, key, kernel, place, with_keyset) -> id. Without an op, the kernel is a fallback. */
+static int register_kernel(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_op *op = lua_isnil(L, 1) ? NULL : check_defined(L, b, 1);
+  ty_key key = check_key(L, b, 2);
+  const char *place = luaL_checkstring(L, 4);
+  ty_lua_kernel_kind kind = !op ? TY_LUA_HANDLER : lua_toboolean(L, 5) ? TY_LUA_KEYSET_KERNEL : TY_LUA_PLAIN_KERNEL;
+  uint64_t id = 0;
+  TY_LUA_TRY(L, b, NULL, ty_register(&id, &b->engine, op, key, ty_lua_kernel(L, b, 3, kind), place));
+  lua_pushinteger(L, (lua_Integer)id);
+  return 1;
+}
+
+/* unregister(op or nil, id) */
+static int unregister(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_unregister(&b->engine, lua_isnil(L, 1) ? NULL : ty_lua_check_op(L, b, 1), (uint64_t)luaL_checkinteger(L, 2));
+  return 0;
+}
+
+static int register_native(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  TY_LUA_TRY(L, b, NULL, ty_register_native(&b->engine, check_defined(L, b, 1)));
+  return 0;
+}
+
+/* derive_inplace(op, original) */
+static int derive_inplace(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  if (b->engine.registry->sealed) ty_lua_fail(L, b, NULL, "only built-in ops have derived forms");
+  TY_LUA_TRY(L, b, NULL, ty_derive_inplace(&b->engine, check_defined(L, b, 1), check_defined(L, b, 2)));
+  return 0;
+}
+
+static int seal(lua_State *L) {
+  ty_lua_enter(L)->engine.registry->sealed = true;
+  return 0;
+}
+
+typedef struct {
+  ty_formulas *formulas;
+  const ty_op *op;
+} declaration;
+
+/* Adds the formulas at index 1: for a parameter's position, the names that it reads and then its function. */
+static int add_formulas(lua_State *L, ty_binding *b, void *context) {
+  const declaration *declared = context;
+  luaL_checkstack(L, TY_MAX_READS + LUA_MINSTACK, NULL);
+  TY_EACH_BIT(param, declared->op->schema->tensor_params) {
+    const char *names[TY_MAX_READS];
+    lua_settop(L, 1);
+    if (lua_rawgeti(L, 1, (lua_Integer)param + 1) != LUA_TTABLE) continue;
+    int count = 0;
+    for (; count < TY_MAX_READS && lua_rawgeti(L, 2, count + 1) == LUA_TSTRING; count++)
+      names[count] = lua_tostring(L, -1);
+    if (count == TY_MAX_READS) ty_lua_fail(L, b, declared->op->word, "a formula has too many parameters");
+    int function = luaL_ref(L, LUA_REGISTRYINDEX);
+    ty_status status = ty_formulas_add(declared->formulas, (int)param, function, names, count);
+    if (status == TY_OK) continue;
+    luaL_unref(L, LUA_REGISTRYINDEX, function);
+    ty_lua_raise(L, b, status, declared->op->word);
+  }
+  return 0;
+}
+
+/* register_formulas(op, formulas or false, place, once, node_name) -> id. False: no result is differentiable. */
+static int register_formulas(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_op *op = check_defined(L, b, 1);
+  const char *place = luaL_checkstring(L, 3), *node_name = luaL_optstring(L, 5, NULL);
+  declaration declared = {NULL, op};
+  uint64_t id = 0;
+  if (lua_istable(L, 2)) {
+    TY_LUA_TRY(L, b, op->word,
+               ty_formulas_new(&declared.formulas, &b->engine, op, &ty_lua_formula_host, node_name, lua_toboolean(L, 4)));
+    lua_pushvalue(L, 2);
+    ty_status status = ty_lua_protect(b, add_formulas, &declared, 1, false);
+    if (status != TY_OK) {
+      ty_derivative_release(ty_formulas_derivative(declared.formulas), &b->engine);
+      ty_lua_raise(L, b, status, op->word);
+    }
+  }
+  TY_LUA_TRY(L, b, op->word,
+             ty_register_derivative(&id, &b->engine, op, ty_formulas_derivative(declared.formulas), place));
+  lua_pushinteger(L, (lua_Integer)id);
+  return 1;
+}
+
+/* has_kernel(op, key): whether one is registered at exactly that key or alias. */
+static int has_kernel(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  lua_pushboolean(L, ty_lua_check_op(L, b, 1)->kernels[check_key(L, b, 2)] != NULL);
+  return 1;
+}
+
+/* choose_kernel(op, key) -> "nothing", "kernel", "fallback" or "engine"; the key it was registered at; its place */
+static int choose_kernel(lua_State *L) {
+  static const char *const sources[] = {"nothing", "kernel", "fallback", "engine"};
+  ty_binding *b = ty_lua_enter(L);
+  ty_key key = check_key(L, b, 2);
+  luaL_argcheck(L, key < TY_KEYS, 2, "an alias");
+  ty_choice choice = ty_choose_kernel(&b->engine, check_defined(L, b, 1), key);
+  lua_pushstring(L, choice.registration ? choice.registration->place : NULL);
+  lua_pushstring(L, sources[choice.source]);
+  lua_pushstring(L, ty_key_name(choice.key));
+  lua_rotate(L, -3, -1);
+  return 3;
+}
+
+/* key_bits(key) -> the set of keys that it stands for */
+static int key_bits(lua_State *L) {
+  ty_key key = check_key(L, ty_lua_enter(L), 1);
+  lua_pushinteger(L, key < TY_KEYS ? TY_KEY_BIT(key) : key == TY_KEY_AUTOGRAD ? TY_AUTOGRAD_KEYS : TY_DEVICE_KEYS);
+  return 1;
+}
+
+static int intercepted_body(lua_State *L, ty_binding *b, void *interceptor) {
+  b->engine.modes.interceptor = interceptor;
+  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+  return lua_gettop(L);
+}
+
+/* intercept(handler, fn, ...) */
+static int intercept(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  luaL_checkany(L, 2);
+  ty_functor handler = ty_lua_kernel(L, b, 1, TY_LUA_HANDLER);
+  ty_interceptor interceptor = {handler.run, handler.data, b->engine.modes.interceptor};
+  ty_status status = ty_lua_protect(b, intercepted_body, &interceptor, lua_gettop(L) - 1, false);
+  handler.drop(&b->engine, handler.data);
+  if (status != TY_OK) ty_lua_raise(L, b, status, "intercept");
+  return lua_gettop(L) - 1;
+}
+
+/* fallback_mode([mode]) -> the mode before */
+static int fallback_mode(lua_State *L) {
+  static const char *const modes[] = {"error", "warn", "nothing", NULL};
+  ty_engine *engine = &ty_lua_enter(L)->engine;
+  const char *before = modes[engine->autograd_fallback];
+  engine->autograd_fallback = luaL_checkoption(L, 1, before, modes);
+  lua_pushstring(L, before);
+  return 1;
+}
+
+void ty_lua_open_library(lua_State *L, ty_binding *b) {
+  static const luaL_Reg functions[] = {{"define", define},
+                                       {"find_op", find_op},
+                                       {"op_names", op_names},
+                                       {"op_texts", op_texts},
+                                       {"signature", signature},
+                                       {"register", register_kernel},
+                                       {"unregister", unregister},
+                                       {"register_native", register_native},
+                                       {"derive_inplace", derive_inplace},
+                                       {"seal", seal},
+                                       {"register_formulas", register_formulas},
+                                       {"has_kernel", has_kernel},
+                                       {"choose_kernel", choose_kernel},
+                                       {"key_bits", key_bits},
+                                       {"intercept", intercept},
+                                       {"fallback_mode", fallback_mode},
+                                       {0}};
+  ty_lua_add_functions(L, b, functions);
+}
