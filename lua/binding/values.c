@@ -101,22 +101,28 @@ int ty_lua_give_values(lua_State *L, ty_binding *b, ty_value *values, int count)
   return count;
 }
 
-/* core.dtypes: for each name, the dtype, its size in bytes and whether it is floating point. */
+/* dtype_facts(dtype) -> its name, its size in bytes, whether it is floating point */
+static int dtype_facts(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  const ty_dtype *dtype = ty_lua_test(L, b, 1, TY_LUA_DTYPE);
+  if (!dtype) ty_lua_bad_argument(L, b, NULL, 1, "dtype", "dtype");
+  lua_pushstring(L, ty_dtype_name(*dtype));
+  lua_pushinteger(L, ty_dtype_size(*dtype));
+  lua_pushboolean(L, ty_is_floating(*dtype));
+  return 3;
+}
+
+/* core.dtypes has the dtypes by name. */
 void ty_lua_open_values(lua_State *L, ty_binding *b) {
+  ty_lua_add_functions(L, b, (const luaL_Reg[]){{"dtype_facts", dtype_facts}, {0}});
   lua_newtable(L);
   ty_lua_push_kept(L, b, TY_LUA_DTYPES);
   for (ty_dtype dtype = 0; (int)dtype < TY_DTYPES; dtype++) {
-    lua_createtable(L, 0, 3);
     *(ty_dtype *)lua_newuserdatauv(L, sizeof dtype, 0) = dtype;
     ty_lua_push_kept(L, b, TY_LUA_DTYPE);
     lua_setmetatable(L, -2);
     lua_pushvalue(L, -1);
-    lua_rawseti(L, -4, (lua_Integer)dtype + 1);
-    lua_setfield(L, -2, "dtype");
-    lua_pushinteger(L, ty_dtype_size(dtype));
-    lua_setfield(L, -2, "itemsize");
-    lua_pushboolean(L, ty_is_floating(dtype));
-    lua_setfield(L, -2, "is_floating_point");
+    lua_rawseti(L, -3, (lua_Integer)dtype + 1);
     lua_setfield(L, -3, ty_dtype_name(dtype));
   }
   lua_pop(L, 1);

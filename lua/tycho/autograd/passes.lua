@@ -1,0 +1,72 @@
+-- Backward passes, hooks and the nodes of the graph.
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local signature = require "tycho.signature"
+
+local passes = {}
+
+---@class tycho.Node
+---@field name fun(self: tycho.Node): string
+local Node = core.node_metatable
+Node.__name = "tycho.Node"
+Node.__metatable = "tycho.Node"
+Node.__index = { name = core.node_name }
+Node.__tostring = core.node_name
+
+local FLAGS = "retain_graph?: boolean, create_graph?: boolean"
+local read_method = signature("backward", "self: Tensor, gradient?: Tensor, " .. FLAGS .. ", inputs?: Tensor|table")
+
+---`x:backward([gradient], { retain_graph, create_graph, inputs })` adds the gradient of `x` into the `grad` of the
+---leaves that it depends on.
+---@param x tycho.Tensor
+---@param ... any
+function passes.backward_method(x, ...)
+  if select("#", ...) == 0 and core.is_tensor(x) then return core.backward(x) end
+  local _, gradient, retain_graph, create_graph, inputs = read_method(x, ...)
+  core.backward(x, gradient, inputs, retain_graph, create_graph)
+end
+
+local read_backward = signature("backward",
+  "tensors: Tensor|table, grad_tensors?: Tensor|table, " .. FLAGS .. ", *, inputs?: Tensor|table")
+
+---As `x:backward`, for a tensor or a sequence of them.
+---@param ... any tensors, grad_tensors, retain_graph, create_graph, and the keyword inputs
+function passes.backward(...)
+  local tensors, seeds, retain_graph, create_graph, inputs = read_backward(...)
+  core.backward(tensors, seeds, inputs, retain_graph, create_graph)
+end
+
+local read_grad = signature("grad", "outputs: Tensor|table, inputs: Tensor|table, grad_outputs?: Tensor|table, "
+  .. FLAGS .. ", *, allow_unused?: boolean, materialize_grads?: boolean")
+
+---The gradients of `outputs` with respect to `inputs`, each a tensor or a sequence. No `grad` changes.
+---@param ... any outputs, inputs, grad_outputs, retain_graph, create_graph; allow_unused and materialize_grads by name
+---@return (tycho.Tensor|false)[] gradients one for each input; false for an unused one under `allow_unused`
+function passes.grad(...)
+  local outputs, inputs = ...
+  if select("#", ...) == 2 and type(inputs) == "table" and inputs[1] then return core.grad(outputs, nil, inputs) end
+  local seeds, retain_graph, create_graph, allow_unused, materialize
+  outputs, inputs, seeds, retain_graph, create_graph, allow_unused, materialize = read_grad(...)
+  return core.grad(outputs, seeds, inputs, retain_graph, create_graph, allow_unused, materialize)
+end
+
+---@class tycho.Handle
+---@field remove fun(self: tycho.Handle)
+
+---Calls `hook` with each gradient of `x`. If it returns a tensor, that takes the gradient's place.
+---@param x tycho.Tensor
+---@param hook fun(grad: tycho.Tensor): tycho.Tensor?
+---@return tycho.Handle
+function passes.register_hook(x, hook)
+  if not core.is_tensor(x) then errors.argument("register_hook", 1, "self", "Tensor", x) end
+  errors.check_callable("register_hook", 2, "hook", hook)
+  local node, output, id = core.add_hook(x, hook)
+  return {
+    remove = function()
+      if node then core.remove_hook(node, output, id) end
+      node = nil
+    end,
+  }
+end
+
+return passes

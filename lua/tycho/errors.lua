@@ -1,0 +1,97 @@
+-- Errors and warnings that start with the line of the script, however deep in Tycho they arise.
+local core = require "tycho.core"
+
+local errors = {}
+
+---Raises the formatted text, after the script's place and the name of the built-in op that is running, if any.
+---@param format string
+---@param ... any
+function errors.raise(format, ...)
+  error(core.message(format:format(...)), 0)
+end
+
+---Raises "name: argument 2 'parameter': expected ..., got ...".
+---@param name string the function
+---@param position integer
+---@param parameter string
+---@param expected string
+---@param got any the value that came
+function errors.argument(name, position, parameter, expected, got)
+  errors.raise("%s: argument %d '%s': expected %s, got %s", name, position, parameter, expected, core.type(got))
+end
+
+---Whether `value` is a function, or has a `__call`.
+---@param value any
+---@return boolean
+function errors.is_callable(value)
+  if type(value) == "function" then return true end
+  local metatable = debug.getmetatable(value)
+  return metatable ~= nil and rawget(metatable, "__call") ~= nil
+end
+
+---Raises unless `value` can be called.
+---@param name string
+---@param position integer
+---@param parameter string
+---@param value any
+function errors.check_callable(name, position, parameter, value)
+  if not errors.is_callable(value) then errors.argument(name, position, parameter, "function", value) end
+end
+
+---The fewest insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
+---@param a string
+---@param b string
+---@return integer
+local function distance(a, b)
+  local before, above, row = {}, {}, {}
+  for j = 0, #b do row[j] = j end
+  for i = 1, #a do
+    before, above, row = above, row, before
+    row[0] = i
+    for j = 1, #b do
+      row[j] = math.min(above[j] + 1, row[j - 1] + 1, above[j - 1] + (a:byte(i) == b:byte(j) and 0 or 1))
+      if i > 1 and j > 1 and a:byte(i) == b:byte(j - 1) and a:byte(i - 1) == b:byte(j) then
+        row[j] = math.min(row[j], before[j - 2] + 1)
+      end
+    end
+  end
+  return row[#b]
+end
+
+---"; did you mean 'x'?" for the key of the tables that is nearest to `name`, or "" if none is near.
+---@param name any
+---@param ... table<any, any>
+---@return string
+function errors.suggest(name, ...)
+  if type(name) ~= "string" or #name > 100 then return "" end
+  local best, least = nil, math.max(2, #name // 3) + 1
+  for _, names in ipairs { ... } do
+    for candidate in next, names do
+      local apart = type(candidate) == "string" and distance(name:lower(), candidate:lower()) or math.huge
+      if apart < least or (apart == least and best and candidate < best) then best, least = candidate, apart end
+    end
+  end
+  return best and ("; did you mean '%s'?"):format(best) or ""
+end
+
+---@type fun(message: string)?
+local handler = nil
+
+---Warns with the formatted text, after the script's place.
+---@param format string
+---@param ... any
+function errors.warn(format, ...)
+  local message = core.message(format:format(...))
+  if handler then handler(message) else io.stderr:write("tycho: warning: ", message, "\n") end
+end
+
+---Sends warnings to `fn` instead of standard error; `nil` restores that.
+---@param fn fun(message: string)?
+function errors.set_warning_handler(fn)
+  if fn ~= nil then errors.check_callable("set_warning_handler", 1, "fn", fn) end
+  handler = fn
+end
+
+function core.helpers.warn(text) errors.warn("%s", text) end
+
+return errors

@@ -1,0 +1,95 @@
+-- Tycho: a tensor engine for Lua. This file gathers the public names; the larger parts load on first use.
+local core = require "tycho.core"
+
+-- Errors start with the nearest line outside this folder.
+core.set_root(debug.getinfo(1, "S").source:match "^(.*)init%.lua$" or debug.getinfo(1, "S").source)
+
+local builtin = require "tycho.ops"
+local create = require "tycho.tensor.create"
+local dtypes = require "tycho.tensor.dtypes"
+local errors = require "tycho.errors"
+local modes = require "tycho.modes"
+local namespace = require "tycho.namespace"
+local signature = require "tycho.signature"
+require "tycho.tensor"
+
+---Besides these fields, every built-in op and every dtype.
+---@class tycho
+---@field [string] any
+local tycho = {
+  _VERSION = "Tycho " .. core.version,
+  pi = math.pi,
+  inf = math.huge,
+  nan = math.abs(0 / 0),
+  newaxis = require("tycho.tensor.indexing").newaxis,
+
+  tensor = create.tensor,
+  as_tensor = create.as_tensor,
+  frombuffer = create.frombuffer,
+  is_tensor = core.is_tensor,
+  is_floating_point = core.members.is_floating_point,
+  numel = core.members.numel,
+
+  no_grad = modes.no_grad,
+  enable_grad = modes.enable_grad,
+  inference_mode = modes.inference_mode,
+  set_grad_enabled = modes.set_grad_enabled,
+  is_grad_enabled = modes.is_grad_enabled,
+
+  clock = core.clock,
+  get_num_threads = core.get_num_threads,
+  memory_allocated = core.memory_allocated,
+  set_warning_handler = errors.set_warning_handler,
+}
+
+for _, names in ipairs { dtypes, builtin.exposed["function"], (require "tycho.random") } do
+  for name, value in pairs(names) do tycho[name] = value end
+end
+
+local read_threads = signature("set_num_threads", "threads: integer")
+
+---Sets how many threads an op may use, for the whole process.
+---@param threads integer
+function tycho.set_num_threads(threads) core.set_num_threads(read_threads(threads)) end
+
+---The dtype of a Lua float, and of factories that are given none.
+---@return tycho.dtype
+function tycho.get_default_dtype() return core.default_dtype() end
+
+local read_dtype = signature("set_default_dtype", "dtype: dtype")
+
+---@param dtype tycho.dtype a floating-point one
+function tycho.set_default_dtype(dtype)
+  if not read_dtype(dtype).is_floating_point then
+    errors.raise("set_default_dtype: argument 1 'dtype': expected a floating-point dtype, got %s", dtype)
+  end
+  core.default_dtype(dtype)
+end
+
+local read_dtypes = signature("promote_types", "type1: dtype, type2: dtype")
+
+---The smallest dtype that holds both.
+---@param ... any two dtypes
+---@return tycho.dtype
+function tycho.promote_types(...) return core.result_dtype(read_dtypes(...)) end
+
+local read_operands = signature("result_type", "tensor: Tensor|number|boolean, other: Tensor|number|boolean")
+
+---The dtype of an elementwise result.
+---@param ... any two tensors or numbers
+---@return tycho.dtype
+function tycho.result_type(...) return core.result_dtype(read_operands(...)) end
+
+return namespace("tycho", tycho, {
+  autograd = "tycho.autograd",
+  cuda = "tycho.cuda",
+  datasets = "tycho.datasets",
+  io = "tycho.io",
+  load = "tycho.io.load",
+  nn = "tycho.nn",
+  optim = "tycho.optim",
+  progress = "tycho.progress",
+  save = "tycho.io.save",
+  set_printoptions = function() return require("tycho.tensor.format").set_printoptions end,
+  utils = "tycho.utils",
+})

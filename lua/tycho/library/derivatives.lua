@@ -1,0 +1,118 @@
+-- Checks the `backward` of a declaration and registers it.
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+
+local derivatives = {}
+
+---@class tycho.Parameter
+---@field name string
+---@field tensor boolean?
+---@field list boolean?
+---@field mutated boolean?
+---@field keyword_only boolean?
+---@field aliased integer? of a result: the parameter whose memory it shares
+
+---What a formula reads and then its function, as in `{ "grad", "w", fn }`.
+---@param name string the op
+---@param input string
+---@param formula any
+---@return any[]
+local function spelt_out(name, input, formula)
+  if type(formula) == "table" and #formula > 0 and errors.is_callable(formula[#formula]) then
+    for i = 1, #formula - 1 do
+      if type(formula[i]) ~= "string" then
+        errors.raise("%s: the formula for '%s': expected names before the function, got %s", name, input,
+          core.type(formula[i]))
+      end
+    end
+    return table.move(formula, 1, #formula, 1, {})
+  end
+  if type(formula) ~= "function" then
+    errors.raise("%s: the formula for '%s': expected a function or false, got %s", name, input, core.type(formula))
+  end
+  local info, reads = debug.getinfo(formula, "u"), {}
+  for i = 1, info.nparams do reads[#reads + 1] = debug.getlocal(formula, i) end
+  if info.isvararg or #reads < info.nparams then
+    errors.raise("%s: the names of the parameters of the formula for '%s' cannot be read, as with '...', a C function "
+      .. "or stripped bytecode: write them out, as in { \"grad\", \"%s\", fn }", name, input, input)
+  end
+  reads[#reads + 1] = formula
+  return reads
+end
+
+---The formulas by the position of their input.
+---@param name string
+---@param parameters tycho.Parameter[]
+---@param backward table<string, any>
+---@return table<integer, any[]>
+local function by_position(name, parameters, backward)
+  local formulas, inputs = {}, {}
+  for position, parameter in ipairs(parameters) do
+    local formula = backward[parameter.name]
+    inputs[parameter.name] = parameter.tensor or formula == false or nil
+    if parameter.tensor and formula == nil then
+      errors.raise("%s: 'backward' has no formula for the input '%s': give one, or false if the op is not "
+        .. "differentiable in it", name, parameter.name)
+    end
+    if parameter.tensor and formula then formulas[position] = spelt_out(name, parameter.name, formula) end
+  end
+  for key in pairs(backward) do
+    if not inputs[key] then
+      errors.raise("%s: 'backward' has a formula for '%s', which is no tensor input%s", name, key,
+        errors.suggest(key, inputs))
+    end
+  end
+  return formulas
+end
+
+---@class tycho.DerivativeFields
+---@field backward (table<string, any>|function|false)?
+---@field setup_context function?
+---@field jvp (function|"linear"|"elementwise")?
+---@field once_differentiable boolean?
+
+---@param name string
+---@param fields tycho.DerivativeFields
+local function check_companions(name, fields)
+  local jvp, once = fields.jvp, fields.once_differentiable
+  if jvp and jvp ~= "linear" and jvp ~= "elementwise" and not errors.is_callable(jvp) then
+    errors.raise("%s: 'jvp': expected a function, \"linear\" or \"elementwise\", got %s", name, core.type(jvp))
+  end
+  if once ~= nil and type(once) ~= "boolean" then
+    errors.raise("%s: 'once_differentiable': expected boolean, got %s", name, core.type(once))
+  end
+  if fields.setup_context and not errors.is_callable(fields.setup_context) then
+    errors.raise("%s: 'setup_context': expected function, got %s", name, core.type(fields.setup_context))
+  end
+  if fields.setup_context and not errors.is_callable(fields.backward) then
+    errors.raise("%s: 'setup_context' goes with a 'backward' that is a function: formulas name what they save", name)
+  end
+end
+
+---Checks the fields against the schema.
+---@param schema string
+---@param fields tycho.DerivativeFields
+---@param node_name string?
+---@return (fun(op: tycho.Op, place: string): integer)? register nil if there is no `backward`
+function derivatives.prepare(schema, fields, node_name)
+  local backward, once = fields.backward, fields.once_differentiable
+  local parameters, _, name = core.signature(schema)
+  check_companions(name, fields)
+  if backward == nil then return nil end
+  if errors.is_callable(backward) then
+    for _, parameter in ipairs(parameters) do
+      if parameter.tensor and parameter.keyword_only then
+        errors.raise("%s: a 'backward' function has no result for the keyword-only tensor '%s': make it positional, "
+          .. "or give a table of formulas", name, parameter.name)
+      end
+    end
+    return function(op, place) return core.register_backward(op, backward, fields.setup_context, place, once) end
+  end
+  if backward and type(backward) ~= "table" then
+    errors.raise("%s: 'backward': expected a table of formulas, a function or false, got %s", name, core.type(backward))
+  end
+  local formulas = backward and by_position(name, parameters, backward --[[@as table]])
+  return function(op, place) return core.register_formulas(op, formulas, place, once, node_name) end
+end
+
+return derivatives

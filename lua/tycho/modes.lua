@@ -1,0 +1,92 @@
+-- Context managers. Each runs a function in a mode, or returns a guard for a `<close>` variable.
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+
+local NO_GRAD, INFERENCE = core.NO_GRAD, core.INFERENCE
+
+local modes = {}
+
+---@class tycho.Guard
+---@field private name string
+---@field private mask integer? nil once it is closed
+---@field private before integer
+---@field private holder integer
+---@field private held integer
+
+---@param guard table
+local function leave(guard)
+  local mask = guard.mask
+  guard.mask = nil
+  if mask then core.leave_mode(mask, guard.before, guard.holder, guard.held) end
+end
+
+-- Only a guard that a script gets can be forgotten, and a finalizer is too dear for the others.
+local Scope = { __close = leave }
+local Guard = {
+  __name = "tycho.Guard",
+  __close = leave,
+  __gc = function(guard)
+    if not guard.mask then return end
+    errors.warn("the guard of %s from %s was collected without being closed: write `local _ <close> = %s()`",
+      guard.name, guard.place, guard.name)
+  end,
+}
+
+---Sets the flags in `mask` to `values`: around the function that comes first in `...`, or until the guard closes.
+---@param name string
+---@param mask integer
+---@param values integer
+---@param ... any
+---@return any ...
+function modes.manage(name, mask, values, ...)
+  if select("#", ...) == 0 then
+    local guard = setmetatable({ name = name, place = core.locate() }, Guard)
+    guard.mask, guard.before, guard.holder, guard.held = mask, core.enter_mode(mask, values)
+    return guard
+  end
+  local fn = ...
+  errors.check_callable(name, 1, "fn", fn)
+  local scope <close> = setmetatable({ mask = false, before = 0, holder = 0, held = 0 }, Scope)
+  scope.mask, scope.before, scope.holder, scope.held = mask, core.enter_mode(mask, values)
+  return fn(select(2, ...))
+end
+
+---As `manage`, for a mode that a first boolean argument can turn off instead.
+---@param name string
+---@param mask integer
+---@param ... any
+---@return any ...
+function modes.switch(name, mask, ...)
+  local on = ...
+  if type(on) == "boolean" then return modes.manage(name, mask, on and mask or 0, select(2, ...)) end
+  return modes.manage(name, mask, mask, ...)
+end
+
+---Records nothing for autograd: in `fn(...)`, whose results it returns, or until the guard closes.
+---@overload fun(): tycho.Guard
+---@param ... any fn and its arguments
+---@return any ...
+function modes.no_grad(...) return modes.manage("no_grad", NO_GRAD, NO_GRAD, ...) end
+
+---Records again, inside `no_grad`.
+---@overload fun(): tycho.Guard
+---@param ... any fn and its arguments
+---@return any ...
+function modes.enable_grad(...) return modes.manage("enable_grad", NO_GRAD, 0, ...) end
+
+---As `no_grad`, and the tensors made meanwhile can never take part in autograd.
+---@overload fun(mode: boolean?): tycho.Guard
+---@param ... any an optional boolean, then fn and its arguments
+---@return any ...
+function modes.inference_mode(...) return modes.switch("inference_mode", INFERENCE | NO_GRAD, ...) end
+
+---@param mode boolean
+function modes.set_grad_enabled(mode)
+  if type(mode) ~= "boolean" then errors.argument("set_grad_enabled", 1, "mode", "boolean", mode) end
+  core.enter_mode(NO_GRAD, mode and 0 or NO_GRAD)
+end
+
+---@return boolean
+function modes.is_grad_enabled() return core.mode_flags() & NO_GRAD == 0 end
+
+return modes

@@ -1,0 +1,30 @@
+local errors = require "tycho.errors"
+
+---Makes reading an unknown name from `members` an error that suggests the nearest one.
+---@generic T: table
+---@param name string as a script writes it, such as "tycho.nn"
+---@param members T
+---@param lazy table<string, string|fun(): any>? names that load on first use: from a module, or by a function
+---@return T
+return function(name, members, lazy)
+  lazy = lazy or {}
+
+  local function index(_, key)
+    local source = lazy[key]
+    if not source then
+      errors.raise("%s has no '%s'%s", name, tostring(key), errors.suggest(key, members, lazy))
+    end
+    local value = type(source) == "function" and source() or require(source --[[@as string]])
+    rawset(members, key, value)
+    return value
+  end
+
+  local function all_pairs()
+    for key in pairs(lazy) do
+      if rawget(members, key) == nil then index(nil, key) end
+    end
+    return next, members, nil
+  end
+
+  return setmetatable(members, { __index = index, __pairs = all_pairs, __name = name })
+end

@@ -1,0 +1,62 @@
+-- Declares the built-in ops. They are declared as a script's are; what is added here is the kernel found by name in C,
+-- the derived `name_`, and the public names.
+local core = require "tycho.core"
+local declare = require "tycho.library.declare"
+
+local builtin = {
+  ---Every built-in op by name, private ones too.
+  ---@type table<string, function>
+  ops = {},
+  ---The public names: of `tycho`, of a tensor, and of `tycho.nn.functional`.
+  ---@type table<string, table<string, any>>
+  exposed = { ["function"] = {}, method = core.members, functional = {} },
+}
+
+---@class tycho.BuiltinDefinition: tycho.Definition
+---@field inplace boolean? also declares `name_`
+---@field expose string? words among "function", "method" and "functional"
+---@field as string? the public name, if it is not the op's
+---@field node_name string?
+
+local EXTRA = { inplace = true, expose = true, as = true, node_name = true }
+
+---@param name string
+---@param public string
+---@param places string
+local function publish(name, public, places)
+  local fn = builtin.ops[name] or core.op_function(core.find_op("tycho::" .. name))
+  builtin.ops[name] = fn
+  for place in places:gmatch "%a+" do builtin.exposed[place][public] = fn end
+end
+
+---`name_` has the parameters and the derivatives of `name`, and mutates the first argument.
+---@param original tycho.Op
+---@param schema string
+---@param definition tycho.BuiltinDefinition
+---@param place string
+local function derive_inplace(original, schema, definition, place)
+  local name, overload, first, rest = schema:match "^([%w_]+)([%w_.]*)%(Tensor[(a)]* ([%w_]+)(.*)%) %->"
+  local mutating = ("tycho::%s_%s(Tensor(a!) %s%s) -> Tensor(a!)"):format(name, overload, first, rest)
+  local op = declare.op(mutating, { backward = definition.backward, jvp = definition.jvp }, place, EXTRA)
+  core.derive_inplace(op, original)
+end
+
+---@param schema string without the namespace
+---@return fun(definition: tycho.BuiltinDefinition)
+function builtin.op(schema)
+  local caller = debug.getinfo(2, "Sl")
+  local place = caller.short_src .. ":" .. caller.currentline
+  return function(definition)
+    local op = declare.op("tycho::" .. schema, definition, place, EXTRA, definition.node_name)
+    if not (definition.composite or definition.forward) then core.register_native(op) end
+    local name = schema:match "^[%w_]+"
+    local places = definition.expose or name:find "^_" and ""
+      or schema:find "^[%w_.]+%(Tensor[(a!)]* self" and "function method" or "function"
+    publish(name, definition.as or name, places)
+    if not definition.inplace then return end
+    derive_inplace(op, schema, definition, place)
+    publish(name .. "_", (definition.as or name) .. "_", places)
+  end
+end
+
+return builtin

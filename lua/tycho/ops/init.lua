@@ -1,0 +1,32 @@
+-- Loads the declarations of the built-in ops, family by family, and closes their namespace.
+local core = require "tycho.core"
+
+for _, family in ipairs {
+  "views",
+  "copy",
+  "factory",
+  "arithmetic",
+  "transcendental",
+  "logic",
+  "choice",
+  "activation",
+  "random",
+  "optimizer",
+  "reduce",
+  "softmax",
+  "loss",
+  "index",
+  "pick",
+  "join",
+  "arrange",
+  "order",
+  "matmul",
+  "conv",
+  "pooling",
+} do
+  require("tycho.ops." .. family)
+end
+
+core.seal()
+
+return require "tycho.ops.builtin"

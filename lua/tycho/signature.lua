@@ -1,0 +1,112 @@
+-- PyTorch's calling convention for functions that are written in Lua: parameters by position, then any of them by
+-- name in one last table.
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+
+---@type table<string, fun(value: any): boolean>
+local TYPES = {
+  any = function() return true end,
+  boolean = function(value) return type(value) == "boolean" end,
+  number = function(value) return type(value) == "number" end,
+  integer = function(value) return type(value) == "number" and math.tointeger(value) ~= nil end,
+  string = function(value) return type(value) == "string" end,
+  table = function(value) return type(value) == "table" end,
+  ["function"] = errors.is_callable,
+  Tensor = core.is_tensor,
+  dtype = function(value) return core.type(value) == "dtype" end,
+  Generator = function(value) return core.type(value) == "Generator" end,
+}
+
+---@class tycho.signature.Parameter
+---@field name string
+---@field types string[]
+---@field takes table<string, boolean>
+---@field optional boolean
+
+---@param text string
+---@return tycho.signature.Parameter[] parameters
+---@return integer positional how many of them can be given by position
+local function parse(text)
+  local parameters, positional = {}, nil
+  for entry in text:gmatch "[^,]+" do
+    local name, mark, types = entry:match "([%w_]+)(%??): ([%w|]+)"
+    if name then
+      local parameter = { name = name, optional = mark == "?", types = {}, takes = {} }
+      for word in types:gmatch "%w+" do
+        table.insert(parameter.types, word)
+        parameter.takes[word] = assert(TYPES[word], word) and true
+      end
+      table.insert(parameters, parameter)
+    else
+      positional = #parameters
+    end
+  end
+  return parameters, positional or #parameters
+end
+
+---@param value any
+---@return boolean
+local function is_plain(value) return type(value) == "table" and getmetatable(value) == nil end
+
+---Whether the last table is the value of the parameter at which it stands, rather than keywords.
+---@param last table
+---@param parameter tycho.signature.Parameter?
+---@return boolean
+local function is_value(last, parameter)
+  if last[1] ~= nil then return true end
+  return parameter ~= nil and not parameter.optional and (parameter.takes.table or parameter.takes.any) == true
+end
+
+---@param name string
+---@param position integer
+---@param parameter tycho.signature.Parameter
+---@param value any
+---@return any
+local function checked(name, position, parameter, value)
+  if value == nil and parameter.optional then return nil end
+  if value == false and parameter.optional and not (parameter.takes.boolean or parameter.takes.any) then return nil end
+  for _, word in ipairs(parameter.types) do
+    if value ~= nil and TYPES[word](value) then return word == "integer" and math.tointeger(value) or value end
+  end
+  errors.argument(name, position, parameter.name, table.concat(parameter.types, " or "), value)
+end
+
+---Makes the reader of a function's arguments, which checks them and returns one value for each parameter.
+---
+---    local read = signature("fashion_mnist", "train?: boolean, *, root?: string")
+---
+---`?` marks an optional parameter, which comes back as `nil` if it is absent or None, and `*` starts those that go only
+---by name. The types are any, boolean, number, integer, string, table, function, Tensor, dtype and Generator, joined
+---by `|`.
+---@param name string for messages
+---@param text string
+---@return fun(...: any): ...
+return function(name, text)
+  local parameters, positional, positions
+  return function(...)
+    if not parameters then
+      parameters, positional = parse(text)
+      positions = {}
+      for position, parameter in ipairs(parameters) do positions[parameter.name] = position end
+    end
+    local values, count = { ... }, select("#", ...)
+    local last = values[count]
+    local keywords = is_plain(last) and not is_value(last, count <= positional and parameters[count] or nil) and last
+    if keywords then values[count], count = nil, count - 1 end
+    for position = positional + 1, count do
+      if values[position] ~= nil then
+        errors.raise("%s: expected at most %d positional arguments, got %d", name, positional, count)
+      end
+    end
+    for key, value in next, keywords or {} do
+      local position = positions[key]
+      if not position then errors.raise("%s: unknown keyword '%s'%s", name, key, errors.suggest(key, positions)) end
+      if values[position] ~= nil then errors.raise("%s: argument %d '%s': it is given twice", name, position, key) end
+      values[position] = value
+    end
+    for position, parameter in ipairs(parameters) do
+      values[position] = checked(name, position, parameter, values[position])
+    end
+    return table.unpack(values, 1, #parameters)
+  end
+end
