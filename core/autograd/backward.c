@@ -5,11 +5,11 @@
 
 /* A node that the outputs lead to. Entries are listed from the newest node down, which is the order to run them in. */
 typedef struct {
-  ty_node *node;   /* the roots own it */
-  int first_edge;  /* in `targets` */
-  int first_slot;  /* in `slots` */
-  int waiting;     /* edges that lead here and have not been passed yet */
-  bool runs;       /* some edge of its own is needed */
+  ty_node *node;  /* the roots own it */
+  int first_edge; /* in `targets` */
+  int first_slot; /* in `slots` */
+  int waiting;    /* edges that lead here and have not been passed yet */
+  bool runs;      /* some edge of its own is needed */
   bool done;
 } entry;
 
@@ -36,11 +36,11 @@ typedef struct {
 typedef struct {
   ty_engine *engine;
   const ty_pass_request *request;
-  vector edges;   /* ty_edge, owned: of the outputs, then of the inputs */
-  vector entries; /* entry */
-  vector targets; /* int: the entry that each root leads to, then each edge of each entry; -1 for none */
-  vector slots;   /* slot */
-  vector leads;   /* lead */
+  vector edges;           /* ty_edge, owned: of the outputs, then of the inputs */
+  vector entries;         /* entry */
+  vector targets;         /* int: the entry that each root leads to, then each edge of each entry; -1 for none */
+  vector slots;           /* slot */
+  vector leads;           /* lead */
   vector pointers, flags; /* room for one step */
 } pass;
 

@@ -35,7 +35,9 @@ static void destroy(ty_object *object) {
   ty_heap_free(&object->engine->heap, self, sizeof *self);
 }
 
-static void traverse(ty_object *object, ty_visitor *visitor) { visitor->ref(visitor, ((ty_checkpoint *)object)->again); }
+static void traverse(ty_object *object, ty_visitor *visitor) {
+  visitor->ref(visitor, ((ty_checkpoint *)object)->again);
+}
 
 /* An array with room for one more than `count`; its capacity is the next power of two. NULL if memory is out. */
 static void *with_room(void *array, int count, size_t size) {

@@ -267,7 +267,8 @@ void ty_node_name(char name[2 * TY_MAX_NAME], const char *op_name) {
   memcpy(name, "Backward", sizeof "Backward");
 }
 
-ty_status ty_formulas_new(ty_formulas **out, ty_engine *engine, ty_op *op, const ty_formula_host *host, const char *node_name, bool once) {
+ty_status ty_formulas_new(ty_formulas **out, ty_engine *engine, ty_op *op, const ty_formula_host *host,
+                          const char *node_name, bool once) {
   ty_schema *schema = op->schema;
   ty_formulas *self = *out = calloc(1, sizeof *self + sizeof(formula) * (size_t)schema->params);
   if (!self) return ty_fail(TY_ENOMEM, "out of memory");
@@ -301,7 +302,8 @@ static bool find_source(source *out, const ty_formulas *self, const char *name) 
   for (int i = 0; i < self->output_values; i++) {
     bool only = self->output_values == 1, is_tensor = ty_holds_tensors(self->output[i]);
     *out = (source){READ_GRAD, (uint8_t)i};
-    if (is_tensor && ((only && strcmp(name, "grad") == 0) || (of && strcmp(of, self->output[i]->name) == 0))) return true;
+    if (is_tensor && ((only && strcmp(name, "grad") == 0) || (of && strcmp(of, self->output[i]->name) == 0)))
+      return true;
     out->kind = READ_OUTPUT;
     if ((only && strcmp(name, "result") == 0) || strcmp(name, self->output[i]->name) == 0) return true;
   }

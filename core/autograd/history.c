@@ -161,10 +161,11 @@ static ty_status look_through(ty_tensor **out, ty_tensor *base, window *view) {
 ty_status ty_rebase(ty_tensor *self) {
   const ty_node *node = self->history.edge.node;
   if (self->history.origin != TY_VIEW_PLAIN || (self->history.requires_grad && ty_is_leaf_node(node)))
-    return ty_fail(TY_ESTATE,
-                   "this view %s, and %s has since written to its base in place, so it has no derivative: take the view "
-                   "again, or clone it before the write",
-                   origin_text(self), self->version->writer);
+    return ty_fail(
+        TY_ESTATE,
+        "this view %s, and %s has since written to its base in place, so it has no derivative: take the view "
+        "again, or clone it before the write",
+        origin_text(self), self->version->writer);
   ty_engine *engine = self->object.engine;
   TY_AUTO ty_tensor *fresh = NULL;
   window view = window_of(self, 0);

@@ -260,7 +260,9 @@ void ty_derivative_release(ty_derivative *self, ty_engine *engine) {
   if (self && --self->refs == 0) self->destroy(self, engine);
 }
 
-static void drop_derivative(ty_engine *engine, const void *data) { ty_derivative_release((ty_derivative *)data, engine); }
+static void drop_derivative(ty_engine *engine, const void *data) {
+  ty_derivative_release((ty_derivative *)data, engine);
+}
 
 ty_status ty_register_derivative(uint64_t *id, ty_engine *engine, ty_op *op, ty_derivative *derivative,
                                  const char *place) {

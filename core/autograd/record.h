@@ -61,8 +61,8 @@ typedef struct {
 } ty_forward_watcher;
 
 /* Puts the watcher into the modes, which the caller restores. */
-void ty_watch_forward(ty_forward_watcher *self, ty_engine *engine, const char *word, bool *warned,
-                      const ty_value *args, int count);
+void ty_watch_forward(ty_forward_watcher *self, ty_engine *engine, const char *word, bool *warned, const ty_value *args,
+                      int count);
 
 /* Makes *result, which a script's forward returned, safe to give a history: unless it is a new tensor with no history,
    it is replaced by a view of itself. A view of anything is marked as made inside a Function. */

@@ -22,17 +22,18 @@ static ty_status see_forward(ty_watcher *watcher, const ty_call *call) {
       if (!tensor || tensor->object.serial > self->started || !ty_requires_grad(tensor) || is_argument(self, tensor))
         continue;
       *self->warned = true;
-      return ty_warn(call->engine,
-                     "%s: its forward uses a tensor of the shape %s that requires grad and is none of its arguments, so "
-                     "no gradient will reach that tensor: pass it as an argument, or use x:detach()",
-                     self->word, TY_SHAPE(tensor));
+      return ty_warn(
+          call->engine,
+          "%s: its forward uses a tensor of the shape %s that requires grad and is none of its arguments, so "
+          "no gradient will reach that tensor: pass it as an argument, or use x:detach()",
+          self->word, TY_SHAPE(tensor));
     }
   }
   return TY_OK;
 }
 
-void ty_watch_forward(ty_forward_watcher *self, ty_engine *engine, const char *word, bool *warned,
-                      const ty_value *args, int count) {
+void ty_watch_forward(ty_forward_watcher *self, ty_engine *engine, const char *word, bool *warned, const ty_value *args,
+                      int count) {
   *self = (ty_forward_watcher){{see_forward, engine->modes.watcher}, word, warned, args, count, engine->serial};
   engine->modes.watcher = &self->watcher;
 }

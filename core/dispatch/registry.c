@@ -132,7 +132,9 @@ ty_op *ty_op_find(const ty_engine *engine, const char *name) {
   return op;
 }
 
-static bool is_builtin_name(const char *name) { return strncmp(name, TY_BUILTIN_PREFIX, strlen(TY_BUILTIN_PREFIX)) == 0; }
+static bool is_builtin_name(const char *name) {
+  return strncmp(name, TY_BUILTIN_PREFIX, strlen(TY_BUILTIN_PREFIX)) == 0;
+}
 
 static ty_status add_op(ty_op **out, ty_registry *registry, const char *name) {
   size_t size = strlen(name) + 1;

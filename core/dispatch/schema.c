@@ -18,13 +18,13 @@ static const struct {
   const char *word;
   ty_type type;
 } type_words[] = {
-    {"Tensor", TY_T_TENSOR},  {"IndexTensor", TY_T_INDEX_TENSOR},
-    {"int", TY_T_INT},        {"SymInt", TY_T_INT},
-    {"Dim", TY_T_DIM},        {"Index", TY_T_INDEX},
-    {"float", TY_T_FLOAT},    {"bool", TY_T_BOOL},
-    {"str", TY_T_STRING},     {"Scalar", TY_T_SCALAR},
-    {"Number", TY_T_NUMBER},  {"ScalarType", TY_T_DTYPE},
-    {"Device", TY_T_DEVICE},  {"Generator", TY_T_GENERATOR},
+    {"Tensor", TY_T_TENSOR}, {"IndexTensor", TY_T_INDEX_TENSOR},
+    {"int", TY_T_INT},       {"SymInt", TY_T_INT},
+    {"Dim", TY_T_DIM},       {"Index", TY_T_INDEX},
+    {"float", TY_T_FLOAT},   {"bool", TY_T_BOOL},
+    {"str", TY_T_STRING},    {"Scalar", TY_T_SCALAR},
+    {"Number", TY_T_NUMBER}, {"ScalarType", TY_T_DTYPE},
+    {"Device", TY_T_DEVICE}, {"Generator", TY_T_GENERATOR},
 };
 
 static bool is_whole(const ty_param *param) { return param->type >= TY_T_INT && param->type <= TY_T_INDEX; }
@@ -213,8 +213,8 @@ static ty_status read_result(parser *p) {
     if (p->param[i].alias == result->alias) result->aliased = (int8_t)i;
   const ty_param *param = result->aliased < 0 ? NULL : &p->param[result->aliased];
   if (!param || param->list || param->optional || (result->mutated && (!param->mutated || result->list)))
-    return ty_fail(TY_EVALUE, "the schema '%s' has a result Tensor(%c%s), but no single parameter of that type", p->text,
-                   result->alias, result->mutated ? "!" : "");
+    return ty_fail(TY_EVALUE, "the schema '%s' has a result Tensor(%c%s), but no single parameter of that type",
+                   p->text, result->alias, result->mutated ? "!" : "");
   p->head.has_views |= !result->mutated;
   return TY_OK;
 }

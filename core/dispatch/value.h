@@ -21,7 +21,9 @@ static inline ty_value ty_tensor_value(ty_tensor *tensor) {
 /* The tensor of a `Tensor?`, or NULL. */
 static inline ty_tensor *ty_optional_tensor(ty_value value) { return value.tag == TY_V_TENSOR ? value.tensor : NULL; }
 /* A TY_V_INT, TY_V_FLOAT or TY_V_BOOL as a double. */
-static inline double ty_real(ty_value number) { return number.tag == TY_V_FLOAT ? number.real : (double)number.integer; }
+static inline double ty_real(ty_value number) {
+  return number.tag == TY_V_FLOAT ? number.real : (double)number.integer;
+}
 
 /* The tensors in a value, be it one, a list or none. Entries of a list may be NULL. */
 typedef struct {

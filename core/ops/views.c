@@ -33,7 +33,8 @@ static ty_status return_view(ty_call *call, const layout *view) {
 
 static ty_status check_dims(const ty_call *call, int index) {
   if (call->args[index].count <= TY_MAX_DIMS) return TY_OK;
-  return ty_fail_arg(TY_ESHAPE, call, index, "a tensor has at most %d dims, got %d", TY_MAX_DIMS, call->args[index].count);
+  return ty_fail_arg(TY_ESHAPE, call, index, "a tensor has at most %d dims, got %d", TY_MAX_DIMS,
+                     call->args[index].count);
 }
 
 /* The axis of a tensor that must have one. */
@@ -54,7 +55,8 @@ static ty_status infer_shape(layout *view, const ty_call *call) {
   view->offset = self->offset;
   for (int axis = 0; axis < sizes.count; axis++) {
     bool inferred = sizes.integers[axis] == -1;
-    if (inferred && open >= 0) return ty_fail(TY_ESHAPE, "only one size can be -1, got %s", ty_shape_text(sizes.count, sizes.integers).text);
+    if (inferred && open >= 0)
+      return ty_fail(TY_ESHAPE, "only one size can be -1, got %s", ty_shape_text(sizes.count, sizes.integers).text);
     if (inferred) open = axis;
     view->shape[axis] = inferred ? 1 : sizes.integers[axis];
   }
@@ -92,8 +94,9 @@ static ty_status view_kernel(ty_call *call) {
   layout view;
   TY_TRY(infer_shape(&view, call));
   if (find_strides(&view, self)) return return_view(call, &view);
-  return ty_fail(TY_ESHAPE, "a tensor of the shape %s with the strides %s cannot be viewed as %s: reshape copies if it must",
-                 TY_SHAPE(self), ty_shape_text(self->ndim, self->stride).text, ty_shape_text(view.ndim, view.shape).text);
+  return ty_fail(
+      TY_ESHAPE, "a tensor of the shape %s with the strides %s cannot be viewed as %s: reshape copies if it must",
+      TY_SHAPE(self), ty_shape_text(self->ndim, self->stride).text, ty_shape_text(view.ndim, view.shape).text);
 }
 
 static ty_status viewable_kernel(ty_call *call) {
@@ -109,7 +112,8 @@ static ty_status as_strided_kernel(ty_call *call) {
   TY_TRY(check_dims(call, 1));
   if (stride.count != shape.count)
     return ty_fail_arg(TY_ESHAPE, call, 2, "expected %d strides, one for each size, got %d", shape.count, stride.count);
-  TY_TRY(ty_restride(&result, call->args[0].tensor, shape.count, shape.integers, stride.integers, call->args[3].integer));
+  TY_TRY(
+      ty_restride(&result, call->args[0].tensor, shape.count, shape.integers, stride.integers, call->args[3].integer));
   return ty_return(call, 0, result);
 }
 
@@ -142,7 +146,8 @@ static ty_status transpose_kernel(ty_call *call) {
 static ty_status t_kernel(ty_call *call) {
   const ty_tensor *self = call->args[0].tensor;
   if (self->ndim > 2)
-    return ty_fail_arg(TY_ESHAPE, call, 0, "expected at most 2 dims, got the shape %s: x.mT swaps the last two", TY_SHAPE(self));
+    return ty_fail_arg(TY_ESHAPE, call, 0, "expected at most 2 dims, got the shape %s: x.mT swaps the last two",
+                       TY_SHAPE(self));
   return return_swapped(call, 0, self->ndim == 2);
 }
 
@@ -151,7 +156,8 @@ static ty_status permute_kernel(ty_call *call) {
   ty_value dims = call->args[1];
   uint32_t named = 0;
   if (dims.count != self->ndim)
-    return ty_fail_arg(TY_ESHAPE, call, 1, "expected %d dims for the shape %s, got %d", self->ndim, TY_SHAPE(self), dims.count);
+    return ty_fail_arg(TY_ESHAPE, call, 1, "expected %d dims for the shape %s, got %d", self->ndim, TY_SHAPE(self),
+                       dims.count);
   TY_TRY(ty_arg_axes(&named, call, 1, self->ndim));
   layout view;
   start_layout(&view, self, UINT32_MAX);
@@ -171,7 +177,8 @@ static ty_status expand_kernel(ty_call *call) {
   start_layout(&view, self, UINT32_MAX);
   bool fits = sizes.count >= self->ndim;
   for (int i = 0, axis = self->ndim - sizes.count; fits && i < sizes.count; i++, axis++) {
-    int64_t own = axis < 0 ? 1 : self->shape[axis], size = sizes.integers[i] == -1 && axis >= 0 ? own : sizes.integers[i];
+    int64_t own = axis < 0 ? 1 : self->shape[axis],
+            size = sizes.integers[i] == -1 && axis >= 0 ? own : sizes.integers[i];
     fits = size == own || (own == 1 && size >= 0);
     push_dim(&view, size, axis >= 0 && size == own ? self->stride[axis] : 0);
   }
@@ -211,7 +218,8 @@ static ty_status select_kernel(ty_call *call) {
   int axis = 0;
   int64_t at = 0, index = call->args[2].integer;
   TY_TRY(real_axis(&axis, call, 1));
-  if (!ty_position_offset(&at, index, self->shape[axis], true)) return ty_fail_position("index", index, self->shape[axis]);
+  if (!ty_position_offset(&at, index, self->shape[axis], true))
+    return ty_fail_position("index", index, self->shape[axis]);
   layout view;
   start_layout(&view, self, 1U << axis);
   view.offset += at * self->stride[axis];
@@ -252,8 +260,9 @@ static ty_status narrow_kernel(ty_call *call) {
   /* An empty range may start just past the end. */
   if (!ty_position_offset(&first, start, size, true) && first != size) return ty_fail_position("start", start, size);
   if (length < 0 || length > size - first)
-    return ty_fail_arg(TY_ESHAPE, call, 3, "expected 0 to %" PRId64 " from position %" PRId64 " of %" PRId64 ", got %" PRId64,
-                       size - first, start, size, length);
+    return ty_fail_arg(TY_ESHAPE, call, 3,
+                       "expected 0 to %" PRId64 " from position %" PRId64 " of %" PRId64 ", got %" PRId64, size - first,
+                       start, size, length);
   layout view;
   cut(&view, self, axis, first, length);
   return return_view(call, &view);
@@ -264,7 +273,8 @@ static ty_status diagonal_kernel(ty_call *call) {
   int rows = 0, columns = 0;
   TY_TRY(real_axis(&rows, call, 2));
   TY_TRY(real_axis(&columns, call, 3));
-  if (rows == columns) return ty_fail_arg(TY_EVALUE, call, 3, "expected another dim than dim1, got dim %d twice", rows + 1);
+  if (rows == columns)
+    return ty_fail_arg(TY_EVALUE, call, 3, "expected another dim than dim1, got dim %d twice", rows + 1);
   int64_t offset = call->args[1].integer;
   int64_t down = offset >= 0 ? 0 : offset < -self->shape[rows] ? self->shape[rows] : -offset;
   int64_t right = TY_MIN(TY_MAX(offset, 0), self->shape[columns]);
@@ -281,7 +291,8 @@ static ty_status unfold_kernel(ty_call *call) {
   int axis = 0;
   TY_TRY(ty_arg_axis(&axis, call, 1, self->ndim));
   int64_t length = self->ndim ? self->shape[axis] : 1, size = call->args[2].integer, step = call->args[3].integer;
-  if (size < 0 || size > length) return ty_fail_arg(TY_ESHAPE, call, 2, "expected 0 to %" PRId64 ", got %" PRId64, length, size);
+  if (size < 0 || size > length)
+    return ty_fail_arg(TY_ESHAPE, call, 2, "expected 0 to %" PRId64 ", got %" PRId64, length, size);
   if (step < 1) return ty_fail_arg(TY_EVALUE, call, 3, "expected 1 or more, got %" PRId64, step);
   layout view;
   start_layout(&view, self, 0);

@@ -67,7 +67,7 @@ typedef struct ty_visitor {
 } ty_visitor;
 
 typedef struct {
-  void (*destroy)(ty_object *self); /* releases what it owns and frees it */
+  void (*destroy)(ty_object *self);                       /* releases what it owns and frees it */
   void (*traverse)(ty_object *self, ty_visitor *visitor); /* NULL if it owns nothing */
 } ty_class;
 

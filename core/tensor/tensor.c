@@ -156,7 +156,8 @@ ty_status ty_restride(ty_tensor **out, ty_tensor *self, int ndim, const int64_t 
   *out = NULL;
   TY_TRY(count_bytes(&bytes, self->dtype, ndim, shape, stride, offset));
   if (bytes > self->storage->bytes)
-    return ty_fail(TY_ESHAPE, "the size %s with strides %s and offset %" PRId64 " needs %zu elements of storage, got %zu",
+    return ty_fail(TY_ESHAPE,
+                   "the size %s with strides %s and offset %" PRId64 " needs %zu elements of storage, got %zu",
                    ty_shape_text(ndim, shape).text, ty_shape_text(ndim, stride).text, offset, bytes / size,
                    self->storage->bytes / size);
   return share_storage(out, self, ndim, shape, stride, offset);

@@ -91,7 +91,8 @@ ty_status ty_empty(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtyp
 /* The same with the given strides. */
 ty_status ty_empty_strided(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
                            const int64_t *shape, const int64_t *stride);
-/* An uninitialised tensor without gaps, with the shape and device of `like` and its dims in the same order in memory. */
+/* An uninitialised tensor without gaps, with the shape and device of `like` and its dims in the same order in memory.
+ */
 ty_status ty_empty_like(ty_tensor **out, ty_tensor *like, ty_dtype dtype);
 
 /* Another tensor on the storage of `self`, with no history. Refuses a geometry that reaches outside the storage. */

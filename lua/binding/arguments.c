@@ -86,9 +86,7 @@ static inline bool read_single(matcher *m, int index, ty_type type, ty_value *ou
     if (out->tag == TY_V_BOOL && type != TY_T_SCALAR) return misfit(m, TY_MISFIT_TYPE, "boolean");
     if (type == TY_T_FLOAT) *out = ty_float(ty_real(*out));
     return true;
-  case TY_T_BOOL:
-    *out = ty_bool(lua_toboolean(m->L, index));
-    return lua_isboolean(m->L, index) || wrong_type(m, index);
+  case TY_T_BOOL: *out = ty_bool(lua_toboolean(m->L, index)); return lua_isboolean(m->L, index) || wrong_type(m, index);
   case TY_T_STRING:
   case TY_T_DEVICE: return read_text(m, index, type, out);
   case TY_T_DTYPE: {

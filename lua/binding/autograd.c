@@ -24,7 +24,6 @@ static ty_status run_pass(ty_value *lists, lua_State *L, ty_binding *b, bool col
                              .materialize = lua_toboolean(L, MATERIALIZE)};
   request.retain_graph = lua_isnil(L, RETAIN_GRAPH) ? request.create_graph : lua_toboolean(L, RETAIN_GRAPH);
   request.allow_unused = request.materialize || lua_toboolean(L, ALLOW_UNUSED);
-  if (request.outputs.count == 0) return ty_fail(TY_EVALUE, "expected at least one tensor to differentiate");
   if (request.inputs.count == 0 && (collects || lists[INPUTS].tag != TY_V_NONE))
     return ty_fail(TY_EVALUE, "'inputs': expected at least one Tensor");
   if (lists[SEEDS].tag != TY_V_NONE && request.seeds.count != request.outputs.count)

@@ -91,9 +91,13 @@ static ty_status run_kernel(ty_call *call) {
   return ty_lua_protect(ty_binding_of(call->engine), kernel_body, call, 0, (uintptr_t)call->data >> KIND_BITS & 1);
 }
 
-static void drop_function(ty_engine *engine, int ref) { luaL_unref(ty_binding_of(engine)->spare, LUA_REGISTRYINDEX, ref); }
+static void drop_function(ty_engine *engine, int ref) {
+  luaL_unref(ty_binding_of(engine)->spare, LUA_REGISTRYINDEX, ref);
+}
 
-static void drop_kernel(ty_engine *engine, const void *data) { drop_function(engine, (int)((uintptr_t)data >> REF_SHIFT)); }
+static void drop_kernel(ty_engine *engine, const void *data) {
+  drop_function(engine, (int)((uintptr_t)data >> REF_SHIFT));
+}
 
 ty_functor ty_lua_kernel(lua_State *L, ty_binding *b, int index, ty_lua_kernel_kind kind) {
   lua_pushvalue(L, index);
@@ -119,7 +123,8 @@ static int formula_body(lua_State *L, ty_binding *b, void *context) {
   lua_rawgeti(L, LUA_REGISTRYINDEX, call->formula);
   for (int i = 0; i < call->count; i++) ty_lua_push_value(L, b, &call->values[i]);
   lua_call(L, call->count, 1);
-  static const ty_param one = {.type = TY_T_TENSOR}, many = {.type = TY_T_TENSOR, .list = true, .optional_entries = true};
+  static const ty_param one = {.type = TY_T_TENSOR},
+                        many = {.type = TY_T_TENSOR, .list = true, .optional_entries = true};
   if (ty_lua_read_value(call->out, L, b, 1, call->param->list ? &many : &one) != TY_OK)
     call->status = ty_fail(TY_EVALUE, "the formula for '%s': %s", call->param->name, ty_last_error());
   else if (call->param->list && call->out->count != call->entries)

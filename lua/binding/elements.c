@@ -25,8 +25,10 @@ static ty_status measure(walk *w, int index) {
   lua_pushvalue(w->L, index);
   for (; lua_istable(w->L, -1); lua_rawgeti(w->L, -1, 1)) {
     if (w->shape.ndim == TY_MAX_DIMS)
-      return ty_fail(TY_ESHAPE, "argument 1 'data': a tensor has at most %d dims, but the table is nested deeper, or "
-                                "holds itself", TY_MAX_DIMS);
+      return ty_fail(TY_ESHAPE,
+                     "argument 1 'data': a tensor has at most %d dims, but the table is nested deeper, or "
+                     "holds itself",
+                     TY_MAX_DIMS);
     w->shape.size[w->shape.ndim++] = (int64_t)lua_rawlen(w->L, -1);
   }
   lua_settop(w->L, top);
@@ -76,9 +78,10 @@ static ty_status read_nested(walk *w, int depth) { // NOLINT(misc-no-recursion):
     if (keys.holes || (keys.names && depth > 0))
       return refuse(w, depth, "a sequence", keys.holes ? "a table with a hole" : "a table with names");
     if (keys.length != w->shape.size[depth])
-      return ty_fail(TY_ESHAPE, "argument 1 'data': expected %" PRId64 " entries at the position %s, as in the first "
-                                "row, got %lld", w->shape.size[depth], ty_shape_text(depth, w->at).text,
-                     (long long)keys.length);
+      return ty_fail(TY_ESHAPE,
+                     "argument 1 'data': expected %" PRId64 " entries at the position %s, as in the first "
+                     "row, got %lld",
+                     w->shape.size[depth], ty_shape_text(depth, w->at).text, (long long)keys.length);
   }
   for (w->at[depth] = 1; w->at[depth] <= w->shape.size[depth]; w->at[depth]++) {
     lua_rawgeti(L, -1, w->at[depth]);

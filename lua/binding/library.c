@@ -173,8 +173,9 @@ static int register_formulas(lua_State *L) {
   declaration declared = {NULL, op};
   uint64_t id = 0;
   if (lua_istable(L, 2)) {
-    TY_LUA_TRY(L, b, op->word,
-               ty_formulas_new(&declared.formulas, &b->engine, op, &ty_lua_formula_host, node_name, lua_toboolean(L, 4)));
+    TY_LUA_TRY(
+        L, b, op->word,
+        ty_formulas_new(&declared.formulas, &b->engine, op, &ty_lua_formula_host, node_name, lua_toboolean(L, 4)));
     lua_pushvalue(L, 2);
     ty_status status = ty_lua_protect(b, add_formulas, &declared, 1, false);
     if (status != TY_OK) {

@@ -165,5 +165,6 @@ void ty_lua_open_modes(lua_State *L, ty_binding *b) {
     lua_setfield(L, -2, flags[i].name);
   }
   ty_lua_add_functions(
-      L, b, (const luaL_Reg[]){{"enter_mode", enter_mode}, {"leave_mode", leave_mode}, {"mode_flags", mode_flags}, {0}});
+      L, b,
+      (const luaL_Reg[]){{"enter_mode", enter_mode}, {"leave_mode", leave_mode}, {"mode_flags", mode_flags}, {0}});
 }

@@ -1,7 +1,8 @@
 /* A tensor's fields, and the methods that only describe it. Every other method is an op. */
 #include "binding.h"
 
-#define FIELDS(X) X(shape) X(ndim) X(dtype) X(device) X(requires_grad) X(grad) X(grad_fn) X(is_leaf) X(data) X(_version) X(_base)
+#define FIELDS(X)                                                                                                      \
+  X(shape) X(ndim) X(dtype) X(device) X(requires_grad) X(grad) X(grad_fn) X(is_leaf) X(data) X(_version) X(_base)
 #define FIELD_ID(name) FIELD_##name,
 #define FIELD_NAME(name) #name,
 typedef enum { FIELDS(FIELD_ID) FIELD_COUNT } field;

@@ -224,8 +224,8 @@ local function warn_of_broadcast(input, target)
     errors.raise("argument 2 'target': expected the input's shape %s, got %s", shapes.text(input.shape),
       shapes.text(target.shape))
   end
-  core.warn(("the target's shape %s is not the input's %s, so the loss is taken over shape %s"):format(
-    shapes.text(target.shape), shapes.text(input.shape), shapes.text(both)))
+  errors.warn("the target's shape %s is not the input's %s, so the loss is taken over shape %s",
+    shapes.text(target.shape), shapes.text(input.shape), shapes.text(both))
 end
 
 ---@param input tycho.Tensor
