@@ -3,6 +3,7 @@ local builtin = require "tycho.ops.builtin"
 local errors = require "tycho.errors"
 local slopes = require "tycho.ops.slopes"
 local op, ops = builtin.op, builtin.ops
+local dtypes = require("tycho.core").dtypes
 
 ---Declares NAME(self, parameters) with its `name_` form, and F.NAME, which picks one by PyTorch's `inplace` flag.
 ---@param name string
@@ -11,14 +12,12 @@ local op, ops = builtin.op, builtin.ops
 local function activation(name, parameters, definition)
   definition.inplace, definition.expose = true, definition.expose or ""
   op(("%s(Tensor self%s) -> Tensor"):format(name, parameters))(definition)
-  local _, count = parameters:gsub(",", "")
   local mutating = name .. "_"
   op(("_functional_%s(Tensor self%s, bool inplace=False) -> Tensor"):format(name, parameters)) {
-    composite = function(self, first, second, third)
-      local chosen = ops[select(count + 1, first, second, third) and mutating or name]
-      if count == 0 then return chosen(self) end
-      if count == 1 then return chosen(self, first) end
-      return chosen(self, first, second)
+    composite = function(...)
+      local arguments = { ... }
+      local inplace = table.remove(arguments)
+      return ops[inplace and mutating or name](table.unpack(arguments))
     end,
     expose = "functional",
     as = name,
@@ -65,7 +64,7 @@ activation("hardtanh", ", Number min_val=-1.0, Number max_val=1.0", {
     local bounds = {}
     for i, bound in ipairs { min_val, max_val } do
       bounds[i] = math.tointeger((math.modf(bound)))
-      if not bounds[i] or bound <= -1 and tostring(self.dtype):find "uint8" then
+      if not bounds[i] or bound <= -1 and self.dtype == dtypes.uint8 then
         errors.raise("expected bounds that %s holds, got %s", self.dtype, bound)
       end
     end
@@ -146,7 +145,7 @@ op "glu(Tensor self, Dim dim=-1) -> Tensor" {
     local size = self:size(dim)
     if size % 2 ~= 0 then errors.raise("argument 1 'self': expected an even size in dim %d, got %d", dim, size) end
     local half = size // 2
-    return self:narrow(dim, 1, half) * self:narrow(dim, half + 1, half):sigmoid()
+    return self:narrow(dim, 1, half) * ops.sigmoid(self:narrow(dim, half + 1, half))
   end,
   expose = "functional",
 }

@@ -42,7 +42,10 @@ either_side "div(Tensor self, Tensor other, *, str? rounding_mode=None) -> Tenso
   end,
 })
 
-either_side "floor_divide(Tensor self, Tensor other) -> Tensor" (derivatives { self = slopes.zero, other = slopes.zero })
+either_side "floor_divide(Tensor self, Tensor other) -> Tensor" (derivatives {
+  self = slopes.zero,
+  other = slopes.zero,
+})
 
 either_side "remainder(Tensor self, Tensor other) -> Tensor" (derivatives {
   self = slopes.one,

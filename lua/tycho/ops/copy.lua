@@ -3,6 +3,7 @@ local builtin = require "tycho.ops.builtin"
 local overloads = require "tycho.ops.overloads"
 local slopes = require "tycho.ops.slopes"
 local op, ops = builtin.op, builtin.ops
+local dtypes = require("tycho.core").dtypes
 
 op "copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)" {
   backward = { self = slopes.zero, src = slopes.one },
@@ -61,8 +62,6 @@ conversion("type_as(Tensor(a) self, Tensor other", function(self, other)
 end)
 
 conversion("cpu(Tensor(a) self", function(self) return convert(self, "cpu") end)
-
-local dtypes = require("tycho.core").dtypes
 
 for _, pair in ipairs {
   { "float", "float32" }, { "double", "float64" }, { "half", "float16" }, { "bfloat16", "bfloat16" },

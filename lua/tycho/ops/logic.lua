@@ -14,11 +14,11 @@ for _, name in ipairs { "and", "or", "xor", "left_shift", "right_shift" } do
   overloads.either_side("bitwise_" .. name .. BINARY) { backward = false, inplace = true }
 end
 
-for _, schema in ipairs {
-  "logical_and" .. BINARY, "logical_or" .. BINARY, "logical_xor" .. BINARY, "logical_not" .. UNARY, "bitwise_not" .. UNARY,
-} do
-  op(schema) { backward = false, inplace = true }
+for _, name in ipairs { "and", "or", "xor" } do
+  op("logical_" .. name .. BINARY) { backward = false, inplace = true }
 end
+
+for _, name in ipairs { "logical_not", "bitwise_not" } do op(name .. UNARY) { backward = false, inplace = true } end
 
 for _, name in ipairs { "isnan", "isinf", "isfinite" } do op(name .. UNARY) { backward = false } end
 

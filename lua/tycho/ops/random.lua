@@ -3,7 +3,6 @@ local builtin = require "tycho.ops.builtin"
 local errors = require "tycho.errors"
 local slopes = require "tycho.ops.slopes"
 local op, ops = builtin.op, builtin.ops
-
 local dtypes = require("tycho.core").dtypes
 
 local GENERATOR = ", *, Generator? generator=None"
