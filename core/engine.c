@@ -53,6 +53,7 @@ ty_status ty_engine_open(ty_engine *self, ty_host *host) {
 }
 
 void ty_engine_close(ty_engine *self) {
+  for (int level = 0; level < TY_MAX_LEVELS; level++) ty_level_close(self, level);
   ty_registry_free(self);
   ty_object_release((ty_object *)self->generator);
   ty_heap_trim(&self->heap);

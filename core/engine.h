@@ -11,6 +11,7 @@
 #include "ops/backend.h"
 #include "ops/copy.h"
 #include "tensor/generator.h"
+#include "tensor/tangent.h"
 
 /* Starts an engine, with no ops yet, in zeroed memory. After a failure it still needs ty_engine_close. */
 ty_status ty_engine_open(ty_engine *self, ty_host *host);

@@ -68,7 +68,7 @@ struct ty_op {
   X(AS_STRIDED, "_as_strided")                                                                                         \
   X(CLONE, "clone")                                                                                                    \
   X(COPY_, "copy_")                                                                                                    \
-  X(DETACH, "detach")                                                                                                  \
+  X(DETACH, "detach") \
   X(EMPTY_STRIDED, "_empty_strided")                                                                                   \
   X(ISNAN, "isnan")                                                                                                    \
   X(ONES, "ones")                                                                                                      \

@@ -4,7 +4,7 @@
 
 #include "base/heap.h"
 
-enum { TY_DEVICE_KINDS = TY_CUDA + 1 };
+enum { TY_DEVICE_KINDS = TY_CUDA + 1, TY_MAX_LEVELS = 32 };
 
 /* Dispatch keys, from the last to run to the first. A device's key is its ty_device_kind. */
 typedef enum {
@@ -38,6 +38,7 @@ enum {
 /* Everything that changes what a call does. A scope copies it, changes it and copies it back. */
 typedef struct {
   uint32_t flags;
+  uint32_t hidden_levels;             /* of forward mode: ops neither read nor give tangents there */
   struct ty_interceptor *interceptor; /* the innermost of each */
   struct ty_watcher *watcher;
   struct ty_checkpoint *checkpoint;
@@ -46,10 +47,14 @@ typedef struct {
 /* A value of the host's language that the engine keeps for it; 0 is none. */
 typedef uint32_t ty_ref;
 
+struct ty_push;
+
 /* What the engine asks of the program that embeds it. */
 typedef struct ty_host {
   /* Calls a function, with `tensor` unless that is NULL. *out is the tensor that it returns, or NULL. */
   ty_status (*call)(struct ty_host *host, ty_tensor **out, ty_ref function, ty_tensor *tensor);
+  /* Gives the tangents of a call's outputs: see autograd/forward.h. */
+  ty_status (*push_forward)(struct ty_host *host, const struct ty_push *push);
   /* Forgets a value. Runs no script. */
   void (*drop)(struct ty_host *host, ty_ref ref);
   /* May run a script, so kernels call it only while they hold no ty_array. */
@@ -94,6 +99,9 @@ struct ty_engine {
   ty_dtype default_dtype;
   int autograd_fallback; /* a ty_fallback_mode */
   ty_generator *generator;
+  uint32_t open_levels;                 /* of forward mode, bit n for level n */
+  uint64_t level_opened[TY_MAX_LEVELS]; /* the serial then */
+  struct ty_tangent *tangents[TY_MAX_LEVELS];
   struct ty_registry *registry;
   const struct ty_backend *backends[TY_DEVICE_KINDS]; /* NULL for a kind that this build cannot run on */
 };

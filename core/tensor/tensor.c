@@ -2,6 +2,7 @@
 
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
+#include "tensor/tangent.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ static void destroy(ty_object *object) {
   ty_tensor *self = (ty_tensor *)object;
   if (self->history.sink) *self->history.sink = NULL;
   ty_object_release((ty_object *)self->history.edge.node);
+  if (self->history.tangents) ty_tangents_clear(self);
   ty_release(self->history.grad);
   ty_release(self->history.base);
   ty_storage_release(self->storage, object->engine);
@@ -34,6 +36,10 @@ static void traverse(ty_object *object, ty_visitor *visitor) {
   visitor->object(visitor, (ty_object *)history->edge.node);
   visitor->object(visitor, (ty_object *)history->grad);
   visitor->object(visitor, (ty_object *)history->base);
+  for (const ty_tangent *entry = history->tangents; entry; entry = entry->next) {
+    visitor->object(visitor, (ty_object *)entry->value);
+    visitor->object(visitor, (ty_object *)entry->holder);
+  }
 }
 
 const ty_class ty_tensor_class = {destroy, traverse};

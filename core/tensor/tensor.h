@@ -33,13 +33,14 @@ typedef enum {
 
 /* What autograd knows of a tensor. Only core/autograd reads it. */
 typedef struct {
-  ty_edge edge;          /* owns the node */
-  ty_tensor *grad;       /* owned */
-  ty_tensor **sink;      /* the node's weak pointer back to this tensor, if gradients collect in `grad` */
-  ty_tensor *base;       /* owned; NULL unless this is a view */
-  uint64_t base_serial;  /* of the base's node when `edge` was made, */
-  uint32_t base_version; /* and the version then */
-  uint8_t origin;        /* a ty_view_origin */
+  ty_edge edge;                /* owns the node */
+  ty_tensor *grad;             /* owned */
+  struct ty_tangent *tangents; /* owned */
+  ty_tensor **sink;            /* the node's weak pointer back to this tensor, if gradients collect in `grad` */
+  ty_tensor *base;             /* owned; NULL unless this is a view */
+  uint64_t base_serial;        /* of the base's node when `edge` was made, */
+  uint32_t base_version;       /* and the version then */
+  uint8_t origin;              /* a ty_view_origin */
   bool requires_grad;
 } ty_history;
 
