@@ -4,7 +4,8 @@
 
 ty_status ty_check_operands(const ty_call *call, int first, int last) {
   ty_dtype dtype = call->args[first].tensor->dtype;
-  if (dtype == TY_BOOL) return ty_fail_arg(TY_EVALUE, call, first, "expected a tensor of numbers, got one of bool");
+  if (dtype == TY_BOOL && call->args[first].tensor->numel > 0)
+    return ty_fail_arg(TY_EVALUE, call, first, "expected a tensor of numbers, got one of bool");
   for (int index = first + 1; index <= last; index++) {
     const ty_tensor *other = ty_optional_tensor(call->args[index]);
     if (other && other->dtype != dtype)

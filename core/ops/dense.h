@@ -9,7 +9,8 @@ static inline ty_dtype ty_dense_dtype(ty_dtype dtype) {
   return ty_is_floating(dtype) ? ty_math_dtype(dtype) : TY_INT64;
 }
 
-/* Fails unless the tensor arguments from `first` to `last` that are given have one dtype, and it is not bool. */
+/* Fails unless the tensor arguments from `first` to `last` that are given have one dtype. It may be bool only if
+   the first is empty. */
 ty_status ty_check_operands(const ty_call *call, int first, int last);
 
 /* Opens `tensor` contiguous and in `dtype`. The caller releases *held when it is done with *data. */

@@ -40,11 +40,18 @@ for dims = 1, 2 do
   declare(dims, "max_pool#d(Tensor input, " .. max_settings .. ", bool return_indices=False) -> (Tensor, Tensor?)") {
     composite = function(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
       local values, indices = ops[with_indices](input, kernel_size, stride, padding, dilation, ceil_mode)
-      if return_indices then return values, indices end
-      return values
+      return values, return_indices and indices or nil
     end,
-    expose = "functional",
+    expose = "",
   }
+
+  -- An op always has all of its results, but a script gets the indices only if it asks for them.
+  local max_pool = ("max_pool%dd"):format(dims)
+  builtin.exposed.functional[max_pool] = function(...)
+    local values, indices = ops[max_pool](...)
+    if indices then return values, indices end
+    return values
+  end
 
   declare(dims, "adaptive_avg_pool#d(Tensor input, int[#] output_size) -> Tensor") {
     backward = {
