@@ -260,7 +260,24 @@ op "nonzero(Tensor self) -> Tensor" { backward = false }
 
 op "nonzero.as_tuple(Tensor self, *, bool as_tuple) -> Tensor[]" {
   composite = function(self, as_tuple)
-    if not as_tuple then errors.raise("leave out 'as_tuple' to get one tensor") end
+    if not as_tuple then errors.raise("'as_tuple': expected true; leave it out to get one tensor") end
     return (self.ndim == 0 and self:unsqueeze(1) or self):nonzero():unbind(2)
   end,
 }
+
+---The type of the result follows the value of `as_tuple`, which no schema can say, so `false` is dropped here.
+---@param ... any the arguments of either overload
+---@return tycho.Tensor|tycho.Tensor[]
+local function nonzero(...)
+  local arguments = table.pack(...)
+  local keywords = arguments[arguments.n]
+  if type(keywords) == "table" and not getmetatable(keywords) and keywords.as_tuple == false then
+    local rest = {}
+    for name, value in pairs(keywords) do rest[name] = value end
+    rest.as_tuple = nil
+    arguments[arguments.n] = rest
+  end
+  return ops.nonzero(table.unpack(arguments, 1, arguments.n))
+end
+
+builtin.exposed["function"].nonzero, builtin.exposed.method.nonzero = nonzero, nonzero
