@@ -25,7 +25,7 @@ find_program(LUA NAMES lua5.4 lua54 lua-5.4 lua REQUIRED)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c core/*/*.c)
 add_library(engine STATIC ${engine_sources})
-target_include_directories(engine SYSTEM PRIVATE ${JANSSON_INCDIR})
+target_include_directories(engine SYSTEM PUBLIC ${JANSSON_INCDIR})
 target_link_libraries(engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB ${JANSSON_LIBRARY})
 
 # The kernels of core/cpu/vector are compiled once for each instruction set; core/cpu/isa.c picks one at load.
@@ -46,13 +46,11 @@ endif()
 
 # The build folder holds the module where `require "tycho.core"` looks for it: tycho/core.so.
 file(GLOB binding_sources CONFIGURE_DEPENDS lua/binding/*.c)
-if(binding_sources)
-  add_library(core MODULE ${binding_sources})
-  target_include_directories(core SYSTEM PRIVATE ${LUA_INCDIR})
-  target_link_libraries(core PRIVATE engine)
-  target_link_options(core PRIVATE -Wl,-z,nodelete) # lua_close unloads modules, and the pool's threads run on
-  set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
-endif()
+add_library(core MODULE ${binding_sources})
+target_include_directories(core SYSTEM PRIVATE ${LUA_INCDIR})
+target_link_libraries(core PRIVATE engine)
+target_link_options(core PRIVATE -Wl,-z,nodelete) # lua_close unloads modules, and the pool's threads run on
+set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
 
 # Writes the tycho command, given the ways from its folder to the Lua files and to the module.
 function(add_launcher output LUA_FROM_BIN LIB_FROM_BIN)
@@ -70,6 +68,4 @@ set(BINDIR bin CACHE STRING "Where the tycho command is installed")
 install(DIRECTORY lua/tycho DESTINATION "${LUADIR}" FILES_MATCHING PATTERN *.lua)
 install(FILES core/include/tycho.h DESTINATION "${LUADIR}/tycho/include")
 install(PROGRAMS "${PROJECT_BINARY_DIR}/installed/tycho" DESTINATION "${BINDIR}")
-if(binding_sources)
-  install(TARGETS core DESTINATION "${LIBDIR}/tycho")
-endif()
+install(TARGETS core DESTINATION "${LIBDIR}/tycho")

@@ -261,6 +261,12 @@ ty_functor ty_lua_kernel(lua_State *L, ty_binding *b, int index, ty_lua_kernel_k
 extern const ty_formula_host ty_lua_formula_host;
 void ty_lua_init_host(ty_binding *b);
 
+/* files.c */
+
+/* Pushes zeroed memory that `release` gets, as its first argument, when the calling function returns or raises, and
+   again when the memory is collected. */
+void *ty_lua_push_guard(lua_State *L, size_t size, lua_CFunction release);
+
 /* Each of these adds its functions to the module, which is on top of the stack. */
 void ty_lua_open_errors(lua_State *L, ty_binding *b);
 void ty_lua_open_values(lua_State *L, ty_binding *b);
@@ -272,5 +278,8 @@ void ty_lua_open_elements(lua_State *L, ty_binding *b);
 void ty_lua_open_autograd(lua_State *L, ty_binding *b);
 void ty_lua_open_function(lua_State *L, ty_binding *b);
 void ty_lua_open_process(lua_State *L, ty_binding *b);
+void ty_lua_open_files(lua_State *L, ty_binding *b);
+void ty_lua_open_json(lua_State *L, ty_binding *b);
+void ty_lua_open_terminal(lua_State *L, ty_binding *b);
 
 #endif

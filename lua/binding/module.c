@@ -105,5 +105,8 @@ __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
   ty_lua_open_autograd(L, b);
   ty_lua_open_function(L, b);
   ty_lua_open_process(L, b);
+  ty_lua_open_files(L, b);
+  ty_lua_open_json(L, b);
+  ty_lua_open_terminal(L, b);
   return 1;
 }

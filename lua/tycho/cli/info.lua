@@ -5,7 +5,7 @@ local core = require "tycho.core"
 local info = {}
 
 ---@return string
-function info.version() return ("Tycho %s (%s)"):format(tycho._VERSION, _VERSION) end
+function info.version() return ("%s (%s)"):format(tycho._VERSION, _VERSION) end
 
 ---@return string
 function info.report()
