@@ -11,6 +11,7 @@ local TYPES = {
   integer = function(value) return type(value) == "number" and math.tointeger(value) ~= nil end,
   string = function(value) return type(value) == "string" end,
   table = function(value) return type(value) == "table" end,
+  list = function(value) return type(value) == "table" end,
   ["function"] = errors.is_callable,
   Tensor = core.is_tensor,
   dtype = function(value) return core.type(value) == "dtype" end,
@@ -57,6 +58,16 @@ local function is_value(last, parameter)
   return parameter ~= nil and not parameter.optional and (parameter.takes.table or parameter.takes.any) == true
 end
 
+---Parts a table such as `{ 3, 3, padding = 1 }` into its list and its keywords.
+---@param mixed table
+---@return table list
+---@return table keywords
+local function split(mixed)
+  local list, keywords = {}, {}
+  for key, value in next, mixed do (math.type(key) == "integer" and list or keywords)[key] = value end
+  return list, keywords
+end
+
 ---@param name string
 ---@param position integer
 ---@param parameter tycho.signature.Parameter
@@ -77,7 +88,7 @@ end
 ---
 ---`?` marks an optional parameter, which comes back as `nil` if it is absent or None, and `*` starts those that go only
 ---by name. The types are any, boolean, number, integer, string, table, function, Tensor, dtype and Generator, joined
----by `|`.
+---by `|`, and list: a table whose named fields, if it comes last, are keywords.
 ---@param name string for messages
 ---@param text string
 ---@return fun(...: any): ...
@@ -92,7 +103,11 @@ return function(name, text)
     local values, count = { ... }, select("#", ...)
     local last = values[count]
     local keywords = is_plain(last) and not is_value(last, count <= positional and parameters[count] or nil) and last
-    if keywords then values[count], count = nil, count - 1 end
+    if keywords then
+      values[count], count = nil, count - 1
+    elseif is_plain(last) and count <= positional and parameters[count].takes.list then
+      values[count], keywords = split(last)
+    end
     for position = positional + 1, count do
       if values[position] ~= nil then
         errors.raise("%s: expected at most %d positional arguments, got %d", name, positional, count)

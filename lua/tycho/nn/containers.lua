@@ -1,0 +1,295 @@
+-- Modules that hold modules or parameters, by position or by name. The items are ordinary members, named "0", "1" and
+-- so on unless they were given names.
+local Module = require "tycho.nn.module"
+local class = require "tycho.class"
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local members = require "tycho.nn.members"
+local parameter = require "tycho.nn.parameter"
+
+local records, marked = members.records, parameter.marked
+
+---What a container holds.
+---@class tycho.nn.Content
+---@field kind tycho.nn.Kind
+---@field set table<any, any> has every such value as a key
+---@field admit fun(container: table, value: any, place: any): any the value to store, or an error
+
+---@type tycho.nn.Content
+local MODULES = {
+  kind = "child",
+  set = records,
+  admit = function(container, value, place)
+    return records[value] and value
+      or errors.raise("%s: item %s: expected a module, got %s", class.name(container), place, class.describe(value))
+  end,
+}
+
+---@type tycho.nn.Content
+local PARAMETERS = {
+  kind = "parameter",
+  set = marked,
+  admit = function(container, value, place)
+    if not core.is_tensor(value) then
+      errors.raise("%s: item %s: expected Tensor, got %s", class.name(container), place, class.describe(value))
+    end
+    return marked[value] and value or parameter.new(value)
+  end,
+}
+
+---The items in order, and their keys. Neither list may be changed.
+---@param container table
+---@param content tycho.nn.Content
+---@return any[] values
+---@return any[] keys
+local function items_of(container, content)
+  local record = records[container]
+  local items = record.items
+  if not items then
+    items = { keys = {}, values = {} }
+    for _, slot in ipairs(record.slots) do
+      local value = rawget(record.fields, slot.key)
+      if content.set[value] then
+        table.insert(items.keys, slot.key)
+        table.insert(items.values, value)
+      end
+    end
+    record.items = items
+  end
+  return items.values, items.keys
+end
+
+---@param list any[]
+---@return any[]
+local function copy(list) return table.move(list, 1, #list, 1, {}) end
+
+---The elements of a sequence or of a container, admitted. A hole or a name among them is an error.
+---@param container table
+---@param content tycho.nn.Content
+---@param list any
+---@return any[]
+local function admit_all(container, content, list)
+  if type(list) ~= "table" or (getmetatable(list) and not list.__len) then
+    errors.raise("%s: expected a sequence, got %s", class.name(container), class.describe(list))
+  end
+  local admitted = {}
+  for position = 1, #list do admitted[position] = content.admit(container, list[position], position) end
+  for key in next, list do
+    if not admitted[key] then
+      errors.raise("%s: expected a sequence without holes or names, got the key '%s'", class.name(container), key)
+    end
+  end
+  return admitted
+end
+
+---@param name string
+---@param content tycho.nn.Content
+---@return table
+local function list_class(name, content)
+  local List = Module:extend(name)
+
+  ---`position` counted from the start, if it is one of 1 to `last`.
+  local function checked(list, position, last)
+    local whole = math.type(position) and math.tointeger(position)
+    if whole and whole < 0 then whole = whole + #list + 1 end
+    if whole and whole >= 1 and whole <= last then return whole end
+    errors.raise("%s: expected a position from 1 to %d, got %s%s", class.name(list), last,
+      math.type(position) and position or class.describe(position), position == 0 and " (positions start at 1)" or "")
+  end
+
+  local function append(list, value)
+    local number, fields = #list, records[list].fields
+    while rawget(fields, tostring(number)) do number = number + 1 end
+    members.store(list, tostring(number), value, content.kind)
+  end
+
+  ---Replaces every item, and numbers them anew.
+  local function refill(list, values)
+    for _, key in ipairs(select(2, items_of(list, content))) do members.store(list, key, nil, nil) end
+    for position, value in ipairs(values) do members.store(list, tostring(position - 1), value, content.kind) end
+  end
+
+  function List:append(item)
+    append(self, content.admit(self, item, #self + 1))
+    return self
+  end
+
+  ---On a class, makes a subclass; on an instance, appends each of a sequence.
+  function List.extend(target, items)
+    if not class.instances(List)[target] then return class.extend(target, items) end
+    for _, value in ipairs(admit_all(target, content, items)) do append(target, value) end
+    return target
+  end
+
+  function List:insert(position, item)
+    local values = copy((items_of(self, content)))
+    table.insert(values, checked(self, position, #values + 1), (content.admit(self, item, position)))
+    refill(self, values)
+    return self
+  end
+
+  function List:pop(position)
+    local values = copy((items_of(self, content)))
+    local value = table.remove(values, checked(self, position or -1, #values))
+    refill(self, values)
+    return value
+  end
+
+  function List:__len() return #items_of(self, content) end
+
+  function List:__pairs() return ipairs((items_of(self, content))) end
+
+  function List:__index(key)
+    if type(key) ~= "number" then return nil end
+    local values = items_of(self, content)
+    if key > #values then return nil end
+    return values[key] or values[checked(self, key, #values)]
+  end
+
+  function List:__newindex(key, value)
+    if type(key) ~= "number" then return members.assign(self, key, value) end
+    local _, keys = items_of(self, content)
+    local position = checked(self, key, #keys + 1)
+    if value == nil then return keys[position] and List.pop(self, position) end
+    if not keys[position] then return List.append(self, value) end
+    members.store(self, keys[position], content.admit(self, value, key), content.kind)
+  end
+
+  return List
+end
+
+---The pairs of a table by name, sorted; or those of a sequence of `{ name, item }`, or of a container, in order.
+---@param container table
+---@param items any
+---@return { [1]: any, [2]: any }[]
+local function pairs_of(container, items)
+  if type(items) ~= "table" or (getmetatable(items) and not (records[items] and items.items)) then
+    errors.raise("%s: expected a table by name, got %s", class.name(container), class.describe(items))
+  end
+  local found, ordered = {}, records[items] or items[1] ~= nil
+  for key, value in pairs(items) do
+    if type(key) == "string" and (records[items] or not ordered) then
+      found[#found + 1] = { key, value }
+    elseif math.type(key) == "integer" and key > 0 and key <= #items and members.is_plain(value) then
+      found[key] = value
+    else
+      errors.raise("%s: expected items by name or a sequence of { name, item }, got %s at the key %s",
+        class.name(container), class.describe(value), key)
+    end
+  end
+  if not ordered then table.sort(found, function(a, b) return a[1] < b[1] end) end
+  return found
+end
+
+---Checks all the named items, then stores them.
+---@param container table
+---@param content tycho.nn.Content
+---@param named { [1]: any, [2]: any }[]
+local function store_named(container, content, named)
+  local admitted = {}
+  for i, pair in ipairs(named) do
+    members.check_name(assert(class.name(container)), container, pair[1], content.kind)
+    admitted[i] = content.admit(container, pair[2], ("'%s'"):format(pair[1]))
+  end
+  for i, pair in ipairs(named) do members.store(container, pair[1], admitted[i], content.kind) end
+end
+
+---@param name string
+---@param content tycho.nn.Content
+---@return table
+local function dict_class(name, content)
+  local Dict = Module:extend(name)
+
+  function Dict:init(items)
+    if items then Dict.update(self, items) end
+  end
+
+  function Dict:update(items) store_named(self, content, pairs_of(self, items)) end
+
+  function Dict:keys() return copy(select(2, items_of(self, content))) end
+
+  function Dict:values() return copy((items_of(self, content))) end
+
+  function Dict:items()
+    local values, keys = items_of(self, content)
+    local position = 0
+    return function()
+      position = position + 1
+      return keys[position], values[position]
+    end
+  end
+
+  function Dict:pop(key)
+    local value = rawget(records[self].fields, key)
+    if not content.set[value] then errors.raise("pop: %s has no item '%s'", class.name(self), key) end
+    members.store(self, key, nil, nil)
+    return value
+  end
+
+  function Dict:clear()
+    for _, key in ipairs(Dict.keys(self)) do members.store(self, key, nil, nil) end
+  end
+
+  function Dict:__len() return #items_of(self, content) end
+
+  Dict.__pairs = Dict.items
+
+  function Dict:__newindex(key, value)
+    if content.set[value] or (content == PARAMETERS and core.is_tensor(value)) then
+      return store_named(self, content, { { key, value } })
+    end
+    members.assign(self, key, value)
+  end
+
+  return Dict
+end
+
+local containers = {
+  Sequential = list_class("Sequential", MODULES),
+  ModuleList = list_class("ModuleList", MODULES),
+  ModuleDict = dict_class("ModuleDict", MODULES),
+  ParameterList = list_class("ParameterList", PARAMETERS),
+  ParameterDict = dict_class("ParameterDict", PARAMETERS),
+}
+
+for _, List in ipairs { containers.ModuleList, containers.ParameterList } do
+  function List:init(items)
+    if items then List.extend(self, items) end
+  end
+end
+
+local Sequential = containers.Sequential
+
+---@param ... any modules, one sequence of them, or one sequence of `{ name, module }`
+function Sequential:init(...)
+  local count, first = select("#", ...), ...
+  if count == 1 and members.is_plain(first) then
+    if members.is_plain(first[1]) then return store_named(self, MODULES, pairs_of(self, first)) end
+    return Sequential.extend(self, first)
+  end
+  for position = 1, count do Sequential.append(self, (select(position, ...))) end
+end
+
+local function run(modules, position, ...)
+  local module = modules[position]
+  if not module then return ... end
+  return run(modules, position + 1, module(...))
+end
+
+---Gives each module all the results of the one before.
+---@param ... any
+---@return any ...
+function Sequential:forward(...) return run(items_of(self, MODULES), 1, ...) end
+
+---@param container table
+---@return string
+local function list_parameters(container)
+  local values, keys = items_of(container, PARAMETERS)
+  local lines = {}
+  for i, value in ipairs(values) do lines[i] = ("(%s): Parameter(%s, %s)"):format(keys[i], value.dtype, value.shape) end
+  return table.concat(lines, "\n")
+end
+
+containers.ParameterList.extra_repr, containers.ParameterDict.extra_repr = list_parameters, list_parameters
+
+return containers

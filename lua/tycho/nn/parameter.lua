@@ -1,0 +1,23 @@
+-- A parameter is an ordinary tensor, marked as something for modules to hand to optimisers.
+local ops = require("tycho.ops").ops
+local signature = require "tycho.signature"
+
+local parameter = {}
+
+---@type table<any, boolean>
+parameter.marked = setmetatable({}, { __mode = "k" })
+
+local read = signature("Parameter", "data?: Tensor, requires_grad?: boolean")
+
+---A new leaf on the memory of `data`, which requires grad unless told otherwise.
+---@param ... any data, requires_grad
+---@return tycho.Tensor
+function parameter.new(...)
+  local data, requires_grad = read(...)
+  local tensor = (data or ops.empty(0)):detach()
+  tensor.requires_grad = requires_grad ~= false
+  parameter.marked[tensor] = true
+  return tensor
+end
+
+return parameter

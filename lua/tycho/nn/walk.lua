@@ -1,0 +1,129 @@
+-- Finds the modules, parameters and buffers below a module, in PyTorch's order.
+local class = require "tycho.class"
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local members = require "tycho.nn.members"
+local marked = require("tycho.nn.parameter").marked
+
+local records, is_plain, is_tensor = members.records, members.is_plain, core.is_tensor
+
+---@class tycho.nn.Entry
+---@field name string its path
+---@field value any
+---@field kind "module"|"parameter"|"buffer"
+---@field owner tycho.nn.Module? of a buffer
+---@field slot tycho.nn.Slot? of a buffer
+
+---@class tycho.nn.Search
+---@field depth integer? how many levels of modules to enter; all by default
+---@field repeats boolean? list what is shared under each of its names
+---@field prefix string?
+---@field new boolean? the module was just made, so results of ops that it holds are no activations kept by `forward`
+
+---@type table<any, boolean>
+local reported = setmetatable({}, { __mode = "k" })
+
+---@param prefix string
+---@param name any
+---@return string
+local function join(prefix, name) return prefix == "" and tostring(name) or prefix .. "." .. tostring(name) end
+
+---Warns, once, of something that looks trainable but that no optimiser will be given.
+---@param value any
+---@param path string
+---@param reason string
+local function report(value, path, reason)
+  if reported[value] then return end
+  reported[value] = true
+  errors.warn("'%s' will not be trained or saved: %s", path, reason)
+end
+
+---@param search tycho.nn.Search
+---@param tensor tycho.Tensor no parameter and no buffer
+---@param prefix string
+---@param key any
+local function check_loose(search, tensor, prefix, key)
+  if tensor.requires_grad and (search.new or tensor.is_leaf) then
+    report(tensor, join(prefix, members.name_of(key) or key),
+      "it requires grad but is no parameter; wrap it in nn.Parameter(...)")
+  end
+end
+
+local function positions_then_names(a, b)
+  if type(a) == type(b) then return a < b end
+  return type(a) == "number"
+end
+
+---The keys of a plain table that are worth a visit, in order.
+---@param search tycho.nn.Search
+---@param plain table
+---@param prefix string
+---@return (string|integer)[]
+local function keys_of(search, plain, prefix)
+  local keys = {}
+  for key, value in next, plain do
+    local member = records[value] or marked[value]
+    if member or is_plain(value) then
+      if members.name_of(key) then
+        keys[#keys + 1] = key
+      elseif member then
+        report(value, join(prefix, key), "its key is no name and no position (positions start at 1)")
+      end
+    elseif is_tensor(value) then
+      check_loose(search, value, prefix, key)
+    end
+  end
+  table.sort(keys, positions_then_names)
+  return keys
+end
+
+---Lists `root` and all that is below it. A module comes before its own tensors, and those before its children.
+---@param root tycho.nn.Module
+---@param search tycho.nn.Search
+---@return tycho.nn.Entry[]
+local function walk(root, search)
+  local entries, skipped, visit = {}, {}, nil
+
+  local function add(entry)
+    if skipped[entry.value] then return end
+    skipped[entry.value] = not search.repeats
+    entries[#entries + 1] = entry
+  end
+
+  local function visit_module(module, path, depth)
+    local record = records[module]
+    local fields, slot_of = record.fields, record.slot_of
+    for key, value in next, fields do
+      if not slot_of[key] and is_tensor(value) then
+        check_loose(search, value, path == "" and class.name(module) or path, key)
+      end
+    end
+    for _, slot in ipairs(record.slots) do
+      local value = slot.kind ~= "child" and rawget(fields, slot.key)
+      if value then add { name = join(path, slot.name), value = value, kind = slot.kind, owner = module, slot = slot } end
+    end
+    for _, slot in ipairs(record.slots) do
+      local value = slot.kind == "child" and rawget(fields, slot.key)
+      if value then visit(value, join(path, slot.name), depth - 1) end
+    end
+  end
+
+  function visit(value, path, depth)
+    if marked[value] then return add { name = path, value = value, kind = "parameter" } end
+    if skipped[value] then return end
+    skipped[value] = true -- at least while it is being searched, which ends cycles
+    local before = #entries
+    if records[value] then
+      entries[before + 1] = { name = path, value = value, kind = "module" }
+      if depth > 0 then visit_module(value, path, depth) end
+    elseif is_plain(value) then
+      for _, key in ipairs(keys_of(search, value, path)) do visit(value[key], join(path, members.name_of(key)), depth) end
+    end
+    skipped[value] = not search.repeats or #entries == before
+  end
+
+  visit(root, search.prefix or "", search.depth or math.maxinteger)
+  return entries
+end
+
+return walk

@@ -1,0 +1,111 @@
+-- Declares an optimiser from the signature of its constructor and its update of one parameter.
+local class = require "tycho.class"
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local modes = require "tycho.modes"
+local Optimizer = require "tycho.optim.optimizer"
+local signature = require "tycho.signature"
+
+---@class tycho.optim.Rule
+---@field settings string as `signature` takes them; they follow `params`
+---@field defaults table<string, any>
+---@field check fun(name: string, group: table) raises for settings that are wrong in more than their type or sign
+---@field moments string[] the entries of a parameter's state that have its shape
+---@field update fun(group: table, states: table) updates the parameters of a group, under no_grad
+
+local SIGNED = { dampening = true }
+
+---Raises unless each setting is of its default's type, no number is negative, and the rule's own check passes.
+---@param name string
+---@param rule tycho.optim.Rule
+---@param group table
+local function check(name, rule, group)
+  for key, default in pairs(rule.defaults) do
+    local value = group[key]
+    if type(value) ~= type(default) then
+      errors.raise("%s: '%s': expected %s, got %s", name, key, type(default), core.type(value))
+    elseif type(value) == "number" and not (math.abs(value) < math.huge and (value >= 0 or SIGNED[key])) then
+      errors.raise("%s: '%s': expected a finite number%s, got %s", name, key, SIGNED[key] and "" or " of 0 or more", value)
+    end
+  end
+  rule.check(name, group)
+end
+
+---Raises unless the state of each parameter is one that the rule can go on from.
+---@param rule tycho.optim.Rule
+---@param optimizer table with `param_groups` and `state`
+local function check_state(rule, optimizer)
+  for index, group in ipairs(optimizer.param_groups) do
+    for position, param in ipairs(group.params) do
+      local state = optimizer.state[param] or {}
+      local place = ("load_state_dict: group %d, parameter %d"):format(index, position)
+      if type(state) ~= "table" then errors.raise("%s: expected a table as its state, got %s", place, core.type(state)) end
+      for _, key in ipairs(rule.moments) do
+        local moment = state[key]
+        if moment and not (core.is_tensor(moment) and moment.shape == param.shape) then
+          errors.raise("%s: '%s': expected a tensor of the shape %s, got %s", place, key, param.shape,
+            core.is_tensor(moment) and moment.shape or core.type(moment))
+        end
+      end
+      if core.is_tensor(state.step) then state.step = state.step:item() end
+    end
+  end
+end
+
+---@param name string
+---@param rule tycho.optim.Rule
+---@param Parent table? Optimizer by default
+---@return table
+return function(name, rule, Parent)
+  local Class = class.extend(Parent or Optimizer, name)
+  -- PyTorch's last two choose among ways to compute the same step.
+  local read = signature(name, "params: list|Tensor|function, " .. rule.settings .. ", foreach?: boolean, fused?: boolean")
+  local read_step = signature("step", "self: any, closure?: function")
+
+  function Class:init(...)
+    local values, defaults, position = { read(...) }, {}, 1
+    for key, default in pairs(rule.defaults) do defaults[key] = default end
+    for key in rule.settings:gmatch "([%w_]+)%?" do
+      position = position + 1
+      if values[position] ~= nil then defaults[key] = values[position] end
+    end
+    check(name, rule, defaults)
+    Optimizer.init(self, values[1], defaults)
+  end
+
+  function Class:add_param_group(param_group)
+    if type(param_group) == "table" then
+      local settings = {}
+      for _, source in ipairs { self.defaults, param_group } do
+        for key, value in pairs(source) do settings[key] = value end
+      end
+      check(name, rule, settings)
+    end
+    Optimizer.add_param_group(self, param_group)
+  end
+
+  function Class:load_state_dict(...)
+    local trial = class.allocate(Optimizer)
+    trial.param_groups = self.param_groups
+    trial:load_state_dict(...)
+    for index, group in ipairs(trial.param_groups) do check(("load_state_dict: group %d"):format(index), rule, group) end
+    check_state(rule, trial)
+    self.param_groups, self.state = trial.param_groups, trial.state
+  end
+
+  local function update(optimizer)
+    for _, group in ipairs(optimizer.param_groups) do rule.update(group, optimizer.state) end
+  end
+
+  ---Updates every parameter that has a gradient.
+  ---@param ... any closure, which computes the loss and its gradients first
+  ---@return any loss
+  function Class:step(...)
+    local closure = ... ~= nil and select(2, read_step(self, ...))
+    local loss = closure and modes.enable_grad(closure) or nil
+    modes.no_grad(update, self)
+    return loss
+  end
+
+  return Class
+end
