@@ -31,28 +31,39 @@ static ty_status locate(const ty_location *job) {
   return TY_OK;
 }
 
+static ty_status check(const ty_array *positions, int64_t size) {
+  const int64_t *position = positions->data;
+  uint64_t signs = 0; /* a difference that is negative marks a fault, and this loop vectorises */
+  for (int64_t i = 0; i < positions->numel; i++) signs |= ((uint64_t)position[i] - 1) | ((uint64_t)size - position[i]);
+  for (int64_t i = 0, offset = 0; signs >> 63 && i < positions->numel; i++)
+    if (!ty_position_offset(&offset, position[i], size, false)) return ty_fail_position("index", position[i], size);
+  return TY_OK;
+}
+
 enum { VALUES, INDEXED, OFFSETS };
 
-/* One row of a pairing. The steps count bytes. */
+/* One row of a pairing. The steps and the scale count bytes. */
 typedef struct {
   int64_t n;
   char *values, *indexed;
   const char *offsets;
   int64_t value_step, indexed_step, offset_step;
+  int64_t first, scale;
 } run;
 
-static inline char *partner(const run *row, int64_t i, int64_t size) {
-  return row->indexed + i * row->indexed_step + *(const int64_t *)(row->offsets + i * row->offset_step) * size;
+static inline char *partner(const run *row, int64_t i) {
+  int64_t offset = *(const int64_t *)(row->offsets + i * row->offset_step) - row->first;
+  return row->indexed + i * row->indexed_step + offset * row->scale;
 }
 
 static inline __attribute__((always_inline)) void move_sized(run row, int64_t size, bool scattering) {
   if (row.offset_step == 0 && row.value_step == size && row.indexed_step == size) {
-    char *other = partner(&row, 0, size);
+    char *other = partner(&row, 0);
     memcpy(scattering ? other : row.values, scattering ? row.values : other, row.n * size);
     return;
   }
   for (int64_t i = 0; i < row.n; i++) {
-    char *value = row.values + i * row.value_step, *other = partner(&row, i, size);
+    char *value = row.values + i * row.value_step, *other = partner(&row, i);
     memcpy(scattering ? other : value, scattering ? value : other, size);
   }
 }
@@ -72,20 +83,23 @@ static inline __attribute__((always_inline)) void move(run row, ty_dtype dtype, 
 typedef struct {
   ty_iterator it;
   ty_dtype dtype;
+  int64_t first, scale;
   ty_put_mode mode;
   ty_value alpha;
   int split; /* the dim that threads share */
 } transfer;
 
-static void start_transfer(transfer *job, const ty_pairing *pairing, ty_walk_order order) {
-  ty_iterator_init(&job->it, (ty_array[]){pairing->values, pairing->indexed, pairing->offsets}, 3, order);
+static void start_transfer(transfer *job, const ty_pairing *pairing) {
+  ty_iterator_init(&job->it, (ty_array[]){pairing->values, pairing->indexed, pairing->offsets}, 3, TY_ROW_MAJOR);
   job->dtype = pairing->values.dtype;
+  job->first = pairing->first;
+  job->scale = pairing->scale * ty_dtype_size(job->dtype);
 }
 
-static inline run run_at(const ty_rows *row, const ty_iterator *it) {
-  const int64_t *step = it->step[0];
-  return (run){row->n,       row->data[VALUES], row->data[INDEXED], row->data[OFFSETS],
-               step[VALUES], step[INDEXED],     step[OFFSETS]};
+static inline run run_at(const ty_rows *row, const transfer *job) {
+  const int64_t *step = job->it.step[0];
+  return (run){row->n,        row->data[VALUES], row->data[INDEXED], row->data[OFFSETS], step[VALUES],
+               step[INDEXED], step[OFFSETS],     job->first,         job->scale};
 }
 
 static void gather_range(void *context, int64_t begin, int64_t end, int part) {
@@ -93,12 +107,12 @@ static void gather_range(void *context, int64_t begin, int64_t end, int part) {
   const transfer *job = context;
   ty_rows row;
   for (ty_rows_start(&row, &job->it, begin, end); row.n; ty_rows_next(&row, &job->it))
-    move(run_at(&row, &job->it), job->dtype, false);
+    move(run_at(&row, job), job->dtype, false);
 }
 
 static ty_status gather(const ty_pairing *pairing) {
   transfer job;
-  start_transfer(&job, pairing, TY_ROW_MAJOR);
+  start_transfer(&job, pairing);
   ty_parallel_for(job.it.numel, GRAIN, gather_range, &job);
   return TY_OK;
 }
@@ -108,9 +122,9 @@ static void scatter_all(const transfer *job, const ty_iterator *it) {
   ty_rows row;
   for (ty_rows_start(&row, it, 0, it->numel); row.n; ty_rows_next(&row, it))
     if (job->mode == TY_PUT_COPY)
-      move(run_at(&row, it), job->dtype, true);
+      move(run_at(&row, job), job->dtype, true);
     else
-      combiners[job->dtype](run_at(&row, it), job->mode, job->alpha);
+      combiners[job->dtype](run_at(&row, job), job->mode, job->alpha);
 }
 
 static void scatter_range(void *context, int64_t begin, int64_t end, int part) {
@@ -127,7 +141,7 @@ static void scatter_range(void *context, int64_t begin, int64_t end, int part) {
 static ty_status scatter(const ty_pairing *pairing, ty_put_mode mode, ty_value alpha) {
   enum { SHARE_BYTES = 1024 }; /* with less, threads would contend for cache lines */
   transfer job;
-  start_transfer(&job, pairing, TY_ROW_MAJOR);
+  start_transfer(&job, pairing);
   job.mode = mode;
   job.alpha = alpha;
   if (job.dtype == TY_BOOL && mode == TY_PUT_ADD) { /* a sum of truth values is their largest */
@@ -179,6 +193,7 @@ static ty_status find(const ty_array *out, const ty_array *mask, const int64_t *
 
 const ty_index_kernels ty_cpu_index_kernels = {
     .locate = locate,
+    .check = check,
     .gather = gather,
     .scatter = scatter,
     .count = count,

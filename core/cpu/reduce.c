@@ -19,7 +19,7 @@ typedef struct {
 
 /* The largest blocks. A staged one fits the first or second cache. */
 static const block_size along = {64, 4096}, across = {TY_BLOCK_WIDTH, 128};
-static const block_size staged_along = {SHORT, 1024}, staged_across = {256, 32};
+static const block_size staged_along = {SHORT, TY_STAGED_LINE}, staged_across = {256, 32};
 
 /* The second operand is the result along the kept axes, and the element's rank along the reduced ones. */
 enum { INPUT, RESULT, RANK = RESULT };
@@ -104,18 +104,14 @@ static place advanced(const plan *self, place at, int dim, int64_t turns) {
 
 static void fold_block(const plan *self, char *partials, const place *at, int64_t length) {
   int64_t result_step = self->kept.step[0][INPUT], element_step = self->reduced.step[0][INPUT];
-  ty_block block = {at->data,
-                    at->width,
-                    length,
-                    self->across,
-                    self->across ? element_step : result_step,
-                    at->rank,
-                    self->reduced.step[0][RANK]};
+  ty_staging shape = self->across ? (ty_staging){length, element_step, at->width, result_step}
+                                  : (ty_staging){at->width, result_step, length, element_step};
+  ty_block block = {at->data, at->width, length, self->across, shape.line_step, at->rank, self->reduced.step[0][RANK]};
   if (self->stage) {
-    int64_t lines = self->across ? length : at->width, count = self->across ? at->width : length;
-    self->stage(at->staged, at->data, lines, block.line_step, count, self->across ? result_step : element_step);
+    ty_dtype input = self->reduction->input.dtype;
+    self->stage(at->staged, ty_reduced_dtype(self->reduction->kind, input), at->data, input, &shape);
     block.data = at->staged;
-    block.line_step = count;
+    block.line_step = shape.count;
   }
   self->folder->fold(partials, &block);
 }

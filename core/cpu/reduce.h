@@ -5,7 +5,10 @@
 
 #include "ops/reduce.h"
 
-enum { TY_BLOCK_WIDTH = 2048 }; /* the most results that one block feeds */
+enum {
+  TY_BLOCK_WIDTH = 2048, /* the most results that one block feeds */
+  TY_STAGED_LINE = 1024, /* the most elements in a line that is staged */
+};
 
 /* Lines of adjacent elements, in the dtype of the reduction's values. */
 typedef struct {
@@ -25,8 +28,13 @@ typedef struct {
   void (*finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials, int64_t width);
 } ty_folder;
 
-/* Packs `lines` lines of `count` elements into `out`, in the dtype of the reduction's values. */
-typedef void ty_stager(void *out, const void *data, int64_t lines, int64_t line_step, int64_t count, int64_t step);
+/* `lines` lines of `count` elements. The steps count elements. */
+typedef struct {
+  int64_t lines, line_step, count, step;
+} ty_staging;
+
+/* Copies such lines to `out`, without gaps and converted. */
+typedef void ty_stager(void *out, ty_dtype to, const void *data, ty_dtype from, const ty_staging *shape);
 
 ty_status ty_cpu_reduce(const ty_reduction *reduction, const ty_folder *folder, ty_stager *stage);
 

@@ -49,6 +49,30 @@ static item *radix_sort(item *items, item *spare, int64_t count) {
   return items;
 }
 
+/* Drops, a byte of the keys at a time from the highest, items that cannot be among the first `wanted`. Keeps the order
+   of the rest, and gives their count. */
+static int64_t shortlist(item *items, int64_t count, int64_t wanted) {
+  uint64_t limit = UINT64_MAX; /* no key is above it, and its bytes from `shift` down are all ones */
+  for (int shift = 56; shift >= 0 && count / 2 > wanted; shift -= 8) {
+    uint64_t floor = limit >> shift >> 8 << 8; /* the first digit of the keys that are still undecided */
+    int64_t seen[257] = {0};                   /* the keys below it, then each digit's */
+    for (int64_t i = 0; i < count; i++) {
+      uint64_t leading = items[i].key >> shift;
+      seen[leading < floor ? 0 : 1 + (leading & 0xFF)]++;
+    }
+    uint64_t digit = 0;
+    for (int64_t total = seen[0] + seen[1]; total < wanted; total += seen[1 + digit]) digit++;
+    limit = (floor + digit) << shift | (((uint64_t)1 << shift) - 1);
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i++) {
+      items[kept] = items[i];
+      kept += items[i].key <= limit;
+    }
+    count = kept;
+  }
+  return count;
+}
+
 typedef struct {
   const ty_ranking *ranking;
   ty_iterator lines; /* the first position and the first element of each */
@@ -71,7 +95,7 @@ static void sort_lines(void *context, int64_t begin, int64_t end, int part) {
       if (wanted <= FEW)
         insert_first(items, count, wanted);
       else
-        items = radix_sort(items, items + count, count);
+        items = radix_sort(items, items + count, shortlist(items, count, wanted));
       int64_t *out = (int64_t *)(row.data[0] + line * job->lines.step[0][0]);
       for (int64_t i = 0; i < wanted; i++) out[i * step] = ty_offset_position(items[i].offset);
     }

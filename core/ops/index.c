@@ -20,7 +20,9 @@ static ty_status choose_slices(ty_selection *chosen, const ty_call *call, bool f
   for (int k = 0; k < rank_of(self); k++)
     ty_selection_append(chosen, k == axis ? index->numel : self->shape[k], k == axis ? 0 : self->stride[k]);
   chosen->offsets_end = axis + 1;
-  return ty_selection_locate(chosen, call, INDEX, index, size_of(self, axis), stride_of(self, axis), from_end);
+  int64_t size = size_of(self, axis), stride = stride_of(self, axis);
+  if (from_end) return ty_selection_locate(chosen, call, INDEX, index, size, stride, true);
+  return ty_selection_use(chosen, call, INDEX, index, size, stride);
 }
 
 /* The same where each slice has a partner, so that a 0-dim tensor takes exactly one position. */
@@ -98,7 +100,7 @@ static ty_status choose_elements(ty_selection *chosen, const ty_call *call) {
   for (int k = 0; k < index->ndim; k++)
     ty_selection_append(chosen, index->shape[k], k == axis || index->numel == 0 ? 0 : self->stride[k]);
   chosen->offsets_end = index->ndim;
-  return ty_selection_locate(chosen, call, INDEX, index, size_of(self, axis), stride_of(self, axis), false);
+  return ty_selection_use(chosen, call, INDEX, index, size_of(self, axis), stride_of(self, axis));
 }
 
 static ty_status gather(ty_call *call) {

@@ -14,10 +14,11 @@ typedef struct {
   bool from_end; /* negative positions are allowed */
 } ty_location;
 
-/* Three arrays of one shape. Element p of `values` pairs with the one that lies offsets[p] elements past element p of
-   `indexed`, whose stride is 0 along just the axes where the offsets choose. */
+/* Three arrays of one shape. Element p of `values` pairs with the one that lies (offsets[p] - first) * scale elements
+   past element p of `indexed`, whose stride is 0 along just the axes where the offsets choose. */
 typedef struct {
   ty_array values, indexed, offsets;
+  int64_t first, scale;
 } ty_pairing;
 
 typedef enum { TY_PUT_COPY, TY_PUT_ADD, TY_PUT_MULTIPLY, TY_PUT_MAX, TY_PUT_MIN } ty_put_mode;
@@ -33,6 +34,8 @@ typedef struct {
 typedef struct ty_index_kernels {
   /* Fails on a position that is none. */
   ty_status (*locate)(const ty_location *location);
+  /* Fails unless all of a contiguous int64 array are positions from 1 to `size`. */
+  ty_status (*check)(const ty_array *positions, int64_t size);
   ty_status (*gather)(const ty_pairing *pairing);
   /* Values that meet at one element arrive in row-major order. TY_PUT_ADD multiplies them by the number `alpha`. */
   ty_status (*scatter)(const ty_pairing *pairing, ty_put_mode mode, ty_value alpha);

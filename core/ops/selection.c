@@ -26,6 +26,20 @@ ty_status ty_selection_locate(ty_selection *self, const ty_call *call, int blame
   return TY_OK;
 }
 
+ty_status ty_selection_use(ty_selection *self, const ty_call *call, int blamed, ty_tensor *positions, int64_t size,
+                           int64_t stride) {
+  if (positions->dtype != TY_INT64 || !positions->contiguous || ty_may_overlap(positions, self->tensor))
+    return ty_selection_locate(self, call, blamed, positions, size, stride, false);
+  ty_array array;
+  TY_TRY(ty_read(&array, positions));
+  ty_status status = ty_backend_of(call)->index->check(&array, size);
+  if (status == TY_EVALUE) ty_blame_arg(call, blamed);
+  self->offsets = ty_retain(positions);
+  self->first = ty_offset_position(0);
+  self->scale = size > 1 ? stride : 0;
+  return status;
+}
+
 /* Gives `array` the shape of the selection, with its own axes ending before `end`. `stride` receives the strides. */
 static void spread(ty_array *array, int64_t *stride, const ty_selection *self, int end, int64_t numel) {
   for (int axis = 0; axis < self->shape.ndim; axis++) {
@@ -40,6 +54,8 @@ static ty_status pair(ty_pairing *pairing, int64_t *offset_stride, const ty_sele
   ty_array *indexed = &pairing->indexed;
   int64_t numel = pairing->values.numel;
   *indexed = (ty_array){indexed->data, indexed->dtype, self->shape.ndim, numel, self->shape.size, self->stride};
+  pairing->first = self->first;
+  pairing->scale = self->scale;
   TY_TRY(ty_read(&pairing->offsets, self->offsets));
   spread(&pairing->offsets, offset_stride, self, self->offsets_end, numel);
   return TY_OK;

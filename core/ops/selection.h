@@ -11,6 +11,7 @@ typedef struct {
   ty_shape shape;              /* of what is chosen */
   int64_t stride[TY_MAX_DIMS]; /* of `tensor` along each of those axes; 0 where the offsets choose */
   int offsets_end;             /* the axes of `offsets` end before this one, as in broadcasting */
+  int64_t first, scale;        /* as in a ty_pairing */
 } ty_selection;
 
 /* Declares a selection from `source`, which is released when it leaves scope. */
@@ -22,6 +23,8 @@ static inline void ty_selection_start(ty_selection *self, ty_tensor *tensor) {
   self->tensor = tensor;
   self->offsets = NULL;
   self->shape.ndim = self->offsets_end = 0;
+  self->first = 0;
+  self->scale = 1;
 }
 
 static inline void ty_selection_release(ty_selection *self) { ty_release(self->offsets); }
@@ -36,6 +39,10 @@ static inline void ty_selection_append(ty_selection *self, int64_t size, int64_t
    broadcast together. A fault is blamed on args[blamed]. */
 ty_status ty_selection_locate(ty_selection *self, const ty_call *call, int blamed, ty_tensor *positions, int64_t size,
                               int64_t stride, bool from_end);
+
+/* The same for a selection's only positions, which cannot count from the end. They serve as they are, if they can. */
+ty_status ty_selection_use(ty_selection *self, const ty_call *call, int blamed, ty_tensor *positions, int64_t size,
+                           int64_t stride);
 
 /* Returns a copy of what is chosen. */
 ty_status ty_selection_take(const ty_selection *self, ty_call *call);

@@ -24,7 +24,9 @@ describe("sort and topk", function()
           local values, indices = x:sort(1, descending)
           assert.same(expected, indices:t():tolist())
           assert.equal(x[{ expected[2][length], 2 }]:item(), values[{ length, 2 }]:item())
-          assert.is_true(select(2, x:topk(5, 1, descending)):equal(indices:narrow(1, 1, 5)))
+          for _, k in ipairs { 5, math.min(length, 60) } do
+            assert.is_true(select(2, x:topk(k, 1, descending)):equal(indices:narrow(1, 1, k)))
+          end
         end
       end
     end)

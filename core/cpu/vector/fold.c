@@ -2,39 +2,32 @@
    adjacent elements: any other block is staged in the cache first, which keeps this file quick to compile. */
 #include "cpu/isa.h"
 #include "cpu/reduce.h"
+#include "cpu/vector/convert.h"
 #include "cpu/vector/math.h"
+#include "cpu/vector/move.h"
 #include "cpu/vector/softmax.h"
 
-enum { LANES = 32 }; /* independent running values, the same for every instruction set */
+enum { GROUP_BYTES = 32 }; /* of running values that advance together, the same for every instruction set */
 
 #define TY_TEMPLATE "cpu/vector/fold_typed.h"
 #define TY_TEMPLATE_WIDE
 #include "cpu/each_dtype.h"
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the parameters are types
-#define DEFINE_STAGER(name, from, to, load)                                                                            \
-  static void name(void *out, const void *data, int64_t lines, int64_t line_step, int64_t count, int64_t step) {       \
-    for (int64_t line = 0; line < lines; line++) {                                                                     \
-      to *restrict y = (to *)out + line * count;                                                                       \
-      const from *x = (const from *)data + line * line_step;                                                           \
-      if (step == 1)                                                                                                   \
-        for (int64_t i = 0; i < count; i++) y[i] = load(x[i]);                                                         \
-      else                                                                                                             \
-        for (int64_t i = 0; i < count; i++) y[i] = load(x[i * step]);                                                  \
-    }                                                                                                                  \
+static void stage(void *out, ty_dtype to, const void *data, ty_dtype from, const ty_staging *shape) {
+  int size = ty_dtype_size(from);
+  ty_grid source = {(char *)data, shape->step * size, shape->line_step * size};
+  if (to == from) {
+    TY_ISA(ty_move)((ty_grid){out, size, shape->count * size}, source, size, shape->count, shape->lines);
+    return;
   }
-// NOLINTEND(bugprone-macro-parentheses)
-
-DEFINE_STAGER(stage_bytes, uint8_t, uint8_t, (uint8_t))
-DEFINE_STAGER(stage_uint8, uint8_t, int64_t, (int64_t))
-DEFINE_STAGER(stage_int8, int8_t, int64_t, (int64_t))
-DEFINE_STAGER(stage_int16, int16_t, int64_t, (int64_t))
-DEFINE_STAGER(stage_int32, int32_t, int64_t, (int64_t))
-DEFINE_STAGER(stage_int64, int64_t, int64_t, (int64_t))
-DEFINE_STAGER(stage_float16, uint16_t, float, ty_from_float16)
-DEFINE_STAGER(stage_bfloat16, uint16_t, float, ty_from_bfloat16)
-DEFINE_STAGER(stage_float32, float, float, (float))
-DEFINE_STAGER(stage_float64, double, double, (double))
+  int64_t packed[TY_STAGED_LINE];
+  for (int64_t line = 0; line < shape->lines; line++, source.data += source.pitch) {
+    if (shape->step != 1) TY_ISA(ty_move)((ty_grid){(char *)packed, size, 0}, source, size, shape->count, 1);
+    void *rows[] = {(char *)out + line * shape->count * ty_dtype_size(to),
+                    shape->step == 1 ? source.data : (char *)packed};
+    TY_ISA(ty_converters)[to][from](rows, shape->count, NULL);
+  }
+}
 
 static ty_status reduce(const ty_reduction *reduction) {
   static const ty_folder *const folders[TY_DTYPES] = {[TY_BOOL] = folders_uint8,
@@ -42,9 +35,7 @@ static ty_status reduce(const ty_reduction *reduction) {
                                                       [TY_INT64] = folders_int64,
                                                       [TY_FLOAT32] = folders_float32,
                                                       [TY_FLOAT64] = folders_float64};
-  static ty_stager *const stagers[TY_DTYPES] = TY_BY_DTYPE(stage);
   ty_dtype dtype = ty_reduced_dtype(reduction->kind, reduction->input.dtype);
-  ty_stager *stage = ty_dtype_size(dtype) == 1 ? stage_bytes : stagers[reduction->input.dtype];
   return ty_cpu_reduce(reduction, &folders[dtype][reduction->kind], stage);
 }
 

@@ -7,21 +7,36 @@ TY_INLINE WIDE TYPED(pair)(ty_reduce_kind kind, WIDE a, WIDE b) {
   return IS_NAN(a) ? a : better;
 }
 
+TY_INLINE void TYPED(merge_lanes)(ty_reduce_kind kind, WIDE *lane, const WIDE *others, int count) {
+#pragma omp simd
+  for (int k = 0; k < count; k++) lane[k] = TYPED(pair)(kind, lane[k], others[k]);
+}
+
+/* Four groups of lanes hide the latency of an addition. They become one group, which takes most of the rest. */
 TY_INLINE WIDE TYPED(fold_line)(ty_reduce_kind kind, const WIDE *x, int64_t length) {
-  WIDE result = x[0], lane[LANES];
+  enum { GROUP = GROUP_BYTES / sizeof(WIDE) };
+  WIDE result = x[0], a[GROUP], b[GROUP], c[GROUP], d[GROUP];
   int64_t i = 1;
-  if (length >= LANES) {
-    for (int k = 0; k < LANES; k++) lane[k] = x[k];
-    for (i = LANES; i + LANES <= length; i += LANES) {
-#pragma omp simd
-      for (int k = 0; k < LANES; k++) lane[k] = TYPED(pair)(kind, lane[k], x[i + k]);
+  if (length >= GROUP) {
+    for (int k = 0; k < GROUP; k++) a[k] = x[k];
+    i = GROUP;
+    if (length >= 4 * GROUP) {
+      for (int k = 0; k < GROUP; k++) b[k] = x[GROUP + k];
+      for (int k = 0; k < GROUP; k++) c[k] = x[2 * GROUP + k];
+      for (int k = 0; k < GROUP; k++) d[k] = x[3 * GROUP + k];
+      for (i = 4 * GROUP; i + 4 * GROUP <= length; i += 4 * GROUP) {
+        TYPED(merge_lanes)(kind, a, x + i, GROUP);
+        TYPED(merge_lanes)(kind, b, x + i + GROUP, GROUP);
+        TYPED(merge_lanes)(kind, c, x + i + 2 * GROUP, GROUP);
+        TYPED(merge_lanes)(kind, d, x + i + 3 * GROUP, GROUP);
+      }
+      TYPED(merge_lanes)(kind, a, b, GROUP);
+      TYPED(merge_lanes)(kind, c, d, GROUP);
+      TYPED(merge_lanes)(kind, a, c, GROUP);
     }
-#pragma GCC unroll 5
-    for (int half = LANES / 2; half > 0; half /= 2) {
-#pragma omp simd
-      for (int k = 0; k < half; k++) lane[k] = TYPED(pair)(kind, lane[k], lane[k + half]);
-    }
-    result = lane[0];
+    for (; i + GROUP <= length; i += GROUP) TYPED(merge_lanes)(kind, a, x + i, GROUP);
+    result = TYPED(pair)(kind, a[0], a[1]);
+    for (int k = 2; k < GROUP; k += 2) result = TYPED(pair)(kind, result, TYPED(pair)(kind, a[k], a[k + 1]));
   }
   for (; i < length; i++) result = TYPED(pair)(kind, result, x[i]);
   return result;
