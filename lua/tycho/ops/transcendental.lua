@@ -91,10 +91,13 @@ op "atan2(Tensor self, Tensor other) -> Tensor" {
   inplace = true,
 }
 
+---The part of `grad` that goes to x in log(e^x + e^y).
+local function softmax_share(grad, x, y) return grad * (x:to(grad.dtype) - y:to(grad.dtype)):sigmoid() end
+
 op "logaddexp(Tensor self, Tensor other) -> Tensor" {
   backward = {
-    self = function(grad, self, other) return grad * (self - other):sigmoid() end,
-    other = function(grad, self, other) return grad * (other - self):sigmoid() end,
+    self = function(grad, self, other) return softmax_share(grad, self, other) end,
+    other = function(grad, self, other) return softmax_share(grad, other, self) end,
   },
   jvp = "elementwise",
 }
