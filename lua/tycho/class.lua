@@ -1,5 +1,5 @@
 -- The classes behind modules, optimisers and datasets. A class is a table of methods that makes an instance when it
--- is called. Fields such as `__len` serve the instances as metamethods; `__index` serves the keys that nothing else has.
+-- is called. Fields such as `__len` serve the instances as metamethods; `__index` serves unknown keys.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 
@@ -45,9 +45,10 @@ end
 ---@return table<any, boolean>
 function class.instances(Class) return records[Class].instances end
 
+---Whether `value` is a table without a metatable.
 ---@param value any
 ---@return boolean
-function class.is_class(value) return records[value] ~= nil end
+function class.is_plain(value) return type(value) == "table" and getmetatable(value) == nil end
 
 ---@param owner string
 ---@param name any

@@ -170,7 +170,7 @@ local function pairs_of(container, items)
   for key, value in pairs(items) do
     if type(key) == "string" and (records[items] or not ordered) then
       found[#found + 1] = { key, value }
-    elseif math.type(key) == "integer" and key > 0 and key <= #items and members.is_plain(value) then
+    elseif math.type(key) == "integer" and key > 0 and key <= #items and class.is_plain(value) then
       found[key] = value
     else
       errors.raise("%s: expected items by name or a sequence of { name, item }, got %s at the key %s",
@@ -263,8 +263,8 @@ local Sequential = containers.Sequential
 ---@param ... any modules, one sequence of them, or one sequence of `{ name, module }`
 function Sequential:init(...)
   local count, first = select("#", ...), ...
-  if count == 1 and members.is_plain(first) then
-    if members.is_plain(first[1]) then return store_named(self, MODULES, pairs_of(self, first)) end
+  if count == 1 and class.is_plain(first) then
+    if class.is_plain(first[1]) then return store_named(self, MODULES, pairs_of(self, first)) end
     return Sequential.extend(self, first)
   end
   for position = 1, count do Sequential.append(self, (select(position, ...))) end

@@ -11,7 +11,7 @@ local hooks = {}
 ---@return table packed
 local function spread(values)
   local list = values[1]
-  if values.n > 1 or not members.is_plain(list) or (list[1] == nil and not list.n) then return values end
+  if values.n > 1 or not class.is_plain(list) or (list[1] == nil and not list.n) then return values end
   return table.pack(table.unpack(list, 1, math.max(list.n or 0, #list)))
 end
 

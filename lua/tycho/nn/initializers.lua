@@ -48,7 +48,9 @@ define("ones_", "*", function(tensor) tensor:fill_(1) end)
 define("zeros_", "*", function(tensor) tensor:zero_() end)
 
 define("eye_", "*", function(tensor)
-  if tensor.ndim ~= 2 then errors.raise("eye_: argument 1 'tensor': expected a matrix, got the shape %s", tensor.shape) end
+  if tensor.ndim ~= 2 then
+    errors.raise("eye_: argument 1 'tensor': expected a matrix, got the shape %s", tensor.shape)
+  end
   tensor:zero_():diagonal():fill_(1)
 end)
 
@@ -72,7 +74,8 @@ local function propose(like, low, high, random)
     local values, accepted = propose(like, -high, -low, random)
     return -values, accepted
   end
-  local nearest, values, log_chance = math.max(low, 0)
+  local nearest = math.max(low, 0)
+  local values, log_chance
   if high - low < 2 / math.max(nearest, 1) then
     values = ops.rand_like(like, random) * (high - low) + low
     log_chance = (nearest ^ 2 - values * values) / 2

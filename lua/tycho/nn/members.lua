@@ -28,10 +28,6 @@ local members = {}
 local records = setmetatable({}, { __mode = "k" })
 members.records = records
 
----@param value any
----@return boolean
-function members.is_plain(value) return type(value) == "table" and getmetatable(value) == nil end
-
 ---The name of a key in a state_dict, where positions count from 0; nil for a key that cannot have one.
 ---@param key any
 ---@return string?
@@ -83,7 +79,7 @@ end
 function members.assign(module, key, value)
   local slot = records[module].slot_of[key]
   local held = slot and slot.kind
-  local kind = marked[value] and "parameter" or (records[value] or members.is_plain(value)) and "child" or nil
+  local kind = marked[value] and "parameter" or (records[value] or class.is_plain(value)) and "child" or nil
   if value == false or (held == "buffer" and not kind and (value == nil or core.is_tensor(value))) then
     kind = held
   elseif held == "parameter" and value ~= nil and kind ~= held then
@@ -93,7 +89,7 @@ function members.assign(module, key, value)
     errors.raise("%s: '%s' is a buffer: expected Tensor or nil, got %s", class.name(module), key, class.describe(value))
   end
   if kind and not members.name_of(key) then
-    if not members.is_plain(value) then
+    if not class.is_plain(value) then
       errors.raise("%s: expected a name or a position as the key of a %s, got %s (positions start at 1)",
         class.name(module), kind, key)
     end

@@ -234,7 +234,9 @@ function Module:requires_grad_(...)
 end
 
 ---@param ... any set_to_none, true by default
-function Module:zero_grad(...) gradients.clear(values(find(self, "parameter", {})), gradients.read_zero_grad(self, ...)) end
+function Module:zero_grad(...)
+  gradients.clear(values(find(self, "parameter", {})), gradients.read_zero_grad(self, ...))
+end
 
 local read_state = signature("state_dict", "self: any, *, prefix?: string, keep_vars?: boolean")
 

@@ -64,8 +64,10 @@ function state.load(module, given, strict)
     if not known[name] then table.insert(unexpected, tostring(name)) end
   end
   table.sort(unexpected)
-  local faults = (strict and listing("missing keys", missing, ", ") .. listing("unexpected keys", unexpected, ", ") or "")
-    .. listing("mismatched keys", unfit, "; ")
+  local faults = listing("mismatched keys", unfit, "; ")
+  if strict then
+    faults = listing("missing keys", missing, ", ") .. listing("unexpected keys", unexpected, ", ") .. faults
+  end
   if faults ~= "" then errors.raise("load_state_dict: the state does not fit %s:%s", class.name(module), faults) end
   modes.no_grad(function()
     for _, entry in ipairs(entries) do
@@ -125,10 +127,12 @@ function state.clone(value, key, copies)
     return copies[value]
   elseif record then
     local module, fresh = members.allocate(getmetatable(value))
-    for _, slot in ipairs(record.slots) do members.store(module, slot.key, nil, slot.kind).transient = slot.transient end
+    for _, slot in ipairs(record.slots) do
+      members.store(module, slot.key, nil, slot.kind).transient = slot.transient
+    end
     if record.hooks then hooks.install(module, record.hooks) end
     copies[value], source, target = module, record.fields, fresh.fields
-  elseif members.is_plain(value) then
+  elseif class.is_plain(value) then
     copies[value] = target
   else
     return value

@@ -22,7 +22,8 @@ local function gradients_of(name, parameters)
   local grads, seen = {}, {}
   for key, parameter in pairs(parameters) do
     if not core.is_tensor(parameter) then
-      errors.raise("%s: argument 1 'parameters': item %s: expected Tensor, got %s", name, key, class.describe(parameter))
+      errors.raise("%s: argument 1 'parameters': item %s: expected Tensor, got %s", name, key,
+        class.describe(parameter))
     end
     if not seen[parameter] then grads[#grads + 1] = parameter.grad end
     seen[parameter] = true
@@ -46,7 +47,9 @@ local read_norm = signature("clip_grad_norm_",
   "parameters: Tensor|list, max_norm: number, norm_type?: number, error_if_nonfinite?: boolean, foreach?: boolean")
 
 local function clip_norm(parameters, max_norm, order, error_if_nonfinite)
-  if not (max_norm >= 0) then errors.raise("clip_grad_norm_: argument 2 'max_norm': expected 0 or more, got %s", max_norm) end
+  if not (max_norm >= 0) then
+    errors.raise("clip_grad_norm_: argument 2 'max_norm': expected 0 or more, got %s", max_norm)
+  end
   local grads, norms = gradients_of("clip_grad_norm_", parameters), {}
   if #grads == 0 then return ops.zeros {} end
   for i, grad in ipairs(grads) do norms[i] = norm(grad, order or 2) end
@@ -72,8 +75,12 @@ local read_value = signature("clip_grad_value_", "parameters: Tensor|list, clip_
 ---@param ... any parameters, clip_value
 function utils.clip_grad_value_(...)
   local parameters, limit = read_value(...)
-  if not (limit >= 0) then errors.raise("clip_grad_value_: argument 2 'clip_value': expected 0 or more, got %s", limit) end
-  for _, grad in ipairs(gradients_of("clip_grad_value_", parameters)) do modes.no_grad(ops.clamp_, grad, -limit, limit) end
+  if not (limit >= 0) then
+    errors.raise("clip_grad_value_: argument 2 'clip_value': expected 0 or more, got %s", limit)
+  end
+  for _, grad in ipairs(gradients_of("clip_grad_value_", parameters)) do
+    modes.no_grad(ops.clamp_, grad, -limit, limit)
+  end
 end
 
 return namespace("tycho.nn.utils", utils)

@@ -5,14 +5,14 @@ local errors = require "tycho.errors"
 local members = require "tycho.nn.members"
 local marked = require("tycho.nn.parameter").marked
 
-local records, is_plain, is_tensor = members.records, members.is_plain, core.is_tensor
+local records, is_plain, is_tensor = members.records, class.is_plain, core.is_tensor
 
 ---@class tycho.nn.Entry
 ---@field name string its path
 ---@field value any
 ---@field kind "module"|"parameter"|"buffer"
----@field owner tycho.nn.Module? of a buffer
----@field slot tycho.nn.Slot? of a buffer
+---@field owner tycho.nn.Module? of a tensor that is not in a plain table
+---@field slot tycho.nn.Slot? where the owner has it
 
 ---@class tycho.nn.Search
 ---@field depth integer? how many levels of modules to enter; all by default
@@ -100,7 +100,9 @@ local function walk(root, search)
     end
     for _, slot in ipairs(record.slots) do
       local value = slot.kind ~= "child" and rawget(fields, slot.key)
-      if value then add { name = join(path, slot.name), value = value, kind = slot.kind, owner = module, slot = slot } end
+      if value then
+        add { name = join(path, slot.name), value = value, kind = slot.kind, owner = module, slot = slot }
+      end
     end
     for _, slot in ipairs(record.slots) do
       local value = slot.kind == "child" and rawget(fields, slot.key)
@@ -117,7 +119,9 @@ local function walk(root, search)
       entries[before + 1] = { name = path, value = value, kind = "module" }
       if depth > 0 then visit_module(value, path, depth) end
     elseif is_plain(value) then
-      for _, key in ipairs(keys_of(search, value, path)) do visit(value[key], join(path, members.name_of(key)), depth) end
+      for _, key in ipairs(keys_of(search, value, path)) do
+        visit(value[key], join(path, members.name_of(key)), depth)
+      end
     end
     skipped[value] = not search.repeats or #entries == before
   end

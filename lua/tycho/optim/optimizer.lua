@@ -13,9 +13,7 @@ local signature = require "tycho.signature"
 ---@field [string] any
 local Optimizer = class.new "Optimizer"
 
----@param value any
----@return boolean
-local function is_plain(value) return type(value) == "table" and getmetatable(value) == nil end
+local is_plain = class.is_plain
 
 ---Copies tensors and plain tables, all the way down.
 ---@param value any

@@ -25,7 +25,8 @@ local function check(name, rule, group)
     if type(value) ~= type(default) then
       errors.raise("%s: '%s': expected %s, got %s", name, key, type(default), core.type(value))
     elseif type(value) == "number" and not (math.abs(value) < math.huge and (value >= 0 or SIGNED[key])) then
-      errors.raise("%s: '%s': expected a finite number%s, got %s", name, key, SIGNED[key] and "" or " of 0 or more", value)
+      errors.raise("%s: '%s': expected a finite number%s, got %s", name, key, SIGNED[key] and "" or " of 0 or more",
+        value)
     end
   end
   rule.check(name, group)
@@ -39,7 +40,7 @@ local function check_state(rule, optimizer)
     for position, param in ipairs(group.params) do
       local state = optimizer.state[param] or {}
       local place = ("load_state_dict: group %d, parameter %d"):format(index, position)
-      if type(state) ~= "table" then errors.raise("%s: expected a table as its state, got %s", place, core.type(state)) end
+      if type(state) ~= "table" then errors.raise("%s: expected a table, got %s", place, core.type(state)) end
       for _, key in ipairs(rule.moments) do
         local moment = state[key]
         if moment and not (core.is_tensor(moment) and moment.shape == param.shape) then
@@ -59,7 +60,7 @@ end
 return function(name, rule, Parent)
   local Class = class.extend(Parent or Optimizer, name)
   -- PyTorch's last two choose among ways to compute the same step.
-  local read = signature(name, "params: list|Tensor|function, " .. rule.settings .. ", foreach?: boolean, fused?: boolean")
+  local read = signature(name, "params: list, " .. rule.settings .. ", foreach?: boolean, fused?: boolean")
   local read_step = signature("step", "self: any, closure?: function")
 
   function Class:init(...)
@@ -88,7 +89,9 @@ return function(name, rule, Parent)
     local trial = class.allocate(Optimizer)
     trial.param_groups = self.param_groups
     trial:load_state_dict(...)
-    for index, group in ipairs(trial.param_groups) do check(("load_state_dict: group %d"):format(index), rule, group) end
+    for index, group in ipairs(trial.param_groups) do
+      check(("load_state_dict: group %d"):format(index), rule, group)
+    end
     check_state(rule, trial)
     self.param_groups, self.state = trial.param_groups, trial.state
   end

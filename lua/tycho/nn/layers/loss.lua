@@ -12,7 +12,9 @@ local layers = {}
 
 for name, loss in pairs {
   BCELoss = { "binary_cross_entropy", "weight?: Tensor, *, reduction?: string" },
-  BCEWithLogitsLoss = { "binary_cross_entropy_with_logits", "weight?: Tensor, *, reduction?: string, pos_weight?: Tensor" },
+  BCEWithLogitsLoss = {
+    "binary_cross_entropy_with_logits", "weight?: Tensor, *, reduction?: string, pos_weight?: Tensor",
+  },
   CrossEntropyLoss = {
     "cross_entropy", "weight?: Tensor, *, ignore_index?: integer, reduction?: string, label_smoothing?: number",
   },

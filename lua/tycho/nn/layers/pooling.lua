@@ -1,6 +1,6 @@
 -- Pooling layers.
+local F = require "tycho.nn.functional"
 local layer = require "tycho.nn.layer"
-local ops = require("tycho.ops").ops
 
 local WINDOW = "kernel_size: integer|list, stride?: integer|list, padding?: integer|list, "
 
@@ -8,8 +8,8 @@ local layers = {}
 
 for dims = 1, 2 do
   local max_name, avg_name = ("MaxPool%dd"):format(dims), ("AvgPool%dd"):format(dims)
-  local max_pool, avg_pool = ops[("max_pool%dd_with_indices"):format(dims)], ops[("avg_pool%dd"):format(dims)]
-  local adaptive_name, adaptive = ("AdaptiveAvgPool%dd"):format(dims), ops[("adaptive_avg_pool%dd"):format(dims)]
+  local max_pool, avg_pool = F[("max_pool%dd"):format(dims)], F[("avg_pool%dd"):format(dims)]
+  local adaptive_name, adaptive = ("AdaptiveAvgPool%dd"):format(dims), F[("adaptive_avg_pool%dd"):format(dims)]
 
   local function window_setup(name)
     return function(pool)
@@ -25,9 +25,8 @@ for dims = 1, 2 do
     defaults = { padding = 0, dilation = 1, return_indices = false, ceil_mode = false },
     setup = window_setup(max_name),
     forward = function(self, input)
-      local values, indices = max_pool(input, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode)
-      if self.return_indices then return values, indices end
-      return values
+      return max_pool(input, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode,
+        self.return_indices)
     end,
   })
 
