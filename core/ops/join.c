@@ -54,7 +54,7 @@ static ty_status joined_shape(ty_shape *out, int *axis, const ty_call *call, ty_
 }
 
 static ty_status cat(ty_call *call) {
-  ty_tensors inputs = ty_tensors_in(&call->args[TENSORS]);
+  ty_tensors inputs = {call->args[TENSORS].count, call->args[TENSORS].tensors};
   ty_dtype dtype = TY_BOOL;
   ty_shape shape;
   int axis = 0;
@@ -72,7 +72,7 @@ static ty_status cat(ty_call *call) {
 }
 
 static ty_status stack(ty_call *call) {
-  ty_tensors inputs = ty_tensors_in(&call->args[TENSORS]);
+  ty_tensors inputs = {call->args[TENSORS].count, call->args[TENSORS].tensors};
   ty_dtype dtype = TY_BOOL;
   TY_TRY(common_dtype(&dtype, call, inputs));
   const ty_tensor *first = inputs.at[0];

@@ -114,7 +114,7 @@ local function soft_cross_entropy(log_probabilities, target, weight, reduction, 
   local dim = class_dim(log_probabilities)
   if smoothing > 0 then target = target * (1 - smoothing) + smoothing / log_probabilities:size(dim) end
   if weight then target = target * class_weights(weight, log_probabilities) end
-  return reduced(-(log_probabilities * target):sum(dim), reduction)
+  return reduced(log_probabilities:mul(target):sum(dim):neg(), reduction)
 end
 
 ---Cross entropy against labels that give up a share of their probability, evenly, to all classes.
@@ -176,11 +176,11 @@ op "_binary_cross_entropy(Tensor input, Tensor target) -> Tensor" {
   forward = function(input, target)
     check_probabilities(input, "input")
     check_probabilities(target, "target")
-    return (target - 1) * bounded_log((-input):log1p()) - target * bounded_log(input:log())
+    return (target - 1) * bounded_log(input:neg():log1p()) - target * bounded_log(input:log())
   end,
   backward = {
     input = function(grad, input, target) return grad * (input - target) / ((1 - input) * input):clamp(1e-12) end,
-    target = function(grad, input) return grad * (bounded_log((-input):log1p()) - bounded_log(input:log())) end,
+    target = function(grad, input) return grad * (bounded_log(input:neg():log1p()) - bounded_log(input:log())) end,
   },
   jvp = "elementwise",
 }
@@ -221,7 +221,7 @@ local function warn_of_broadcast(input, target)
   if input.shape == target.shape then return end
   local both = shapes.broadcast(input.shape, target.shape)
   if not both then
-    errors.raise("argument 2 'target': expected the input's shape %s, got %s", shapes.text(input.shape),
+    return errors.raise("argument 2 'target': expected the input's shape %s, got %s", shapes.text(input.shape),
       shapes.text(target.shape))
   end
   errors.warn("the target's shape %s is not the input's %s, so the loss is taken over shape %s",

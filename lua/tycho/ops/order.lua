@@ -75,7 +75,7 @@ op "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generat
         num_samples)
     end
     -- Each position waits an exponential time at the rate of its weight, and the first to arrive are drawn.
-    local waits = -(-ops.rand(self.shape, draw)):log1p()
+    local waits = ops.rand(self.shape, draw):neg():log1p():neg()
     return ops._argtopk(ops.where(weights:gt(0), weights:log() - waits:log(), -math.huge), num_samples, -1, true)
   end,
 }
