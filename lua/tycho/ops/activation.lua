@@ -127,7 +127,7 @@ op "softplus(Tensor self, float beta=1.0, float threshold=20.0) -> Tensor" {
   backward = {
     self = function(grad, self, beta, threshold)
       local z = self * beta
-      return ops.where(z:gt(threshold), grad, grad * z:sigmoid())
+      return ops.where(z:gt(threshold), grad, grad * ops.sigmoid(z))
     end,
   },
   jvp = "elementwise",
@@ -135,7 +135,7 @@ op "softplus(Tensor self, float beta=1.0, float threshold=20.0) -> Tensor" {
 }
 
 op "logsigmoid(Tensor self) -> Tensor" {
-  backward = { self = function(grad, self) return grad * (-self):sigmoid() end },
+  backward = { self = function(grad, self) return grad * ops.sigmoid(-self) end },
   jvp = "elementwise",
   expose = "functional",
 }
