@@ -21,4 +21,7 @@ void ty_engine_close(ty_engine *self);
 /* Gives a built-in op the kernel in C that has its name, on every device. */
 ty_status ty_register_native(ty_engine *self, ty_op *op);
 
+/* Checks its version, and lets it register its ops. */
+ty_status ty_extension_open(ty_engine *engine, const ty_extension *extension);
+
 #endif

@@ -1,5 +1,6 @@
-/* What keeps a script's own forward and backward from dropping a derivative in silence. */
-#include "autograd/record.h"
+#include "autograd/safeguards.h"
+
+#include "autograd/forward.h"
 
 static bool is_argument(const ty_forward_watcher *self, const ty_tensor *tensor) {
   for (int i = 0; i < self->count; i++) {
@@ -19,8 +20,9 @@ static ty_status see_forward(ty_watcher *watcher, const ty_call *call) {
     ty_tensors tensors = ty_tensors_in(&call->args[i]);
     for (int j = 0; j < tensors.count; j++) {
       const ty_tensor *tensor = tensors.at[j];
-      if (!tensor || tensor->object.serial > self->started || !ty_requires_grad(tensor) || is_argument(self, tensor))
-        continue;
+      if (!tensor || tensor->object.serial > self->started || is_argument(self, tensor)) continue;
+      bool tracked = self->records && ty_requires_grad(tensor);
+      if (!tracked && !(self->levels & ty_levels_of(tensor))) continue;
       *self->warned = true;
       return ty_warn(
           call->engine,

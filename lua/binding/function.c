@@ -1,2 +1,311 @@
-#include "binding.h"
-void ty_lua_open_function(lua_State *L, ty_binding *b) { (void)L, (void)b; }
+/* Calls that have a ctx: `Function.apply`, and ops whose backward is one function. */
+#include "context.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Function.apply. Its upvalues after the binding: */
+enum { NAME = 2, FORWARD, BACKWARD, RULE, SETUP_CONTEXT, SETTINGS };
+
+typedef struct {
+  bool once, warned;
+} settings;
+
+/* Owned values: those of tensors and of sequences of tensors, and None for whatever else. */
+typedef struct {
+  ty_value *at;
+  int count;
+} value_array;
+
+typedef struct {
+  const char *word;
+  settings *settings;
+  value_array args, returned, outputs;
+  uint32_t *versions; /* of the inputs, before the forward */
+  int version_count;
+  ty_node *node;
+  int rule; /* in the registry, while there are tangents */
+} application;
+
+/* The stack of an application: copies of the upvalues that are functions, then the arguments. */
+enum { AT_FORWARD = 1, AT_BACKWARD, AT_RULE, AT_SETUP, AT_ARGS };
+
+static void *allocate(lua_State *L, ty_binding *b, const char *word, size_t bytes) {
+  void *memory = ty_heap_alloc(&b->engine.heap, bytes);
+  if (!memory) ty_lua_raise(L, b, TY_ENOMEM, word);
+  return memset(memory, 0, bytes);
+}
+
+static void free_values(value_array *values, ty_engine *engine) {
+  for (int i = 0; i < values->count; i++) ty_value_clear(&values->at[i], engine);
+  ty_heap_free(&engine->heap, values->at, sizeof(ty_value) * (size_t)values->count);
+}
+
+/* Reads `count` values from `first` on. A table that is no sequence of tensors is left to the helper `check`, if any. */
+static void read_values(value_array *out, lua_State *L, ty_binding *b, const char *word, int first, int count,
+                        const char *check) {
+  static const ty_param list = {.type = TY_T_TENSOR, .list = true, .optional_entries = true};
+  *out = (value_array){allocate(L, b, word, sizeof(ty_value) * (size_t)count), count};
+  for (int i = 0; i < count; i++) {
+    ty_value *value = &out->at[i];
+    *value = ty_tensor_value(ty_retain(ty_lua_to_tensor(L, b, first + i)));
+    if (!lua_istable(L, first + i)) continue;
+    if (ty_lua_read_value(value, L, b, first + i, &list) == TY_OK) {
+      bool any = false;
+      for (int j = 0; j < value->count; j++) any |= value->tensors[j] != NULL;
+      if (!any) ty_value_clear(value, &b->engine);
+    } else if (check) {
+      ty_lua_push_helper(L, b, check);
+      lua_pushstring(L, word);
+      lua_pushinteger(L, i + 1);
+      lua_pushvalue(L, first + i);
+      lua_call(L, 3, 0);
+    }
+  }
+}
+
+#define EACH_TENSOR(slot, values)                                                                                      \
+  for (int value_ = 0; value_ < (values).count; value_++)                                                              \
+    for (ty_tensor **slot = (ty_tensor **)ty_tensors_in(&(values).at[value_]).at,                                      \
+                   **end_ = (slot) ? (slot) + ty_tensors_in(&(values).at[value_]).count : NULL;                        \
+         (slot) != end_; (slot)++)
+
+static bool holds(value_array values, const ty_tensor *tensor) {
+  EACH_TENSOR(slot, values) {
+    if (*slot == tensor) return true;
+  }
+  return false;
+}
+
+/* Leaves the ctx and then the results on the stack. */
+static void run_forward(lua_State *L, ty_binding *b, application *call, const ty_recording *recording) {
+  int count = call->args.count, ctx = AT_ARGS + count;
+  bool separate = !lua_isnil(L, AT_SETUP);
+  ty_context_push_new(L, b, recording, count);
+  lua_pushvalue(L, AT_FORWARD);
+  if (!separate) lua_pushvalue(L, ctx);
+  for (int i = 0; i < count; i++) lua_pushvalue(L, AT_ARGS + i);
+  ty_lua_focus(L, b);
+  ty_modes modes = b->engine.modes;
+  ty_forward_watcher watcher;
+  ty_watch_forward(&watcher, &b->engine, call->word, &call->settings->warned, call->args.at, count);
+  b->engine.modes.flags |= TY_MODE_NO_GRAD;
+  int outcome = lua_pcall(L, count + !separate, LUA_MULTRET, 0), results = lua_gettop(L) - ctx;
+  if (outcome == LUA_OK && separate && lua_checkstack(L, count + results + LUA_MINSTACK)) {
+    ty_lua_push_helper(L, b, "setup_function");
+    lua_pushvalue(L, AT_SETUP);
+    lua_pushinteger(L, count);
+    for (int i = AT_ARGS; i <= ctx + results; i++) lua_pushvalue(L, i);
+    outcome = lua_pcall(L, 2 + count + 1 + results, 0, 0);
+  }
+  ty_lua_focus(L, b);
+  b->engine.modes = modes;
+  if (outcome != LUA_OK) lua_error(L);
+  luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+}
+
+/* Counts the writes that the forward declared, and refuses those that it did not. */
+static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_recording *recording, int ctx) {
+  int dirty = ty_context_note(L, ctx, TY_NOTE_DIRTY);
+  for (int i = 1; i <= dirty; i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, -1, i);
+    ty_tensor *tensor = ty_lua_to_tensor(L, b, -1);
+    if (!tensor || !holds(call->args, tensor) || !holds(call->returned, tensor))
+      ty_lua_fail(L, b, call->word, "mark_dirty: tensor %d must be an argument of forward, and one of its results", i);
+    if (!ty_version_of(tensor)) ty_lua_raise(L, b, TY_ENOMEM, call->word);
+    ty_count_write(tensor, "a Function");
+    recording->mutated = TY_ALL_ARGS;
+    if (ty_is_recording(&b->engine)) TY_LUA_TRY(L, b, call->word, ty_check_write(tensor, &recording->recorded));
+  }
+  lua_pop(L, 1);
+  const uint32_t *version = call->versions;
+  EACH_TENSOR(slot, call->args) {
+    const ty_tensor *input = *slot;
+    if (!input || *version++ == ty_version_count(input) || !(recording->recorded || recording->levels)) continue;
+    if ((ty_requires_grad(input) || ty_levels_of(input)) && !ty_context_names(L, b, ctx, TY_NOTE_DIRTY, input))
+      ty_lua_fail(L, b, call->word, "its forward changed an argument in place, by %s: say so with ctx:mark_dirty(x), "
+                  "and return x", input->version->writer);
+  }
+}
+
+static void claim_outputs(lua_State *L, ty_binding *b, application *call, int ctx, uint64_t started) {
+  int count = call->returned.count;
+  call->outputs = (value_array){allocate(L, b, call->word, sizeof(ty_value) * (size_t)count), count};
+  for (int i = 0; i < count; i++)
+    TY_LUA_TRY(L, b, call->word, ty_value_copy(&call->outputs.at[i], &b->engine, call->returned.at[i]));
+  EACH_TENSOR(slot, call->outputs) {
+    if (*slot && !ty_context_names(L, b, ctx, TY_NOTE_DIRTY, *slot))
+      TY_LUA_TRY(L, b, call->word, ty_claim_result(slot, started));
+  }
+}
+
+static int apply_body(lua_State *L, ty_binding *b, void *context) {
+  application *call = context;
+  ty_engine *engine = &b->engine;
+  int count = lua_gettop(L) - AT_ARGS + 1, ctx = AT_ARGS + count;
+  bool below = engine->modes.flags & (TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE);
+  bool differentiates = !below && (ty_is_recording(engine) || ty_visible_levels(engine));
+  luaL_checkstack(L, count + LUA_MINSTACK, NULL);
+  read_values(&call->args, L, b, call->word, AT_ARGS, count, differentiates ? "check_argument" : NULL);
+  ty_recording recording = {.engine = engine, .word = call->word, .args = call->args.at, .before = call->args.at,
+                            .arg_values = count, .differentiable = differentiates ? TY_ALL_ARGS : 0};
+  TY_LUA_TRY(L, b, call->word, ty_survey(&recording));
+  call->versions = allocate(L, b, call->word, sizeof(uint32_t) * (size_t)recording.input_count);
+  call->version_count = recording.input_count;
+  uint32_t *version = call->versions;
+  EACH_TENSOR(slot, call->args) {
+    if (*slot) *version++ = ty_version_count(*slot);
+  }
+  uint64_t started = engine->serial;
+  run_forward(L, b, call, &recording);
+  int results = lua_gettop(L) - ctx;
+  read_values(&call->returned, L, b, call->word, ctx + 1, results, recording.tracked ? "check_result" : NULL);
+  settle_writes(L, b, call, &recording, ctx);
+  if (!recording.recorded && !recording.levels) return results;
+
+  claim_outputs(L, b, call, ctx, started);
+  recording.outputs = call->outputs.at;
+  recording.output_values = results;
+  if (!ty_count_outputs(&recording)) return results;
+  if (recording.levels && !lua_isnil(L, AT_RULE)) {
+    lua_pushvalue(L, AT_RULE);
+    call->rule = luaL_ref(L, LUA_REGISTRYINDEX);
+  }
+  ty_context_call details = {ctx, AT_BACKWARD, count, call->settings->once, call->rule, call->returned.at};
+  ty_context_record(&call->node, L, b, &recording, &details);
+  for (int i = 0; i < results; i++) {
+    const ty_value *output = &call->outputs.at[i];
+    if (output->tag == TY_V_NONE || output->tensor == call->returned.at[i].tensor) continue;
+    ty_lua_push_value(L, b, output);
+    lua_replace(L, ctx + 1 + i);
+  }
+  return results;
+}
+
+static int apply(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  application call = {.word = lua_tostring(L, lua_upvalueindex(NAME)),
+                      .settings = lua_touserdata(L, lua_upvalueindex(SETTINGS))};
+  for (int i = FORWARD; i <= SETUP_CONTEXT; i++) lua_pushvalue(L, lua_upvalueindex(i));
+  lua_rotate(L, 1, AT_ARGS - 1);
+  ty_status status = ty_lua_protect(b, apply_body, &call, lua_gettop(L), false);
+  free_values(&call.args, &b->engine);
+  free_values(&call.returned, &b->engine);
+  free_values(&call.outputs, &b->engine);
+  ty_heap_free(&b->engine.heap, call.versions, sizeof(uint32_t) * (size_t)call.version_count);
+  ty_node_release(call.node);
+  if (call.rule) luaL_unref(b->spare, LUA_REGISTRYINDEX, call.rule);
+  if (status != TY_OK) ty_lua_raise(L, b, status, call.word);
+  return lua_gettop(L);
+}
+
+/* new_function(name, forward, backward, rule, setup_context, once) -> apply */
+static int new_function(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  bool once = lua_toboolean(L, SETTINGS - 1);
+  luaL_checkstring(L, 1);
+  lua_settop(L, SETUP_CONTEXT - 1);
+  lua_pushlightuserdata(L, b);
+  lua_insert(L, 1);
+  *(settings *)lua_newuserdatauv(L, sizeof(settings), 0) = (settings){.once = once};
+  lua_pushcclosure(L, apply, SETTINGS);
+  return 1;
+}
+
+/* Ops */
+
+typedef struct {
+  ty_derivative derivative;
+  int backward, setup_context; /* in the registry */
+  bool once;
+} op_backward;
+
+typedef struct {
+  ty_node **out;
+  const op_backward *self;
+  ty_recording *recording;
+} op_record;
+
+static void push_setup_arguments(lua_State *L, ty_binding *b, const ty_recording *recording) {
+  const ty_schema *schema = recording->op->schema;
+  ty_lua_push_values(L, b, recording->args, schema->positional, true);
+  if (recording->output_values == 1)
+    ty_lua_push_value(L, b, recording->outputs);
+  else
+    ty_lua_push_values(L, b, recording->outputs, recording->output_values, false);
+  lua_createtable(L, 0, schema->params - schema->positional);
+  for (int i = schema->positional; i < schema->params; i++) {
+    ty_lua_push_value(L, b, &recording->args[i]);
+    lua_setfield(L, -2, schema->param[i].name);
+  }
+}
+
+static int record_body(lua_State *L, ty_binding *b, void *context) {
+  const op_record *job = context;
+  int positional = job->recording->op->schema->positional;
+  ty_context_push_new(L, b, job->recording, positional);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, job->self->backward);
+  if (job->self->setup_context != LUA_REFNIL) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, job->self->setup_context);
+    lua_pushvalue(L, 1);
+    push_setup_arguments(L, b, job->recording);
+    ty_lua_focus(L, b);
+    ty_modes modes = b->engine.modes;
+    b->engine.modes.flags |= TY_MODE_NO_GRAD;
+    b->engine.modes.hidden_levels |= b->engine.open_levels;
+    lua_call(L, 4, 0);
+    ty_lua_focus(L, b);
+    b->engine.modes = modes;
+  }
+  ty_context_call details = {1, 2, positional, job->self->once, job->self->derivative.rule, job->recording->outputs};
+  ty_context_record(job->out, L, b, job->recording, &details);
+  return 0;
+}
+
+static ty_status record_op(ty_node **out, ty_derivative *derivative, ty_recording *recording) {
+  op_record job = {out, (op_backward *)derivative, recording};
+  return ty_lua_protect(ty_binding_of(recording->engine), record_body, &job, 0, false);
+}
+
+static void destroy_op_backward(ty_derivative *derivative, ty_engine *engine) {
+  op_backward *self = (op_backward *)derivative;
+  lua_State *L = ty_binding_of(engine)->spare;
+  luaL_unref(L, LUA_REGISTRYINDEX, self->backward);
+  luaL_unref(L, LUA_REGISTRYINDEX, self->setup_context);
+  if (derivative->rule) luaL_unref(L, LUA_REGISTRYINDEX, derivative->rule);
+  free(self);
+}
+
+static int ref_of(lua_State *L, int index) {
+  lua_pushvalue(L, index);
+  return luaL_ref(L, LUA_REGISTRYINDEX);
+}
+
+/* register_backward(op, backward or nil, setup_context, place, once, rule) -> id. With nil, only tangents work. */
+static int register_backward(lua_State *L) {
+  lua_settop(L, 6);
+  ty_binding *b = ty_lua_enter(L);
+  ty_op *op = ty_lua_check_defined(L, b, 1);
+  const char *place = luaL_checkstring(L, 4);
+  op_backward made = {{.refs = 1, .differentiable = TY_ALL_ARGS, .rule = lua_isnil(L, 6) ? 0 : ref_of(L, 6),
+                       .record = lua_isnil(L, 2) ? ty_record_missing : record_op, .destroy = destroy_op_backward},
+                      ref_of(L, 2), ref_of(L, 3), lua_toboolean(L, 5)};
+  op_backward *self = malloc(sizeof *self);
+  uint64_t id = 0;
+  if (!self) ty_lua_fail(L, b, op->word, "out of memory");
+  *self = made;
+  TY_LUA_TRY(L, b, op->word, ty_register_derivative(&id, &b->engine, op, &self->derivative, place));
+  lua_pushinteger(L, (lua_Integer)id);
+  return 1;
+}
+
+void ty_lua_open_function(lua_State *L, ty_binding *b) {
+  static const char *const notes[TY_NOTES] = {"SAVED", "SAVED_FOR_FORWARD", "DIRTY", "CONSTANT", "KEEP_ABSENT"};
+  ty_lua_add_functions(L, b, (const luaL_Reg[]){{"new_function", new_function}, {"register_backward", register_backward}, {0}});
+  lua_createtable(L, 0, TY_NOTES);
+  for (int i = 0; i < TY_NOTES; i++) {
+    lua_pushlightuserdata(L, (void *)&ty_note_keys[i]);
+    lua_setfield(L, -2, notes[i]);
+  }
+  lua_setfield(L, -2, "notes");
+}

@@ -1,0 +1,42 @@
+/* Forward mode. A tangent is kept by the tensor that owns the memory, laid out as that is, so the tangent of a view is
+   the same window on its base's, and a write through one view shows in all the others. Levels nest: the tangents of
+   one level are computed by ops that carry those of the levels below it. */
+#ifndef TY_AUTOGRAD_FORWARD_H
+#define TY_AUTOGRAD_FORWARD_H
+
+#include "autograd/recording.h"
+#include "tensor/tangent.h"
+
+/* What the host is asked for: the tangents of a call's outputs at one level. */
+typedef struct ty_push {
+  const ty_recording *recording;
+  ty_node *node;
+  int rule;
+  ty_value tangents; /* TY_V_TENSORS, one for each input; NULL is zero */
+  ty_value *results; /* to become an owned TY_V_TENSORS, one for each output */
+} ty_push;
+
+/* The levels at which `self` has a tangent, hidden ones too. */
+uint32_t ty_levels_of(const ty_tensor *self);
+/* NULL if it has none. */
+ty_status ty_tangent_of(ty_tensor **out, ty_tensor *self, int level);
+
+/* Lets `self`, which is on the storage of `source`, show the tangents that `source` has or will get at `levels`. */
+ty_status ty_share_tangents(ty_tensor *self, ty_tensor *source, uint32_t levels);
+/* The same for a new view, where its base does not show them anyway. */
+ty_status ty_share_view_tangents(ty_tensor *self, ty_tensor *source);
+/* As ty_alias, but with the tangents. */
+ty_status ty_dual_alias(ty_tensor **out, ty_tensor *self);
+
+/* Gives a new view a tangent of its own at `level`; with NULL, hides the one that it would have. The tangent is used
+   as it is if it lies in memory as `self` does. */
+ty_status ty_set_tangent(ty_tensor *self, int level, ty_tensor *tangent);
+/* For a tensor that was overwritten by constants. */
+ty_status ty_zero_tangents(ty_tensor *self, uint32_t levels);
+
+ty_status ty_push_tangents(const ty_recording *recording, ty_node *node, int rule);
+
+/* Whether the call of `node` had tangents at a level that ops now compute. */
+bool ty_node_is_dual(const ty_node *node);
+
+#endif
