@@ -5,6 +5,8 @@
 #include "autograd/backward.h"
 #include "autograd/checkpoint.h"
 #include "autograd/formulas.h"
+#include "autograd/forward.h"
+#include "autograd/safeguards.h"
 #include "base/blocks.h"
 #include "base/pool.h"
 #include "dispatch/variants.h"

@@ -37,7 +37,8 @@ static bool fits(const ty_value *value, const ty_param *param) {
   if (!has_tag_of(value, param)) return false;
   ty_tensors tensors = ty_tensors_in(value);
   for (int i = 0; i < tensors.count; i++)
-    if (tensors.at[i] ? param->type == TY_T_INDEX_TENSOR && !ty_is_integer(tensors.at[i]->dtype) : !param->optional_entries)
+    if (tensors.at[i] ? param->type == TY_T_INDEX_TENSOR && !ty_is_integer(tensors.at[i]->dtype)
+                      : !param->optional_entries)
       return false;
   return true;
 }
@@ -81,7 +82,8 @@ static void drop_foreign(ty_engine *engine, const void *data) {
   free((void *)data);
 }
 
-static ty_status impl(ty_engine *engine, const char *name, const char *key_name, ty_extension_kernel *kernel, void *data) {
+static ty_status impl(ty_engine *engine, const char *name, const char *key_name, ty_extension_kernel *kernel,
+                      void *data) {
   ty_op *op = NULL;
   ty_key key = TY_KEY_COMPOSITE_IMPLICIT;
   TY_TRY(find_op(&op, engine, name));
@@ -99,7 +101,8 @@ static ty_status call(ty_value *results, int result_count, ty_engine *engine, co
   TY_TRY(find_op(&op, engine, name));
   const ty_schema *schema = op->schema;
   if (count > schema->params || result_count != schema->results)
-    return ty_fail(TY_EVALUE, "a call with %d arguments and %d results does not fit %s", count, result_count, schema->text);
+    return ty_fail(TY_EVALUE, "a call with %d arguments and %d results does not fit %s", count, result_count,
+                   schema->text);
   for (int i = 0; i < schema->params; i++) {
     filled[i] = i < count ? args[i] : schema->param[i].default_value;
     if (!fits(&filled[i], &schema->param[i]))
@@ -112,7 +115,8 @@ static ty_status call(ty_value *results, int result_count, ty_engine *engine, co
 static ty_status empty(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
                        const int64_t *shape) {
   *out = NULL;
-  if (device.kind < 0 || device.kind >= TY_DEVICE_KINDS || !engine->backends[device.kind] || dtype > TY_FLOAT64 || ndim < 0)
+  if (device.kind < 0 || device.kind >= TY_DEVICE_KINDS || !engine->backends[device.kind] || dtype > TY_FLOAT64 ||
+      ndim < 0)
     return ty_fail(TY_EVALUE, "empty: there is no such device, dtype or count of dims");
   return ty_empty(out, engine, device, dtype, ndim, shape);
 }

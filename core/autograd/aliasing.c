@@ -1,12 +1,14 @@
 /* The key ADInplaceOrView: counts writes and ties views to their bases, whether or not anything is recorded. */
 #include "autograd/record.h"
 
+#include "autograd/forward.h"
 #include "dispatch/variants.h"
 
 static bool is_resize(const ty_call *call) { return call->op == call->engine->registry->known[TY_OP_RESIZE_]; }
 
 static ty_status check_resize(const ty_tensor *self) {
-  if (ty_requires_grad(self)) return ty_fail(TY_ESTATE, "a tensor that requires grad cannot be resized");
+  if (ty_requires_grad(self) || ty_levels_of(self))
+    return ty_fail(TY_ESTATE, "a tensor that requires grad or has a tangent cannot be resized");
   return self->detached ? ty_fail(TY_ESTATE, "the result of detach or .data cannot be resized: clone it first") : TY_OK;
 }
 

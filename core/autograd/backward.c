@@ -1,5 +1,7 @@
 #include "autograd/backward.h"
 
+#include "autograd/forward.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -175,7 +177,7 @@ static ty_status check_unchanged(const slot *held) {
 /* Whether the pass may write to a tensor, or give it away, without anybody noticing. */
 static bool is_disposable(const pass *self, const ty_tensor *tensor) {
   return !self->request->create_graph && ty_is_unshared(tensor) && !ty_requires_grad(tensor) && ty_is_dense(tensor) &&
-         !ty_is_inference(tensor);
+         !ty_is_inference(tensor) && !self->engine->open_levels;
 }
 
 /* Adds *grad, which it takes, to a slot. */
@@ -195,19 +197,11 @@ static ty_status deliver(pass *self, slot *into, ty_tensor **grad) {
   return TY_OK;
 }
 
-static bool same_strides(const ty_tensor *a, const ty_tensor *b) {
-  for (int axis = 0; axis < a->ndim; axis++)
-    if (a->shape[axis] > 1 && a->stride[axis] != b->stride[axis]) return false;
-  return true;
-}
-
 /* A first gradient for `owner` that is its own, and lies in memory as the owner does. */
 static ty_status own_copy(ty_tensor **out, pass *self, ty_tensor *owner, ty_tensor *grad) {
-  ty_shape shape = ty_shape_of(grad);
-  int64_t stride[TY_MAX_DIMS];
-  ty_dense_strides(stride, owner->ndim, owner->shape, owner->stride);
-  TY_TRY(TY_CALL(out, self->engine, TY_OP_EMPTY_STRIDED, ty_ints(shape.ndim, shape.size), ty_ints(shape.ndim, stride),
-                 ty_dtype_value(grad->dtype), ty_device_value(grad->device)));
+  ty_window dense = {.shape = ty_shape_of(owner)};
+  ty_dense_strides(dense.stride, owner->ndim, owner->shape, owner->stride);
+  TY_TRY(ty_empty_window(out, self->engine, &dense, grad->dtype, grad->device));
   return TY_CALL(NULL, self->engine, TY_OP_COPY_, ty_tensor_value(*out), ty_tensor_value(grad));
 }
 
@@ -220,8 +214,8 @@ static ty_status accumulate(pass *self, ty_tensor *tensor, ty_tensor *grad, bool
     return TY_CALL(NULL, self->engine, TY_OP_ADD_, ty_tensor_value(old), ty_tensor_value(grad));
   if (old)
     TY_TRY(TY_CALL(&sum, self->engine, TY_OP_ADD, ty_tensor_value(old), ty_tensor_value(grad)));
-  else if (last_use && is_disposable(self, grad) && same_strides(grad, owner))
-    TY_TRY(ty_alias(&sum, grad));
+  else if (last_use && is_disposable(self, grad) && ty_same_layout(grad, owner))
+    TY_TRY(ty_dual_alias(&sum, grad));
   else
     TY_TRY(own_copy(&sum, self, owner, grad));
   return ty_set_grad(owner, sum);
@@ -336,7 +330,7 @@ static ty_status hand_over(pass *self, int input) {
   ty_tensor **out = &request->gradients[input];
   if (held && held->grad) {
     TY_TRY(check_unchanged(held));
-    if (!request->create_graph && ty_requires_grad(held->grad)) return ty_alias(out, held->grad);
+    if (!request->create_graph && ty_requires_grad(held->grad)) return ty_dual_alias(out, held->grad);
     *out = ty_retain(held->grad);
     return TY_OK;
   }
@@ -378,6 +372,26 @@ static ty_status run(pass *self) {
   }
   for (int i = 0; request->gradients && i < request->inputs.count; i++) TY_TRY(hand_over(self, i));
   return TY_OK;
+}
+
+ty_status ty_reaches_older(bool *out, ty_engine *engine, ty_tensors tensors, uint64_t serial) {
+  pass self = {.engine = engine};
+  ty_status status = TY_OK;
+  for (int i = 0; i < tensors.count && status == TY_OK; i++) {
+    ty_edge edge = {0};
+    status = ty_edge_of(&edge, tensors.at[i]);
+    if (edge.node) status = push_lead(&self, edge.node, 0);
+  }
+  *out = false;
+  for (const ty_node *last = NULL; self.leads.count > 0 && status == TY_OK && !*out;) {
+    const ty_node *node = pop_lead(&self).node;
+    *out = node->object.serial <= serial;
+    for (int i = 0; node != last && i < node->inputs && status == TY_OK; i++)
+      if (node->edges[i].node) status = push_lead(&self, node->edges[i].node, 0);
+    last = node;
+  }
+  ty_heap_free(&engine->heap, self.leads.items, self.leads.bytes);
+  return status;
 }
 
 ty_status ty_backward(ty_engine *engine, const ty_pass_request *request) {

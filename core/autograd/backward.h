@@ -16,4 +16,7 @@ typedef struct {
 
 ty_status ty_backward(ty_engine *engine, const ty_pass_request *request);
 
+/* Whether the history of any of the tensors reaches a node that existed when the engine's serial was `serial`. */
+ty_status ty_reaches_older(bool *out, ty_engine *engine, ty_tensors tensors, uint64_t serial);
+
 #endif

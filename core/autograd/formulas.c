@@ -1,5 +1,7 @@
 #include "autograd/formulas.h"
 
+#include "autograd/safeguards.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,7 +63,7 @@ static uint32_t keeps(const ty_derivative *derivative, uint32_t tracked) {
 }
 
 static const ty_value *value_of(const ty_recording *recording, source read) {
-  return read.kind == READ_OUTPUT ? &recording->outputs[read.index] : &recording->args[read.index];
+  return read.kind == READ_OUTPUT ? &recording->outputs[read.index] : &recording->before[read.index];
 }
 
 static ty_status copy_shapes(ty_value *out, ty_engine *engine, const ty_value *value) {
@@ -87,7 +89,7 @@ static int first_output(const formula_node *self, int index) {
 }
 
 static ty_status save_sources(formula_node *self, const ty_recording *recording) {
-  ty_engine *engine = recording->call->engine;
+  ty_engine *engine = recording->engine;
   ty_value *slot = self->values;
   ty_saved *saved = self->saved;
   TY_EACH_BIT(s, self->saves) {
@@ -102,7 +104,9 @@ static ty_status save_sources(formula_node *self, const ty_recording *recording)
       *slot = (ty_value){.tag = value->tag, .count = tensors.count};
       int first = read.kind == READ_OUTPUT ? first_output(self, read.index) : 0;
       for (int i = 0; i < tensors.count; i++, saved++)
-        TY_TRY(read.kind == READ_ARG ? ty_save(saved, tensors.at[i]) : ty_save_result(saved, tensors.at[i], first + i));
+        TY_TRY(read.kind == READ_ARG
+                   ? ty_save(saved, tensors.at[i])
+                   : ty_save_result(saved, tensors.at[i], first + i, recording->recorded, recording->levels));
     }
     slot++;
   }
@@ -221,7 +225,7 @@ static void traverse_node(ty_node *node, ty_visitor *visitor) {
   for (int i = 0; i < self->saved_count; i++) ty_saved_traverse(&self->saved[i], visitor);
 }
 
-static ty_status make_node(ty_node **out, ty_derivative *derivative, const ty_recording *recording) {
+static ty_status record(ty_node **out, ty_derivative *derivative, ty_recording *recording) {
   static const ty_node_class type = {apply, release_node, destroy_node, traverse_node};
   ty_formulas *formulas = (ty_formulas *)derivative;
   uint64_t saves = saves_for(formulas, recording->tracked);
@@ -233,7 +237,7 @@ static ty_status make_node(ty_node **out, ty_derivative *derivative, const ty_re
   }
   size_t size = sizeof(formula_node) + sizeof(ty_value) * (size_t)value_count + sizeof(ty_saved) * (size_t)saved_count +
                 sizeof(int32_t) * (size_t)(params + formulas->output_values);
-  TY_TRY(ty_node_new(out, recording->call->engine, &type, size, recording->input_count, recording->output_count));
+  TY_TRY(ty_node_new(out, recording->engine, &type, size, recording->input_count, recording->output_count));
   formula_node *self = (formula_node *)*out;
   derivative->refs++;
   self->formulas = formulas;
@@ -248,7 +252,8 @@ static ty_status make_node(ty_node **out, ty_derivative *derivative, const ty_re
   TY_EACH_BIT(i, formulas->schema->tensor_params) self->widths[i] = ty_tensors_in(&recording->args[i]).count;
   for (int i = 0; i < formulas->output_values; i++)
     self->widths[params + i] = ty_tensors_in(&recording->outputs[i]).count;
-  return save_sources(self, recording);
+  TY_TRY(save_sources(self, recording));
+  return ty_finish_recording(recording, *out, derivative->rule);
 }
 
 /* Declaring */
@@ -256,6 +261,7 @@ static ty_status make_node(ty_node **out, ty_derivative *derivative, const ty_re
 static void destroy(ty_derivative *derivative, ty_engine *engine) {
   ty_formulas *self = (ty_formulas *)derivative;
   TY_EACH_BIT(i, derivative->differentiable) self->host->drop(engine, self->formula[i].handle);
+  if (derivative->rule) self->host->drop(engine, derivative->rule);
   ty_schema_release(self->schema, engine);
   free(self);
 }
@@ -272,7 +278,7 @@ ty_status ty_formulas_new(ty_formulas **out, ty_engine *engine, ty_op *op, const
   ty_schema *schema = op->schema;
   ty_formulas *self = *out = calloc(1, sizeof *self + sizeof(formula) * (size_t)schema->params);
   if (!self) return ty_fail(TY_ENOMEM, "out of memory");
-  self->derivative = (ty_derivative){.refs = 1, .keeps = keeps, .make_node = make_node, .destroy = destroy};
+  self->derivative = (ty_derivative){.refs = 1, .keeps = keeps, .record = record, .destroy = destroy};
   self->host = host;
   self->schema = schema;
   schema->refs++;

@@ -31,6 +31,4 @@ static inline ty_derivative *ty_formulas_derivative(ty_formulas *self) { return 
 /* "ScaledMulBackward" for the op demo::scaled_mul. */
 void ty_node_name(char name[2 * TY_MAX_NAME], const char *op_name);
 
-#define TY_ONCE_TEXT "it is declared once_differentiable, so it has no second derivative"
-
 #endif

@@ -17,7 +17,8 @@ static const ty_tangent *entry_of(const ty_tensor *self, int level) {
 
 uint32_t ty_levels_of(const ty_tensor *self) {
   uint32_t levels = 0;
-  TY_EACH_BIT(level, self->object.engine->open_levels) levels |= (uint32_t)(entry_of(self, (int)level) != NULL) << level;
+  TY_EACH_BIT(level, self->object.engine->open_levels)
+  levels |= (uint32_t)(entry_of(self, (int)level) != NULL) << level;
   return levels;
 }
 
@@ -42,7 +43,8 @@ ty_status ty_tangent_of(ty_tensor **out, ty_tensor *self, int level) {
     *out = ty_take(&whole);
     return TY_OK;
   }
-  if (self->numel && (self->offset + entry->shift < whole->offset || last_offset(self) + entry->shift > last_offset(whole)))
+  if (self->numel &&
+      (self->offset + entry->shift < whole->offset || last_offset(self) + entry->shift > last_offset(whole)))
     return ty_fail(TY_ESTATE, "this view shows elements outside the dual tensor that it was taken of");
   ty_window window = ty_window_of(self, self->numel ? -entry->shift : self->offset);
   return ty_look_through(out, whole, &window);
@@ -72,8 +74,9 @@ ty_status ty_dual_alias(ty_tensor **out, ty_tensor *self) {
 static ty_status overwrite(ty_tensor *tangent, ty_tensor *values) {
   ty_engine *engine = tangent->object.engine;
   TY_AUTO ty_tensor *zero = NULL;
-  if (!values) TY_TRY(TY_CALL(&zero, engine, TY_OP_ZEROS, ty_ints(0, NULL), ty_dtype_value(tangent->dtype),
-                              ty_device_value(tangent->device)));
+  if (!values)
+    TY_TRY(TY_CALL(&zero, engine, TY_OP_ZEROS, ty_ints(0, NULL), ty_dtype_value(tangent->dtype),
+                   ty_device_value(tangent->device)));
   return TY_CALL(NULL, engine, TY_OP_COPY_, ty_tensor_value(tangent), ty_tensor_value(values ? values : zero));
 }
 
@@ -144,7 +147,8 @@ static ty_status gather_tangent(ty_tensor **out, const ty_recording *recording, 
 
 static ty_status install(const ty_recording *recording, ty_tensor *output, int level, ty_tensor *tangent) {
   if (tangent && !ty_broadcasts_to(tangent->ndim, tangent->shape, output->ndim, output->shape))
-    return ty_fail(TY_ESHAPE, "expected a tangent of the result's shape %s, got %s", TY_SHAPE(output), TY_SHAPE(tangent));
+    return ty_fail(TY_ESHAPE, "expected a tangent of the result's shape %s, got %s", TY_SHAPE(output),
+                   TY_SHAPE(tangent));
   if (ty_written_input(recording, output) >= 0) return write_tangent(output, level, tangent);
   if (!tangent && !output->history.base) return TY_OK;
   if (!tangent || (can_serve(tangent, output) && ty_is_unshared(tangent)))

@@ -1,5 +1,7 @@
 #include "autograd/history.h"
 
+#include "autograd/forward.h"
+
 bool ty_is_leaf(const ty_tensor *self) {
   const ty_node *node = self->history.edge.node;
   return !ty_is_stale(self) && (!node || ty_is_leaf_node(node));
@@ -92,6 +94,7 @@ ty_status ty_set_data(ty_tensor *self, ty_tensor *data) {
   if (leaf && self->history.edge.node) TY_TRY(ty_node_describe(self->history.edge.node, 0, data));
   TY_TRY(ty_assign(self, data));
   ty_release(ty_take(&self->history.base));
+  ty_tangents_clear(self);
   return TY_OK;
 }
 
@@ -105,6 +108,7 @@ ty_status ty_retain_grad(ty_tensor *self) {
 
 ty_status ty_detach_in_place(ty_tensor *self) {
   if (self->history.base) return ty_fail(TY_ESTATE, "a view cannot be detached in place: use x:detach()");
+  ty_tangents_clear(self);
   if (ty_is_leaf(self)) return ty_set_requires_grad(self, false);
   ty_set_edge(self, (ty_edge){0});
   return TY_OK;
@@ -124,7 +128,7 @@ ty_status ty_track_view(ty_tensor *self, ty_tensor *source, ty_view_origin origi
   self->history.origin = (uint8_t)origin;
   mark_current(self);
   ty_release(old);
-  return TY_OK;
+  return self->object.engine->open_levels ? ty_share_view_tangents(self, source) : TY_OK;
 }
 
 static const char *origin_text(const ty_tensor *self) {
@@ -135,26 +139,6 @@ static const char *origin_text(const ty_tensor *self) {
       [TY_VIEW_IN_FUNCTION] = "was made inside a Function or an op with a backward of its own",
   };
   return self->history.origin ? texts[self->history.origin] : "was made to require grad as a leaf";
-}
-
-/* A window on memory: how a view lies in its base. */
-typedef struct {
-  ty_shape shape;
-  int64_t stride[TY_MAX_DIMS];
-  int64_t offset;
-} window;
-
-static window window_of(const ty_tensor *self, int64_t origin) {
-  window result = {.shape = ty_shape_of(self), .offset = self->offset - origin};
-  for (int axis = 0; axis < self->ndim; axis++) result.stride[axis] = self->stride[axis];
-  return result;
-}
-
-static ty_status look_through(ty_tensor **out, ty_tensor *base, window *view) {
-  window own = window_of(base, 0);
-  return TY_CALL(out, base->object.engine, TY_OP_AS_STRIDED, ty_tensor_value(base),
-                 ty_ints(view->shape.ndim, view->shape.size), ty_ints(view->shape.ndim, view->stride),
-                 ty_int(view->offset), ty_ints(own.shape.ndim, own.stride), ty_int(own.offset));
 }
 
 /* The view's old history describes values that are gone. Its new one takes the same window from the base. */
@@ -168,10 +152,10 @@ ty_status ty_rebase(ty_tensor *self) {
         origin_text(self), self->version->writer);
   ty_engine *engine = self->object.engine;
   TY_AUTO ty_tensor *fresh = NULL;
-  window view = window_of(self, 0);
+  ty_window view = ty_window_of(self, 0);
   ty_modes modes = engine->modes;
   engine->modes = (ty_modes){0};
-  ty_status status = look_through(&fresh, self->history.base, &view);
+  ty_status status = ty_look_through(&fresh, self->history.base, &view);
   engine->modes = modes;
   if (status == TY_OK) ty_set_edge(self, fresh->history.edge);
   return status;
@@ -201,18 +185,16 @@ typedef struct {
   ty_node node;
   ty_node *write;
   int input; /* the edge that leads to the base */
-  window base, view;
+  ty_window base, view;
 } slice_node;
 
 static ty_status apply_slice(ty_node *node, const ty_step *step) {
   slice_node *self = (slice_node *)node;
   ty_engine *engine = node->object.engine;
   TY_AUTO ty_tensor *whole = NULL, *slice = NULL, *inside = NULL;
-  TY_TRY(TY_CALL(&whole, engine, TY_OP_EMPTY_STRIDED, ty_ints(self->base.shape.ndim, self->base.shape.size),
-                 ty_ints(self->base.shape.ndim, self->base.stride), ty_dtype_value(node->output->dtype),
-                 ty_device_value(node->output->device)));
+  TY_TRY(ty_empty_window(&whole, engine, &self->base, node->output->dtype, node->output->device));
   TY_TRY(TY_CALL(NULL, engine, TY_OP_COPY_, ty_tensor_value(whole), ty_tensor_value(step->grads[0])));
-  TY_TRY(look_through(&slice, whole, &self->view));
+  TY_TRY(ty_look_through(&slice, whole, &self->view));
   TY_TRY(TY_CALL(&inside, engine, TY_OP_CLONE, ty_tensor_value(slice)));
   TY_TRY(self->write->type->apply(self->write, &(ty_step){&inside, step->needed, step->results}));
   if (!step->needed[self->input]) return TY_OK;
@@ -257,8 +239,8 @@ ty_status ty_attach_written(ty_tensor *self, ty_node *node, int output, int inpu
   made->word = node->word;
   slice->write = ty_node_retain(node);
   slice->input = input;
-  slice->base = window_of(base, base->offset);
-  slice->view = window_of(self, base->offset);
+  slice->base = ty_window_of(base, base->offset);
+  slice->view = ty_window_of(self, base->offset);
   ty_edge outside = base->history.requires_grad ? base->history.edge : (ty_edge){0};
   for (int i = 0; i < node->inputs; i++) made->edges[i] = ty_edge_retain(i == input ? outside : node->edges[i]);
   return ty_attach(base, made, 0); /* which leaves `self` stale, like every other view of the base */

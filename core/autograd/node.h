@@ -42,6 +42,7 @@ struct ty_node {
   const char *name; /* "MulBackward" */
   const char *word; /* the op in messages: "mul" */
   int inputs, outputs;
+  uint32_t levels; /* of forward mode, at which the call had tangents */
   ty_edge *edges;
   ty_node_output *output;
   char *place; /* the script's line, under detect_anomaly */

@@ -166,7 +166,8 @@ static ty_status differentiate(ty_call *call, ty_derivative *derivative) {
   if (!recording.recorded && !recording.levels)
     return ty_op_restrides(call->op) ? restride_unrecorded(call) : run_below(call);
   derivative->refs++; /* the kernel could remove it */
-  ty_status status = recording.mutated ? record_mutation(call, recording, derivative) : record(call, &recording, derivative);
+  ty_status status =
+      recording.mutated ? record_mutation(call, recording, derivative) : record(call, &recording, derivative);
   ty_derivative_release(derivative, call->engine);
   return status;
 }
@@ -192,7 +193,9 @@ void ty_derivative_release(ty_derivative *self, ty_engine *engine) {
   if (self && --self->refs == 0) self->destroy(self, engine);
 }
 
-static void drop_derivative(ty_engine *engine, const void *data) { ty_derivative_release((ty_derivative *)data, engine); }
+static void drop_derivative(ty_engine *engine, const void *data) {
+  ty_derivative_release((ty_derivative *)data, engine);
+}
 
 ty_status ty_register_derivative(uint64_t *id, ty_engine *engine, ty_op *op, ty_derivative *derivative,
                                  const char *place) {
@@ -222,7 +225,8 @@ static ty_status add_warning(ty_tensor **result, const ty_call *call, bool writt
   TY_TRY(ty_plain_node_new(&node, call->engine, TY_PLAIN_WARNS, call->op->word, PARTIAL, 1, 1));
   node->edges[0] = ty_edge_retain(recorded);
   if (written) return ty_attach_written(*result, node, 0, 0);
-  bool is_own = (*result)->object.serial > started && !ty_is_inference(*result) && (!recorded.node || !ty_is_leaf(*result));
+  bool is_own =
+      (*result)->object.serial > started && !ty_is_inference(*result) && (!recorded.node || !ty_is_leaf(*result));
   if (!is_own) TY_TRY(ty_claim_result(result, started));
   return ty_attach(*result, node, 0);
 }

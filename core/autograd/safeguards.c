@@ -24,11 +24,10 @@ static ty_status see_forward(ty_watcher *watcher, const ty_call *call) {
       bool tracked = self->records && ty_requires_grad(tensor);
       if (!tracked && !(self->levels & ty_levels_of(tensor))) continue;
       *self->warned = true;
-      return ty_warn(
-          call->engine,
-          "%s: its forward uses a tensor of the shape %s that requires grad and is none of its arguments, so "
-          "no gradient will reach that tensor: pass it as an argument, or use x:detach()",
-          self->word, TY_SHAPE(tensor));
+      return ty_warn(call->engine,
+                     "%s: its forward uses a tensor of the shape %s that %s and is none of its arguments, so it counts "
+                     "as a constant: pass it as an argument, or use x:detach()",
+                     self->word, TY_SHAPE(tensor), tracked ? "requires grad" : "has a tangent");
     }
   }
   return TY_OK;
@@ -36,8 +35,16 @@ static ty_status see_forward(ty_watcher *watcher, const ty_call *call) {
 
 void ty_watch_forward(ty_forward_watcher *self, ty_engine *engine, const char *word, bool *warned, const ty_value *args,
                       int count) {
-  *self = (ty_forward_watcher){{see_forward, engine->modes.watcher}, word, warned, args, count, engine->serial};
-  engine->modes.watcher = &self->watcher;
+  *self = (ty_forward_watcher){{see_forward, engine->modes.watcher},
+                               word,
+                               warned,
+                               args,
+                               count,
+                               engine->serial,
+                               ty_is_recording(engine),
+                               ty_visible_levels(engine)};
+  if (self->records || self->levels) engine->modes.watcher = &self->watcher;
+  engine->modes.hidden_levels |= engine->open_levels;
 }
 
 ty_status ty_claim_result(ty_tensor **result, uint64_t started) {
@@ -55,27 +62,37 @@ ty_status ty_claim_result(ty_tensor **result, uint64_t started) {
   return TY_OK;
 }
 
-ty_status ty_guard(ty_tensor **tensor, const char *word, const char *text, const ty_edge *edges, int count) {
+static ty_status guard_against(ty_tensor **tensor, const char *word, const char *text, const ty_edge *edges,
+                               int count) {
   TY_AUTO_NODE ty_node *node = NULL;
-  TY_AUTO ty_tensor *bare = ty_take(tensor);
+  bool any = false;
+  for (int i = 0; i < count; i++) any |= edges[i].node != NULL;
+  if (!any || !ty_is_recording((*tensor)->object.engine)) return TY_OK;
   ty_edge own;
-  TY_TRY(ty_edge_of(&own, bare));
-  TY_TRY(ty_plain_node_new(&node, bare->object.engine, TY_PLAIN_GUARDS, word, text, 1 + count, 1));
+  TY_TRY(ty_edge_of(&own, *tensor));
+  TY_TRY(ty_plain_node_new(&node, (*tensor)->object.engine, TY_PLAIN_GUARDS, word, text, 1 + count, 1));
   node->edges[0] = ty_edge_retain(own);
   for (int i = 0; i < count; i++) node->edges[1 + i] = ty_edge_retain(edges[i]);
-  TY_TRY(ty_alias(tensor, bare));
+  TY_AUTO ty_tensor *bare = ty_take(tensor);
+  TY_TRY(ty_dual_alias(tensor, bare));
   return ty_attach(*tensor, node, 0);
 }
 
-ty_status ty_guard_step(ty_node *node, const ty_step *step, bool grads_too, const char *text) {
-  if (!ty_is_recording(node->object.engine)) return TY_OK;
+ty_status ty_guard(ty_tensor **tensor, const ty_node *node, const char *text) {
+  if (node->levels && ty_node_is_dual(node)) return ty_fail(TY_ESTATE, "%s", text);
+  return guard_against(tensor, node->word, text, node->edges, node->inputs);
+}
+
+ty_status ty_guard_step(const ty_node *node, const ty_step *step, bool grads_too, const char *text) {
   for (int i = 0; i < node->inputs; i++) {
     ty_tensor **result = &step->results[i];
-    if (*result) TY_TRY(ty_guard(result, node->word, text, node->edges, node->inputs));
+    if (*result) TY_TRY(ty_guard(result, node, text));
     for (int j = 0; *result && grads_too && j < node->outputs; j++) {
-      ty_edge incoming = {0};
-      if (step->grads[j]) TY_TRY(ty_edge_of(&incoming, step->grads[j]));
-      if (incoming.node) TY_TRY(ty_guard(result, node->word, text, &incoming, 1));
+      ty_edge incoming;
+      if (!step->grads[j]) continue;
+      if (ty_levels_of(step->grads[j]) & ty_visible_levels(node->object.engine)) return ty_fail(TY_ESTATE, "%s", text);
+      TY_TRY(ty_edge_of(&incoming, step->grads[j]));
+      TY_TRY(guard_against(result, node->word, text, &incoming, 1));
     }
   }
   return TY_OK;

@@ -1,6 +1,7 @@
 #include "autograd/saved.h"
 
 #include "autograd/checkpoint.h"
+#include "autograd/forward.h"
 
 ty_status ty_check_savable(const ty_tensor *tensor) {
   if (!tensor || !ty_is_inference(tensor)) return TY_OK;
@@ -13,7 +14,7 @@ static ty_status save_values(ty_saved *self, ty_tensor *tensor) {
   if (TY_UNLIKELY(checkpoint)) TY_TRY(ty_checkpoint_pack(checkpoint, self, tensor));
   if (self->checkpoint) return TY_OK;
   self->version = ty_version_count(tensor);
-  return ty_alias(&self->values, tensor);
+  return ty_dual_alias(&self->values, tensor);
 }
 
 ty_status ty_save(ty_saved *self, ty_tensor *tensor) {
@@ -24,11 +25,12 @@ ty_status ty_save(ty_saved *self, ty_tensor *tensor) {
   return save_values(self, tensor);
 }
 
-ty_status ty_save_result(ty_saved *self, ty_tensor *tensor, int output) {
+ty_status ty_save_result(ty_saved *self, ty_tensor *tensor, int output, bool recorded, uint32_t levels) {
   if (!tensor) return TY_OK;
-  self->is_result = ty_is_floating(tensor->dtype);
+  self->is_result = recorded && ty_is_floating(tensor->dtype);
   self->output = output;
-  return save_values(self, tensor);
+  TY_TRY(save_values(self, tensor));
+  return self->values ? ty_share_tangents(self->values, tensor, levels) : TY_OK;
 }
 
 ty_status ty_unpack(ty_tensor **out, ty_saved *self, ty_node *saver, bool with_history) {
@@ -50,7 +52,7 @@ ty_status ty_unpack(ty_tensor **out, ty_saved *self, ty_node *saver, bool with_h
     *out = ty_retain(values);
     return TY_OK;
   }
-  TY_TRY(ty_alias(out, values));
+  TY_TRY(ty_dual_alias(out, values));
   if (node) ty_set_edge(*out, (ty_edge){node, self->output});
   return TY_OK;
 }
@@ -64,6 +66,7 @@ void ty_saved_release(ty_saved *self) {
 }
 
 void ty_saved_traverse(const ty_saved *self, ty_visitor *visitor) {
+  visitor->object(visitor, (ty_object *)self->values);
   visitor->object(visitor, (ty_object *)self->node);
   visitor->object(visitor, (ty_object *)self->checkpoint);
 }

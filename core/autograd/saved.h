@@ -20,8 +20,8 @@ typedef struct {
 
 /* Saves an input into a zeroed ty_saved. Accepts NULL. */
 ty_status ty_save(ty_saved *self, ty_tensor *tensor);
-/* Saves what is that output of the saving node. */
-ty_status ty_save_result(ty_saved *self, ty_tensor *tensor, int output);
+/* Saves that output of the saving node, which is about to get its history if `recorded`, and tangents at `levels`. */
+ty_status ty_save_result(ty_saved *self, ty_tensor *tensor, int output, bool recorded, uint32_t levels);
 /* Refuses a tensor that cannot be saved. */
 ty_status ty_check_savable(const ty_tensor *tensor);
 

@@ -189,6 +189,9 @@ void ty_lua_push_shape(lua_State *L, const ty_binding *b, int ndim, const int64_
 /* Pushes owned values and clears them, even if it raises. Returns `count`. */
 int ty_lua_give_values(lua_State *L, ty_binding *b, ty_value *values, int count);
 
+/* Pushes borrowed values as one sequence, with `n` if `counted`. */
+void ty_lua_push_values(lua_State *L, ty_binding *b, const ty_value *values, int count, bool counted);
+
 /* The keys of a table. */
 typedef struct {
   lua_Integer length; /* the largest positive integer */
@@ -237,6 +240,8 @@ ty_status ty_lua_read_value(ty_value *out, lua_State *L, ty_binding *b, int inde
 
 void ty_lua_push_op(lua_State *L, ty_binding *b, ty_op *op);
 ty_op *ty_lua_check_op(lua_State *L, ty_binding *b, int index);
+/* The same, for an op that has a schema. */
+ty_op *ty_lua_check_defined(lua_State *L, ty_binding *b, int index);
 /* The built-in op that the function on top of the stack calls, or NULL. */
 const ty_op *ty_lua_op_of_function(lua_State *L);
 
@@ -267,6 +272,10 @@ void ty_lua_init_host(ty_binding *b);
    again when the memory is collected. */
 void *ty_lua_push_guard(lua_State *L, size_t size, lua_CFunction release);
 
+/* forward.c */
+
+ty_status ty_lua_push_forward(ty_host *host, const ty_push *push);
+
 /* Each of these adds its functions to the module, which is on top of the stack. */
 void ty_lua_open_errors(lua_State *L, ty_binding *b);
 void ty_lua_open_values(lua_State *L, ty_binding *b);
@@ -277,6 +286,8 @@ void ty_lua_open_tensor(lua_State *L, ty_binding *b);
 void ty_lua_open_elements(lua_State *L, ty_binding *b);
 void ty_lua_open_autograd(lua_State *L, ty_binding *b);
 void ty_lua_open_function(lua_State *L, ty_binding *b);
+void ty_lua_open_forward(lua_State *L, ty_binding *b);
+void ty_lua_open_extension(lua_State *L, ty_binding *b);
 void ty_lua_open_process(lua_State *L, ty_binding *b);
 void ty_lua_open_files(lua_State *L, ty_binding *b);
 void ty_lua_open_json(lua_State *L, ty_binding *b);

@@ -185,5 +185,6 @@ static void locate(ty_host *host, char *place, size_t size) {
 }
 
 void ty_lua_init_host(ty_binding *b) {
-  b->host = (ty_host){.call = call_held, .drop = ty_lua_drop, .warn = warn, .locate = locate};
+  b->host = (ty_host){
+      .call = call_held, .push_forward = ty_lua_push_forward, .drop = ty_lua_drop, .warn = warn, .locate = locate};
 }

@@ -37,10 +37,10 @@ static void store_results(lua_State *L, ty_binding *b, const ty_op *op, int out,
                ty_store_out(ty_lua_to_tensor(L, b, first + count + i), ty_lua_to_tensor(L, b, first + i)));
 }
 
-static inline int call(lua_State *L, ty_binding *b, ty_op *packet, int first, const ty_keyset *keys) {
+static inline int call(lua_State *L, ty_binding *b, ty_op *packet, int first, bool flat, const ty_keyset *keys) {
   ty_arguments arguments;
   ty_value results[TY_MAX_RESULTS];
-  ty_op *op = ty_lua_match(&arguments, L, b, packet, first, keys != NULL);
+  ty_op *op = ty_lua_match(&arguments, L, b, packet, first, flat);
   int count = op->schema->results;
   ty_status status = keys ? ty_dispatch_keys(results, &b->engine, op, arguments.values, *keys)
                           : ty_dispatch(results, &b->engine, op, arguments.values);
@@ -58,7 +58,7 @@ static inline int call(lua_State *L, ty_binding *b, ty_op *packet, int first, co
 /* An op as a plain function: its second upvalue says which. */
 static int call_function(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  return call(L, b, lua_touserdata(L, lua_upvalueindex(2)), 1, NULL);
+  return call(L, b, lua_touserdata(L, lua_upvalueindex(2)), 1, false, NULL);
 }
 
 /* Lua passes the operand of a unary operator twice. */
@@ -93,14 +93,14 @@ ty_op *ty_lua_check_op(lua_State *L, ty_binding *b, int index) {
 
 static int call_object(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  return call(L, b, ty_lua_check_op(L, b, 1), 2, NULL);
+  return call(L, b, ty_lua_check_op(L, b, 1), 2, false, NULL);
 }
 
-/* redispatch(op, keys, ...): every parameter comes by position. */
+/* redispatch(op, keys, ...): every parameter comes by position. Without keys it is an ordinary call. */
 static int redispatch(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  ty_keyset keys = (ty_keyset)luaL_checkinteger(L, 2);
-  return call(L, b, ty_lua_check_op(L, b, 1), 3, &keys);
+  ty_keyset keys = (ty_keyset)luaL_optinteger(L, 2, 0);
+  return call(L, b, ty_lua_check_op(L, b, 1), 3, true, lua_isnoneornil(L, 2) ? NULL : &keys);
 }
 
 /* op_function(op [, unary]): a function that calls the op, as a method or an operator does. */
@@ -121,13 +121,7 @@ typedef struct {
 
 static int push_bound(lua_State *L, ty_binding *b, void *context) {
   const bound *call = context;
-  lua_createtable(L, call->count, 1);
-  for (int i = 0; i < call->count; i++) {
-    ty_lua_push_value(L, b, &call->arguments.values[i]);
-    lua_rawseti(L, -2, i + 1);
-  }
-  lua_pushinteger(L, call->count);
-  lua_setfield(L, -2, "n");
+  ty_lua_push_values(L, b, call->arguments.values, call->count, true);
   return 1;
 }
 

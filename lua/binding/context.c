@@ -294,7 +294,8 @@ static bool run_step(lua_State *L, ty_binding *b, stepping *s) {
     STEP_TRY(s, L, b, ty_fail(TY_EVALUE, "%s", lua_tostring(L, -1)));
   }
   if (self->once || suspect)
-    STEP_TRY(s, L, b, ty_guard_step(&self->node, s->step, self->once, self->once ? TY_ONCE_TEXT : TY_INTERMEDIATE_TEXT));
+    STEP_TRY(s, L, b,
+             ty_guard_step(&self->node, s->step, self->once, self->once ? TY_ONCE_TEXT : TY_INTERMEDIATE_TEXT));
   return true;
 }
 
@@ -410,7 +411,8 @@ static void mark_constants(lua_State *L, ty_binding *b, context_node *self, cons
   }
 }
 
-void ty_context_record(ty_node **out, lua_State *L, ty_binding *b, ty_recording *recording, const ty_context_call *call) {
+void ty_context_record(ty_node **out, lua_State *L, ty_binding *b, ty_recording *recording,
+                       const ty_context_call *call) {
   int count = ty_context_note(L, call->ctx, TY_NOTE_SAVED), saved = lua_gettop(L);
   TY_LUA_TRY(L, b, recording->word, new_node(out, recording, call, count));
   context_node *self = (context_node *)*out;

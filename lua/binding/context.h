@@ -32,7 +32,8 @@ typedef struct {
 } ty_context_call;
 
 /* Makes the node and finishes the recording. Runs under ty_lua_protect; the caller owns *out, even if this raises. */
-void ty_context_record(ty_node **out, lua_State *L, ty_binding *b, ty_recording *recording, const ty_context_call *call);
+void ty_context_record(ty_node **out, lua_State *L, ty_binding *b, ty_recording *recording,
+                       const ty_context_call *call);
 
 /* Pushes the ctx of a node, or nil if it has none. */
 void ty_context_push(lua_State *L, const ty_binding *b, const ty_node *node);

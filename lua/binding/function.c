@@ -41,7 +41,8 @@ static void free_values(value_array *values, ty_engine *engine) {
   ty_heap_free(&engine->heap, values->at, sizeof(ty_value) * (size_t)values->count);
 }
 
-/* Reads `count` values from `first` on. A table that is no sequence of tensors is left to the helper `check`, if any. */
+/* Reads `count` values from `first` on. A table that is no sequence of tensors is left to the helper `check`, if any.
+ */
 static void read_values(value_array *out, lua_State *L, ty_binding *b, const char *word, int first, int count,
                         const char *check) {
   static const ty_param list = {.type = TY_T_TENSOR, .list = true, .optional_entries = true};
@@ -123,8 +124,10 @@ static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_rec
     const ty_tensor *input = *slot;
     if (!input || *version++ == ty_version_count(input) || !(recording->recorded || recording->levels)) continue;
     if ((ty_requires_grad(input) || ty_levels_of(input)) && !ty_context_names(L, b, ctx, TY_NOTE_DIRTY, input))
-      ty_lua_fail(L, b, call->word, "its forward changed an argument in place, by %s: say so with ctx:mark_dirty(x), "
-                  "and return x", input->version->writer);
+      ty_lua_fail(L, b, call->word,
+                  "its forward changed an argument in place, by %s: say so with ctx:mark_dirty(x), "
+                  "and return x",
+                  input->version->writer);
   }
 }
 
@@ -147,8 +150,12 @@ static int apply_body(lua_State *L, ty_binding *b, void *context) {
   bool differentiates = !below && (ty_is_recording(engine) || ty_visible_levels(engine));
   luaL_checkstack(L, count + LUA_MINSTACK, NULL);
   read_values(&call->args, L, b, call->word, AT_ARGS, count, differentiates ? "check_argument" : NULL);
-  ty_recording recording = {.engine = engine, .word = call->word, .args = call->args.at, .before = call->args.at,
-                            .arg_values = count, .differentiable = differentiates ? TY_ALL_ARGS : 0};
+  ty_recording recording = {.engine = engine,
+                            .word = call->word,
+                            .args = call->args.at,
+                            .before = call->args.at,
+                            .arg_values = count,
+                            .differentiable = differentiates ? TY_ALL_ARGS : 0};
   TY_LUA_TRY(L, b, call->word, ty_survey(&recording));
   call->versions = allocate(L, b, call->word, sizeof(uint32_t) * (size_t)recording.input_count);
   call->version_count = recording.input_count;
@@ -287,9 +294,14 @@ static int register_backward(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   ty_op *op = ty_lua_check_defined(L, b, 1);
   const char *place = luaL_checkstring(L, 4);
-  op_backward made = {{.refs = 1, .differentiable = TY_ALL_ARGS, .rule = lua_isnil(L, 6) ? 0 : ref_of(L, 6),
-                       .record = lua_isnil(L, 2) ? ty_record_missing : record_op, .destroy = destroy_op_backward},
-                      ref_of(L, 2), ref_of(L, 3), lua_toboolean(L, 5)};
+  op_backward made = {{.refs = 1,
+                       .differentiable = TY_ALL_ARGS,
+                       .rule = lua_isnil(L, 6) ? 0 : ref_of(L, 6),
+                       .record = lua_isnil(L, 2) ? ty_record_missing : record_op,
+                       .destroy = destroy_op_backward},
+                      ref_of(L, 2),
+                      ref_of(L, 3),
+                      lua_toboolean(L, 5)};
   op_backward *self = malloc(sizeof *self);
   uint64_t id = 0;
   if (!self) ty_lua_fail(L, b, op->word, "out of memory");
@@ -301,7 +313,8 @@ static int register_backward(lua_State *L) {
 
 void ty_lua_open_function(lua_State *L, ty_binding *b) {
   static const char *const notes[TY_NOTES] = {"SAVED", "SAVED_FOR_FORWARD", "DIRTY", "CONSTANT", "KEEP_ABSENT"};
-  ty_lua_add_functions(L, b, (const luaL_Reg[]){{"new_function", new_function}, {"register_backward", register_backward}, {0}});
+  ty_lua_add_functions(
+      L, b, (const luaL_Reg[]){{"new_function", new_function}, {"register_backward", register_backward}, {0}});
   lua_createtable(L, 0, TY_NOTES);
   for (int i = 0; i < TY_NOTES; i++) {
     lua_pushlightuserdata(L, (void *)&ty_note_keys[i]);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static ty_op *check_defined(lua_State *L, ty_binding *b, int index) {
+ty_op *ty_lua_check_defined(lua_State *L, ty_binding *b, int index) {
   ty_op *op = ty_lua_check_op(L, b, index);
   if (!op->schema) ty_lua_fail(L, b, NULL, "%s has only named overloads: choose one", op->name);
   return op;
@@ -72,6 +72,7 @@ static void push_params(lua_State *L, const ty_param *params, int count, int pos
     set_flag(L, "list", params[i].list);
     set_flag(L, "mutated", params[i].mutated);
     set_flag(L, "keyword_only", i >= positional);
+    set_flag(L, "has_other_default", params[i].optional && params[i].default_value.tag != TY_V_NONE);
     if (params[i].aliased >= 0) {
       lua_pushinteger(L, params[i].aliased + 1);
       lua_setfield(L, -2, "aliased");
@@ -103,7 +104,7 @@ static int signature(lua_State *L) {
 /* register(op or nil, key, kernel, place, with_keyset) -> id. Without an op, the kernel is a fallback. */
 static int register_kernel(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  ty_op *op = lua_isnil(L, 1) ? NULL : check_defined(L, b, 1);
+  ty_op *op = lua_isnil(L, 1) ? NULL : ty_lua_check_defined(L, b, 1);
   ty_key key = check_key(L, b, 2);
   const char *place = luaL_checkstring(L, 4);
   ty_lua_kernel_kind kind = !op ? TY_LUA_HANDLER : lua_toboolean(L, 5) ? TY_LUA_KEYSET_KERNEL : TY_LUA_PLAIN_KERNEL;
@@ -122,7 +123,7 @@ static int unregister(lua_State *L) {
 
 static int register_native(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  TY_LUA_TRY(L, b, NULL, ty_register_native(&b->engine, check_defined(L, b, 1)));
+  TY_LUA_TRY(L, b, NULL, ty_register_native(&b->engine, ty_lua_check_defined(L, b, 1)));
   return 0;
 }
 
@@ -130,7 +131,7 @@ static int register_native(lua_State *L) {
 static int derive_inplace(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   if (b->engine.registry->sealed) ty_lua_fail(L, b, NULL, "only built-in ops have derived forms");
-  TY_LUA_TRY(L, b, NULL, ty_derive_inplace(&b->engine, check_defined(L, b, 1), check_defined(L, b, 2)));
+  TY_LUA_TRY(L, b, NULL, ty_derive_inplace(&b->engine, ty_lua_check_defined(L, b, 1), ty_lua_check_defined(L, b, 2)));
   return 0;
 }
 
@@ -144,9 +145,11 @@ typedef struct {
   const ty_op *op;
 } declaration;
 
-/* Adds the formulas at index 1: for a parameter's position, the names that it reads and then its function. */
+/* Adds the formulas at index 1 (for a parameter's position, the names that it reads and then its function) and the
+   rule for tangents at index 2. */
 static int add_formulas(lua_State *L, ty_binding *b, void *context) {
   const declaration *declared = context;
+  if (!lua_isnil(L, 2)) ty_formulas_derivative(declared->formulas)->rule = luaL_ref(L, LUA_REGISTRYINDEX);
   luaL_checkstack(L, TY_MAX_READS + LUA_MINSTACK, NULL);
   TY_EACH_BIT(param, declared->op->schema->tensor_params) {
     const char *names[TY_MAX_READS];
@@ -165,19 +168,21 @@ static int add_formulas(lua_State *L, ty_binding *b, void *context) {
   return 0;
 }
 
-/* register_formulas(op, formulas or false, place, once, node_name) -> id. False: no result is differentiable. */
+/* register_formulas(op, formulas or false, place, once, node_name, rule) -> id. False: no result is differentiable. */
 static int register_formulas(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  ty_op *op = check_defined(L, b, 1);
+  ty_op *op = ty_lua_check_defined(L, b, 1);
   const char *place = luaL_checkstring(L, 3), *node_name = luaL_optstring(L, 5, NULL);
   declaration declared = {NULL, op};
   uint64_t id = 0;
+  lua_settop(L, 6);
   if (lua_istable(L, 2)) {
     TY_LUA_TRY(
         L, b, op->word,
         ty_formulas_new(&declared.formulas, &b->engine, op, &ty_lua_formula_host, node_name, lua_toboolean(L, 4)));
     lua_pushvalue(L, 2);
-    ty_status status = ty_lua_protect(b, add_formulas, &declared, 1, false);
+    lua_pushvalue(L, 6);
+    ty_status status = ty_lua_protect(b, add_formulas, &declared, 2, false);
     if (status != TY_OK) {
       ty_derivative_release(ty_formulas_derivative(declared.formulas), &b->engine);
       ty_lua_raise(L, b, status, op->word);
@@ -196,13 +201,19 @@ static int has_kernel(lua_State *L) {
   return 1;
 }
 
+/* is_constant(op): whether it is declared with `backward = false`. */
+static int is_constant(lua_State *L) {
+  lua_pushboolean(L, ty_lua_check_op(L, ty_lua_enter(L), 1)->constant);
+  return 1;
+}
+
 /* choose_kernel(op, key) -> "nothing", "kernel", "fallback" or "engine"; the key it was registered at; its place */
 static int choose_kernel(lua_State *L) {
   static const char *const sources[] = {"nothing", "kernel", "fallback", "engine"};
   ty_binding *b = ty_lua_enter(L);
   ty_key key = check_key(L, b, 2);
   luaL_argcheck(L, key < TY_KEYS, 2, "an alias");
-  ty_choice choice = ty_choose_kernel(&b->engine, check_defined(L, b, 1), key);
+  ty_choice choice = ty_choose_kernel(&b->engine, ty_lua_check_defined(L, b, 1), key);
   lua_pushstring(L, choice.registration ? choice.registration->place : NULL);
   lua_pushstring(L, sources[choice.source]);
   lua_pushstring(L, ty_key_name(choice.key));
@@ -258,6 +269,7 @@ void ty_lua_open_library(lua_State *L, ty_binding *b) {
                                        {"seal", seal},
                                        {"register_formulas", register_formulas},
                                        {"has_kernel", has_kernel},
+                                       {"is_constant", is_constant},
                                        {"choose_kernel", choose_kernel},
                                        {"key_bits", key_bits},
                                        {"intercept", intercept},

@@ -76,6 +76,17 @@ void ty_lua_push_value(lua_State *L, ty_binding *b, const ty_value *value) {
   }
 }
 
+void ty_lua_push_values(lua_State *L, ty_binding *b, const ty_value *values, int count, bool counted) {
+  lua_createtable(L, count, counted);
+  for (int i = 0; i < count; i++) {
+    ty_lua_push_value(L, b, &values[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  if (!counted) return;
+  lua_pushinteger(L, count);
+  lua_setfield(L, -2, "n");
+}
+
 typedef struct {
   const ty_value *values;
   int count;

@@ -13,4 +13,9 @@ local autograd = { backward = passes.backward, grad = passes.grad }
 ---@return any ...
 function autograd.detect_anomaly(...) return modes.switch("detect_anomaly", core.ANOMALY, ...) end
 
-return namespace("tycho.autograd", autograd)
+return namespace("tycho.autograd", autograd, {
+  Function = "tycho.autograd.function",
+  forward_ad = "tycho.autograd.forward_ad",
+  gradcheck = function() return require("tycho.autograd.gradcheck").gradcheck end,
+  gradgradcheck = function() return require("tycho.autograd.gradcheck").gradgradcheck end,
+})

@@ -1,6 +1,7 @@
 -- Checks the `backward` of a declaration and registers it.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+require "tycho.library.op"
 
 local derivatives = {}
 
@@ -10,31 +11,31 @@ local derivatives = {}
 ---@field list boolean?
 ---@field mutated boolean?
 ---@field keyword_only boolean?
+---@field has_other_default boolean? than None, though it is optional
 ---@field aliased integer? of a result: the parameter whose memory it shares
 
 ---What a formula reads and then its function, as in `{ "grad", "w", fn }`.
 ---@param name string the op
----@param input string
+---@param what string which formula
 ---@param formula any
 ---@return any[]
-local function spelt_out(name, input, formula)
+local function spelt_out(name, what, formula)
   if type(formula) == "table" and #formula > 0 and errors.is_callable(formula[#formula]) then
     for i = 1, #formula - 1 do
       if type(formula[i]) ~= "string" then
-        errors.raise("%s: the formula for '%s': expected names before the function, got %s", name, input,
-          core.type(formula[i]))
+        errors.raise("%s: %s: expected names before the function, got %s", name, what, core.type(formula[i]))
       end
     end
     return table.move(formula, 1, #formula, 1, {})
   end
   if type(formula) ~= "function" then
-    errors.raise("%s: the formula for '%s': expected a function or false, got %s", name, input, core.type(formula))
+    errors.raise("%s: %s: expected a function or false, got %s", name, what, core.type(formula))
   end
   local info, reads = debug.getinfo(formula, "u"), {}
   for i = 1, info.nparams do reads[#reads + 1] = debug.getlocal(formula, i) end
   if info.isvararg or #reads < info.nparams then
-    errors.raise("%s: the names of the parameters of the formula for '%s' cannot be read, as with '...', a C function "
-      .. "or stripped bytecode: write them out, as in { \"grad\", \"%s\", fn }", name, input, input)
+    errors.raise("%s: the names of the parameters of %s cannot be read, as with '...', a C function or stripped "
+      .. "bytecode: write them out, as in { \"grad\", \"x\", fn }", name, what)
   end
   reads[#reads + 1] = formula
   return reads
@@ -54,7 +55,9 @@ local function by_position(name, parameters, backward)
       errors.raise("%s: 'backward' has no formula for the input '%s': give one, or false if the op is not "
         .. "differentiable in it", name, parameter.name)
     end
-    if parameter.tensor and formula then formulas[position] = spelt_out(name, parameter.name, formula) end
+    if parameter.tensor and formula then
+      formulas[position] = spelt_out(name, "the formula for '" .. parameter.name .. "'", formula)
+    end
   end
   for key in pairs(backward) do
     if not inputs[key] then
@@ -75,7 +78,7 @@ end
 ---@param fields tycho.DerivativeFields
 local function check_companions(name, fields)
   local jvp, once = fields.jvp, fields.once_differentiable
-  if jvp and jvp ~= "linear" and jvp ~= "elementwise" and not errors.is_callable(jvp) then
+  if jvp and jvp ~= "linear" and jvp ~= "elementwise" and type(jvp) ~= "table" and not errors.is_callable(jvp) then
     errors.raise("%s: 'jvp': expected a function, \"linear\" or \"elementwise\", got %s", name, core.type(jvp))
   end
   if once ~= nil and type(once) ~= "boolean" then
@@ -89,30 +92,53 @@ local function check_companions(name, fields)
   end
 end
 
+---The rule for tangents that the engine is to keep: none, the name of one, or a function.
+---@param name string
+---@param fields tycho.DerivativeFields
+---@param parameters tycho.Parameter[]
+---@param results tycho.Parameter[]
+---@return (string|tycho.TangentRule)?
+local function rule_of(name, fields, parameters, results)
+  local jvp = fields.jvp
+  if not jvp or type(jvp) == "string" then return jvp or nil end
+  local tangents = require "tycho.autograd.tangents"
+  if not errors.is_callable(fields.backward) then
+    return tangents.named_rule(name, spelt_out(name, "'jvp'", jvp), parameters, results)
+  end
+  local positional = 0
+  for _, parameter in ipairs(parameters) do positional = positional + (parameter.keyword_only and 0 or 1) end
+  return tangents.context_rule(jvp --[[@as function]], positional)
+end
+
 ---Checks the fields against the schema.
 ---@param schema string
 ---@param fields tycho.DerivativeFields
 ---@param node_name string?
----@return (fun(op: tycho.Op, place: string): integer)? register nil if there is no `backward`
+---@return (fun(op: tycho.Op, place: string): integer)? register nil if there is nothing to register
 function derivatives.prepare(schema, fields, node_name)
   local backward, once = fields.backward, fields.once_differentiable
-  local parameters, _, name = core.signature(schema)
+  if backward == nil and not (fields.jvp or fields.setup_context or once) then return nil end
+  local parameters, results, name = core.signature(schema)
   check_companions(name, fields)
-  if backward == nil then return nil end
+  local rule = rule_of(name, fields, parameters, results)
+  if backward == nil then return rule and function(op, place) return core.register_backward(op, nil, nil, place, false, rule) end end
   if errors.is_callable(backward) then
+    require "tycho.autograd.context"
     for _, parameter in ipairs(parameters) do
       if parameter.tensor and parameter.keyword_only then
         errors.raise("%s: a 'backward' function has no result for the keyword-only tensor '%s': make it positional, "
           .. "or give a table of formulas", name, parameter.name)
       end
     end
-    return function(op, place) return core.register_backward(op, backward, fields.setup_context, place, once) end
+    return function(op, place) return core.register_backward(op, backward, fields.setup_context, place, once, rule) end
   end
   if backward and type(backward) ~= "table" then
     errors.raise("%s: 'backward': expected a table of formulas, a function or false, got %s", name, core.type(backward))
   end
   local formulas = backward and by_position(name, parameters, backward --[[@as table]])
-  return function(op, place) return core.register_formulas(op, formulas, place, once, node_name) end
+  return function(op, place) return core.register_formulas(op, formulas, place, once, node_name, rule) end
 end
+
+function core.helpers.push_forward(...) return require("tycho.autograd.tangents").push_forward(...) end
 
 return derivatives

@@ -1,0 +1,129 @@
+-- The `ctx` of a Function or of an op whose backward is a function, and what the binding asks about such calls.
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+
+local is_tensor, notes = core.is_tensor, core.notes
+
+---New for each call. It takes any field.
+---@class tycho.Context
+---@field needs_input_grad (boolean|boolean[])[] one entry an argument; in backward, what this pass needs
+---@field saved_tensors (tycho.Tensor|false|nil)[]
+---@field [any] any
+local Context = {}
+
+core.context_metatable.__index = Context
+core.context_metatable.__name = "tycho.Context"
+
+---Makes a method that notes its tensors in the ctx, where the binding finds them.
+---@param name string
+---@param key lightuserdata
+---@return fun(self: tycho.Context, ...: tycho.Tensor|false|nil)
+local function noting(name, key)
+  return function(self, ...)
+    if type(self) ~= "table" then errors.raise("%s: a method is called with ':', as in ctx:%s(x)", name, name) end
+    local tensors = { [0] = select("#", ...), ... }
+    for i = 1, tensors[0] do
+      if tensors[i] and not is_tensor(tensors[i]) then
+        errors.raise("%s: argument %d: expected Tensor or nil, got %s: other values go in fields of the ctx", name,
+          i + 1, core.type(tensors[i]))
+      end
+    end
+    self[key] = tensors
+  end
+end
+
+---Keeps tensors for `backward`, as `ctx.saved_tensors`. It is an error if one is changed in place before then.
+Context.save_for_backward = noting("save_for_backward", notes.SAVED)
+---Keeps tensors for `jvp`, as `ctx.saved_tensors`.
+Context.save_for_forward = noting("save_for_forward", notes.SAVED_FOR_FORWARD)
+---Names the arguments that `forward` changes in place. It must also return them.
+Context.mark_dirty = noting("mark_dirty", notes.DIRTY)
+---Names the results that have no derivative.
+Context.mark_non_differentiable = noting("mark_non_differentiable", notes.CONSTANT)
+
+---With false, a gradient or a tangent that is zero comes as nil rather than as a tensor of zeros.
+---@param value boolean
+function Context:set_materialize_grads(value)
+  if type(self) ~= "table" then errors.raise("set_materialize_grads: a method is called with ':'") end
+  if type(value) ~= "boolean" then errors.argument("set_materialize_grads", 2, "value", "boolean", value) end
+  self[notes.KEEP_ABSENT] = not value or nil
+end
+
+local context = {}
+
+---Every tensor that a table holds, however deep, as a key or a value.
+---@param root table
+---@return tycho.Tensor[]
+function context.tensors_in(root)
+  local tensors, seen, waiting = {}, { [root] = true }, { root }
+  local function meet(value)
+    if is_tensor(value) then
+      tensors[#tensors + 1] = value
+    elseif type(value) == "table" and not seen[value] then
+      seen[value], waiting[#waiting + 1] = true, value
+    end
+  end
+  while #waiting > 0 do
+    for key, value in next, table.remove(waiting) do
+      meet(key)
+      meet(value)
+    end
+  end
+  return tensors
+end
+
+local helpers = core.helpers
+helpers.tensors_in = context.tensors_in
+
+function helpers.check_argument(name, position, value)
+  for _, tensor in ipairs(context.tensors_in(value)) do
+    if tensor.requires_grad and core.mode_flags() & core.NO_GRAD == 0 or core.has_tangent(tensor) then
+      errors.raise("%s: argument %d holds a tensor that requires grad or has a tangent, but is no sequence of tensors, "
+        .. "so no derivative could reach it: pass the tensor as an argument of its own", name, position)
+    end
+  end
+end
+
+function helpers.check_result(name, position, value)
+  for _, tensor in ipairs(context.tensors_in(value)) do
+    if tensor:is_floating_point() then
+      errors.raise("%s: result %d holds a floating-point tensor, but is no sequence of tensors, so that tensor would "
+        .. "have no derivative: return it as a result of its own", name, position)
+    end
+  end
+end
+
+---Calls a Function's `setup_context`, given the arguments, the ctx and the results in a row.
+function helpers.setup_function(setup_context, count, ...)
+  local all = table.pack(...)
+  local inputs = table.move(all, 1, count, 1, { n = count })
+  local output = all.n == count + 2 and all[count + 2] or table.move(all, count + 2, all.n, 1, {})
+  setup_context(all[count + 1], inputs, output)
+end
+
+---@param value any
+---@param word fun(value: any): string
+---@param deep boolean?
+---@return string
+local function structure(value, word, deep)
+  if type(value) ~= "table" or deep then return word(value) end
+  local parts, last = {}, 0
+  for key in next, value do last = math.type(key) == "integer" and math.max(last, key) or last end
+  for i = 1, math.min(last, 100) do parts[i] = structure(rawget(value, i), word, true) end
+  return "{" .. table.concat(parts, ", ") .. "}"
+end
+
+---Shows both structures, when `backward` has returned another than `needs` has.
+function helpers.describe_misfit(needs, ...)
+  local expected, got = {}, table.pack(...)
+  for i, need in ipairs(needs) do
+    expected[i] = structure(need, function(wanted) return wanted and "Tensor" or "nil" end)
+  end
+  for i = 1, got.n do
+    got[i] = structure(got[i], function(value) return value and core.type(value) or tostring(value) end)
+  end
+  return ("backward must return one value for each argument, shaped like needs_input_grad: expected (%s), got (%s); "
+    .. "an explicit nil or false means zero"):format(table.concat(expected, ", "), table.concat(got, ", "))
+end
+
+return context

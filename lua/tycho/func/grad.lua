@@ -1,0 +1,170 @@
+-- Reverse-mode transforms. Each differentiates by fresh aliases of its arguments, which no other can name, so they nest
+-- with each other and with ordinary autograd without confusing whose derivative is whose.
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local shaped = require "tycho.func.shaped"
+local signature = require "tycho.signature"
+local tree = require "tycho.func.tree"
+
+local RECORDING = core.NO_GRAD | core.BELOW_AUTOGRAD | core.INFERENCE -- the flags that must be off
+
+local grad = {}
+
+---@return boolean
+local function is_recording() return core.mode_flags() & RECORDING == 0 end
+
+---A run of a function, recorded.
+---@class tycho.Tape
+---@field inputs tycho.Tensor[] the aliases
+---@field outer boolean whether its results also depend on tensors that the caller differentiates
+
+---@param name string
+---@param x tycho.Tensor
+---@param linked boolean whether the caller records
+---@return tycho.Tensor
+local function alias_of(name, x, linked)
+  if not x:is_floating_point() then errors.raise("%s: expected floating-point tensors to differentiate, got %s", name, x.dtype) end
+  if linked and x.requires_grad then return x:view(x.shape) end
+  return (x:is_inference() and x:clone() or core.without_history(x)):requires_grad_()
+end
+
+---Calls `f` with aliases for the tensors in the arguments at `positions`.
+---@param name string
+---@param f function
+---@param args table with `n`
+---@param positions integer[]
+---@return tycho.Tape
+---@return table results with `n`
+local function record(name, f, args, positions)
+  local linked, started, inputs = is_recording(), core.serial(), {}
+  local given = table.move(args, 1, args.n, 1, {})
+  local results = core.sealed(RECORDING, 0, function()
+    for _, position in ipairs(positions) do
+      given[position] = tree.map(args[position], function(x)
+        inputs[#inputs + 1] = alias_of(name, x, linked)
+        return inputs[#inputs]
+      end)
+    end
+    if #inputs == 0 then errors.raise("%s: expected a tensor, or a table of tensors, to differentiate by", name) end
+    return table.pack(f(table.unpack(given, 1, args.n)))
+  end)
+  return { inputs = inputs, outer = linked and core.reaches_older(tree.flatten(results), started) }, results
+end
+
+---`value` as the caller is to get it: without the history that only the transform needed.
+---@generic T
+---@param tape tycho.Tape
+---@param value T
+---@return T
+local function released(tape, value) return tape.outer and value or tree.map(value, core.without_history) end
+
+---The gradients, as a list with `n` that is shaped like the arguments at `positions`.
+---@param tape tycho.Tape
+---@param args table
+---@param positions integer[]
+---@param outputs tycho.Tensor[]
+---@param seeds (tycho.Tensor|false)[]
+---@param keep boolean whether the tape is used again
+---@return table
+local function pull_back(tape, args, positions, outputs, seeds, keep)
+  local roots, given, differentiated = {}, {}, tape.outer
+  for i, output in ipairs(outputs) do
+    if output.requires_grad then roots[#roots + 1], given[#roots + 1] = output, seeds[i] end
+    differentiated = differentiated or seeds[i] and seeds[i].requires_grad
+  end
+  local create_graph = differentiated and is_recording()
+  local gradients = core.grad(roots, given, tape.inputs, keep or tape.outer or create_graph, create_graph, true, true)
+  local results, used = {}, 0
+  for i, position in ipairs(positions) do
+    results[i] = tree.map(args[position], function()
+      used = used + 1
+      return gradients[used]
+    end)
+  end
+  return results
+end
+
+---@param name string
+---@param argnums integer|integer[]
+---@param count integer
+---@return integer[]
+local function positions_of(name, argnums, count)
+  local positions, seen = {}, {}
+  for i, number in ipairs(type(argnums) == "table" and argnums or { argnums }) do
+    local position = math.tointeger(number)
+    if position == 0 then errors.raise("%s: 'argnums' holds 0, but positions start at 1", name) end
+    if not position or position > count or position < -count then
+      errors.raise("%s: 'argnums' holds %s, but the call has %d arguments", name, number, count)
+    end
+    positions[i] = position < 0 and position + count + 1 or position
+    if seen[positions[i]] then errors.raise("%s: 'argnums' names argument %d twice", name, positions[i]) end
+    seen[positions[i]] = true
+  end
+  return positions
+end
+
+---Makes `grad` or `grad_and_value`.
+---@param name string
+---@param with_value boolean
+---@return fun(...: any): function
+local function gradient_transform(name, with_value)
+  local read = signature(name, "func: function, argnums?: integer|table, has_aux?: boolean")
+  return function(...)
+    local f, argnums, has_aux = read(...)
+    return function(...)
+      local args = table.pack(...)
+      local positions = positions_of(name, argnums or 1, args.n)
+      local tape, results = record(name, f, args, positions)
+      local value = results[1]
+      if results.n ~= (has_aux and 2 or 1) then
+        errors.raise("%s: expected the function to return %s, got %d values", name,
+          has_aux and "a tensor and one more value" or "one tensor (has_aux = true allows a second value)", results.n)
+      end
+      if not core.is_tensor(value) or value.ndim > 0 then
+        errors.raise("%s: expected the function to return a 0-dim tensor, got %s", name,
+          core.is_tensor(value) and "the shape " .. tostring(value.shape) or core.type(value))
+      end
+      local gradients = pull_back(tape, args, positions, { value }, { false }, false)
+      if type(argnums) ~= "table" then gradients = gradients[1] end
+      value, results = released(tape, value), has_aux and released(tape, results[2])
+      if with_value then return gradients, has_aux and { value, results } or value end
+      if has_aux then return gradients, results end
+      return gradients
+    end
+  end
+end
+
+---`grad(f, { argnums, has_aux })` is the function that gives the gradient of `f`, which returns a 0-dim tensor.
+---With a sequence as `argnums` it gives a sequence of gradients.
+grad.grad = gradient_transform("grad", false)
+
+---As `grad`, and the function also returns the value of `f`.
+grad.grad_and_value = gradient_transform("grad_and_value", true)
+
+---Returns what `f(...)` returns, as one value, and a function that maps its cotangents to one gradient an argument.
+---With a last table `{ has_aux = true }`, `f` returns one more value, and that comes third.
+---@param f function
+---@param ... any
+---@return any output a sequence, if `f` has several results
+---@return fun(cotangents: any): ... pull_back
+---@return any? aux
+function grad.vjp(f, ...)
+  errors.check_callable("vjp", 1, "func", f)
+  local args, positions = table.pack(...), {}
+  local last = args[args.n]
+  local has_keywords = type(last) == "table" and type(rawget(last, "has_aux")) == "boolean" and next(last, next(last)) == nil
+  local has_aux = has_keywords and last.has_aux
+  if has_keywords then args.n = args.n - 1 end
+  for i = 1, args.n do positions[i] = i end
+  local tape, results = record("vjp", f, args, positions)
+  local output, aux = shaped.results("vjp", results, has_aux)
+  local outputs = tree.flatten(output)
+  local function pull(cotangents)
+    local seeds = shaped.like("vjp", "cotangents", cotangents, output)
+    return table.unpack(pull_back(tape, args, positions, outputs, seeds, true))
+  end
+  if has_aux then return released(tape, output), pull, released(tape, aux) end
+  return released(tape, output), pull
+end
+
+return grad
