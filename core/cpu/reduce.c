@@ -18,7 +18,7 @@ typedef struct {
 } block_size;
 
 /* The largest blocks. A staged one fits the first or second cache. */
-static const block_size along = {64, 4096}, across = {TY_BLOCK_WIDTH, 128};
+static const block_size along = {64, TY_RUN}, across = {TY_BLOCK_WIDTH, 128};
 static const block_size staged_along = {SHORT, TY_STAGED_LINE}, staged_across = {256, 32};
 
 /* The second operand is the result along the kept axes, and the element's rank along the reduced ones. */
@@ -81,6 +81,8 @@ static void choose_blocks(plan *self, ty_dtype dtype) {
   const ty_iterator *inner = self->across ? kept : reduced;
   if (dtype == self->reduction->input.dtype && inner->step[0][INPUT] == 1) self->stage = NULL;
   self->most = self->stage ? (self->across ? staged_across : staged_along) : (self->across ? across : along);
+  /* A sum reads each element once, so its blocks need not fit a cache, and longer ones make the tree cheaper. */
+  if (self->reduction->kind == TY_REDUCE_SUM && !self->stage && !self->across) self->most.length *= 8;
   self->most.width = TY_MIN(self->most.width, kept->size[0]);
   self->most.length = TY_MIN(self->most.length, reduced->size[0]);
 

@@ -7,6 +7,7 @@
 
 enum {
   TY_BLOCK_WIDTH = 2048, /* the most results that one block feeds */
+  TY_RUN = 4096,         /* the most adjacent elements that are folded in one go */
   TY_STAGED_LINE = 1024, /* the most elements in a line that is staged */
 };
 

@@ -62,7 +62,11 @@ TY_INLINE void TYPED(fold)(ty_reduce_kind kind, WIDE *restrict out, const ty_blo
   const WIDE *x = block->data;
   int64_t width = block->width, length = block->length, step = block->line_step;
   if (!block->across) {
-    for (int64_t j = 0; j < width; j++) out[j] = TYPED(fold_line)(kind, x + j * step, length);
+    for (int64_t j = 0; j < width; j++)
+      for (int64_t i = 0; i < length; i += TY_RUN) {
+        WIDE part = TYPED(fold_line)(kind, x + j * step + i, TY_MIN(TY_RUN, length - i));
+        out[j] = i ? TYPED(pair)(kind, out[j], part) : part;
+      }
     return;
   }
   memcpy(out, x, width * sizeof *out);
