@@ -49,11 +49,13 @@ ty_status ty_engine_open(ty_engine *self, ty_host *host) {
   defaults[TY_KEY_AUTOGRAD_CPU] = defaults[TY_KEY_AUTOGRAD_CUDA] = ty_autograd_fallback_kernel;
   defaults[TY_KEY_INPLACE_OR_VIEW] = ty_inplace_or_view_kernel;
   defaults[TY_KEY_INTERCEPT] = ty_intercept_kernel;
+  defaults[TY_KEY_REWRITE] = ty_rewrite_kernel;
   return TY_OK;
 }
 
 void ty_engine_close(ty_engine *self) {
   for (int level = 0; level < TY_MAX_LEVELS; level++) ty_level_close(self, level);
+  ty_profiler_free(self);
   ty_registry_free(self);
   ty_object_release((ty_object *)self->generator);
   ty_heap_trim(&self->heap);

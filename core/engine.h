@@ -9,11 +9,13 @@
 #include "autograd/safeguards.h"
 #include "base/blocks.h"
 #include "base/pool.h"
+#include "dispatch/profiler.h"
 #include "dispatch/variants.h"
 #include "ops/backend.h"
 #include "ops/copy.h"
 #include "tensor/generator.h"
 #include "tensor/tangent.h"
+#include "transforms/deferred.h"
 
 /* Starts an engine, with no ops yet, in zeroed memory. After a failure it still needs ty_engine_close. */
 ty_status ty_engine_open(ty_engine *self, ty_host *host);

@@ -1,6 +1,7 @@
 #include "autograd/backward.h"
 
 #include "autograd/forward.h"
+#include "dispatch/profiler.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -206,6 +207,7 @@ static ty_status own_copy(ty_tensor **out, pass *self, ty_tensor *owner, ty_tens
 }
 
 static ty_status accumulate(pass *self, ty_tensor *tensor, ty_tensor *grad, bool last_use) {
+  TY_PROFILED(self->engine, TY_EVENT_NODE, "AccumulateGrad");
   TY_AUTO ty_tensor *owner = ty_retain(tensor), *old = ty_retain(owner->history.grad), *sum = NULL;
   if (!ty_same_shape(owner, grad) || (old && (!ty_same_shape(old, grad) || old->dtype != grad->dtype)))
     return ty_fail(TY_ESHAPE, "the gradient is %s %s, but the tensor or its grad has changed to another shape or dtype",
@@ -248,6 +250,7 @@ static ty_status check_for_nan(const pass *self, const ty_node *node, ty_tensor 
 /* Runs a node and passes its results on. `results` has room for one for each edge, then for the gradients. */
 static ty_status step_through(pass *self, const entry *current, ty_tensor **results, bool *needed) {
   ty_node *node = current->node;
+  TY_PROFILED(self->engine, TY_EVENT_NODE, node->name);
   ty_tensor **grads = results + node->inputs;
   const int *targets = &AT(self->targets, int, current->first_edge);
   bool any = false;
@@ -399,6 +402,7 @@ ty_status ty_backward(ty_engine *engine, const ty_pass_request *request) {
   ty_modes modes = engine->modes;
   engine->modes.flags &= ~(uint32_t)(TY_MODE_NO_GRAD | TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE);
   if (!request->create_graph) engine->modes.flags |= TY_MODE_NO_GRAD;
+  engine->inspections++;
   ty_status status = run(&self);
   engine->modes = modes;
   for (int i = 0; i < self.slots.count; i++) ty_release(AT(self.slots, slot, i).grad);

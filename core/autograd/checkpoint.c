@@ -139,7 +139,7 @@ static ty_status run_again(ty_checkpoint *self) {
   if (self->collected >= 0) return ty_fail(TY_ESTATE, "the function under checkpoint differentiates its own result");
   TY_AUTO ty_tensor *ignored = NULL;
   ty_modes modes = engine->modes;
-  engine->modes = (ty_modes){.checkpoint = self};
+  engine->modes = (ty_modes){.interceptor = modes.interceptor, .rewriter = modes.rewriter, .checkpoint = self};
   self->collected = 0;
   ty_status status = engine->host->call(engine->host, &ignored, self->again, NULL);
   if (status == TY_OK && self->collected < self->entry_count) status = differs();

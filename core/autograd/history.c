@@ -1,6 +1,7 @@
 #include "autograd/history.h"
 
 #include "autograd/forward.h"
+#include "dispatch/profiler.h"
 
 bool ty_is_leaf(const ty_tensor *self) {
   const ty_node *node = self->history.edge.node;
@@ -107,6 +108,7 @@ ty_status ty_retain_grad(ty_tensor *self) {
 }
 
 ty_status ty_detach_in_place(ty_tensor *self) {
+  TY_PROFILED(self->object.engine, TY_EVENT_OP, "detach_");
   if (self->history.base) return ty_fail(TY_ESTATE, "a view cannot be detached in place: use x:detach()");
   ty_tangents_clear(self);
   if (ty_is_leaf(self)) return ty_set_requires_grad(self, false);

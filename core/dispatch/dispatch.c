@@ -1,5 +1,7 @@
 #include "dispatch/dispatch.h"
 
+#include "dispatch/profiler.h"
+
 ty_status ty_redispatch(ty_call *call, ty_keyset done) {
   const ty_op *op = call->op;
   ty_keyset stops = call->keys & ~done & op->served;
@@ -35,8 +37,17 @@ static inline ty_status route(ty_call *call) {
   keys |= TY_KEY_BIT(call->device.kind) | TY_KEY_BIT(TY_KEY_INPLACE_OR_VIEW);
   if (modes->flags & (TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE)) keys &= ~TY_AUTOGRAD_KEYS;
   if (modes->interceptor) keys |= TY_KEY_BIT(TY_KEY_INTERCEPT);
+  if (TY_UNLIKELY(modes->rewriter)) {
+    keys |= TY_KEY_BIT(TY_KEY_REWRITE);
+    if (!(modes->flags & TY_MODE_BELOW_FUNCTIONALIZE)) keys |= TY_KEY_BIT(TY_KEY_FUNCTIONALIZE);
+  }
   call->keys = keys;
   return TY_OK;
+}
+
+static __attribute__((noinline)) ty_status run_profiled(ty_call *call) {
+  TY_PROFILED(call->engine, TY_EVENT_OP, call->op->word);
+  return ty_redispatch(call, 0);
 }
 
 static inline ty_status run(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args,
@@ -49,7 +60,7 @@ static inline ty_status run(ty_value *results, ty_engine *engine, ty_op *op, con
   if (keys) call.keys = (*keys & ~TY_DEVICE_KEYS) | TY_KEY_BIT(call.device.kind);
   for (ty_watcher *watcher = engine->modes.watcher; watcher && status == TY_OK; watcher = watcher->outer)
     status = watcher->see(watcher, &call);
-  if (status == TY_OK) status = ty_redispatch(&call, 0);
+  if (status == TY_OK) status = TY_UNLIKELY(engine->profiler) ? run_profiled(&call) : ty_redispatch(&call, 0);
   op->running--;
   if (TY_UNLIKELY(status != TY_OK)) {
     for (int i = 0; i < count; i++) ty_value_clear(&results[i], engine);
@@ -79,13 +90,21 @@ ty_status ty_call_known(ty_tensor **out, ty_engine *engine, ty_known_op id, cons
   return TY_OK;
 }
 
-ty_status ty_intercept_kernel(ty_call *call) {
+/* Hands a call to the innermost of a chain in the modes, whose own calls then go to the next. */
+static ty_status hand_to(ty_interceptor **innermost, ty_call *call, ty_key key) {
   ty_modes *modes = &call->engine->modes, before = *modes;
-  if (!before.interceptor) return ty_redispatch(call, TY_KEY_BIT(TY_KEY_INTERCEPT));
-  modes->interceptor = before.interceptor->outer;
-  modes->flags |= TY_MODE_BELOW_AUTOGRAD;
-  call->data = before.interceptor->data;
-  ty_status status = before.interceptor->run(call);
+  const ty_interceptor *handler = *innermost;
+  if (!handler) return ty_redispatch(call, TY_KEY_BIT(key));
+  *innermost = handler->outer;
+  modes->flags |= TY_MODE_BELOW_AUTOGRAD | TY_MODE_BELOW_FUNCTIONALIZE;
+  call->data = handler->data;
+  ty_status status = handler->run(call);
   *modes = before;
   return status;
 }
+
+ty_status ty_intercept_kernel(ty_call *call) {
+  return hand_to(&call->engine->modes.interceptor, call, TY_KEY_INTERCEPT);
+}
+
+ty_status ty_rewrite_kernel(ty_call *call) { return hand_to(&call->engine->modes.rewriter, call, TY_KEY_REWRITE); }

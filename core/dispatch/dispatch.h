@@ -10,7 +10,8 @@ typedef struct ty_watcher {
   struct ty_watcher *outer;
 } ty_watcher;
 
-/* While it is in the modes, this gets each call that has passed autograd, in place of the device. */
+/* While it is in the modes, this gets each call that has passed autograd, in place of the device. Rewriters come
+   before interceptors. */
 typedef struct ty_interceptor {
   ty_kernel *run;
   const void *data;
@@ -31,7 +32,8 @@ ty_status ty_redispatch(ty_call *call, ty_keyset done);
 /* `out` may be NULL, as for an op that works in place. */
 ty_status ty_call_known(ty_tensor **out, ty_engine *engine, ty_known_op id, const ty_value *args, int count);
 
-/* The engine's kernel for the key Intercept. */
+/* The engine's kernels for the keys Intercept and Rewrite. */
 ty_status ty_intercept_kernel(ty_call *call);
+ty_status ty_rewrite_kernel(ty_call *call);
 
 #endif

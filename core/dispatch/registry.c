@@ -7,6 +7,7 @@ static const char *const key_names[TY_KEYS_AND_ALIASES] = {
     [TY_KEY_CPU] = "CPU",
     [TY_KEY_CUDA] = "CUDA",
     [TY_KEY_INTERCEPT] = "Intercept",
+    [TY_KEY_REWRITE] = "Rewrite",
     [TY_KEY_FUNCTIONALIZE] = "Functionalize",
     [TY_KEY_INPLACE_OR_VIEW] = "ADInplaceOrView",
     [TY_KEY_AUTOGRAD_CPU] = "AutogradCPU",
@@ -18,9 +19,12 @@ static const char *const key_names[TY_KEYS_AND_ALIASES] = {
 
 const char *ty_key_name(ty_key key) { return key_names[key]; }
 
+/* Scripts cannot register kernels at these. */
+static bool is_for_handlers(ty_key key) { return key == TY_KEY_INTERCEPT || key == TY_KEY_REWRITE; }
+
 ty_status ty_key_parse(ty_key *out, const char *name) {
   for (*out = 0; *out < TY_KEYS_AND_ALIASES; ++*out)
-    if (*out != TY_KEY_INTERCEPT && strcmp(name, key_names[*out]) == 0) return TY_OK;
+    if (!is_for_handlers(*out) && strcmp(name, key_names[*out]) == 0) return TY_OK;
   return ty_fail(TY_EVALUE,
                  "unknown dispatch key '%s': expected CPU, CUDA, ADInplaceOrView, AutogradCPU, AutogradCUDA, "
                  "Functionalize, Autograd, CompositeImplicitAutograd or CompositeExplicitAutograd",
@@ -51,7 +55,7 @@ ty_choice ty_choose_kernel(const ty_engine *engine, const ty_op *op, ty_key key)
   const ty_registry *registry = engine->registry;
   int own = own_key(op, key);
   /* A composite op that autograd did not expand is expanded before a handler can see it. */
-  if (key == TY_KEY_INTERCEPT && is_only_composite(op)) own = TY_KEY_COMPOSITE_IMPLICIT;
+  if (is_for_handlers(key) && is_only_composite(op)) own = TY_KEY_COMPOSITE_IMPLICIT;
   if (own >= 0) return (ty_choice){TY_SOURCE_KERNEL, (ty_key)own, op->kernels[own]};
   bool has_default = registry->defaults[key];
   if (key == TY_KEY_INPLACE_OR_VIEW) {
@@ -63,6 +67,17 @@ ty_choice ty_choose_kernel(const ty_engine *engine, const ty_op *op, ty_key key)
   return (ty_choice){has_default ? TY_SOURCE_ENGINE : TY_SOURCE_NOTHING, key, NULL};
 }
 
+/* The ops that a kernel at Functionalize calls, its own too, get the engine's treatment. */
+static ty_status run_at_functionalize(ty_call *call) {
+  const ty_functor *functor = call->data;
+  ty_modes *modes = &call->engine->modes, before = *modes;
+  modes->flags |= TY_MODE_BELOW_AUTOGRAD | TY_MODE_BELOW_FUNCTIONALIZE;
+  call->data = functor->data;
+  ty_status status = functor->run(call);
+  *modes = before;
+  return status;
+}
+
 static void fill_table(const ty_engine *engine, ty_op *op) {
   if (!op->schema) return;
   op->served = 0;
@@ -72,6 +87,10 @@ static void fill_table(const ty_engine *engine, ty_op *op) {
     const ty_functor *functor = choice.registration ? &choice.registration->functor : NULL;
     op->table[key].run = functor ? functor->run : engine->registry->defaults[key];
     op->table[key].data = functor ? functor->data : NULL;
+    if (functor && key == TY_KEY_FUNCTIONALIZE) {
+      op->table[key].run = run_at_functionalize;
+      op->table[key].data = functor;
+    }
     if (choice.source != TY_SOURCE_NOTHING) op->served |= TY_KEY_BIT(key);
     if (functor && key <= TY_KEY_INPLACE_OR_VIEW) op->native &= functor->native;
   }

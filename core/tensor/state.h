@@ -11,7 +11,8 @@ typedef enum {
   TY_KEY_CPU,
   TY_KEY_CUDA,
   TY_KEY_INTERCEPT,
-  TY_KEY_FUNCTIONALIZE,
+  TY_KEY_REWRITE,       /* where functionalize does its work, */
+  TY_KEY_FUNCTIONALIZE, /* after any kernel that a script has for that */
   TY_KEY_INPLACE_OR_VIEW,
   TY_KEY_AUTOGRAD_CPU,
   TY_KEY_AUTOGRAD_CUDA,
@@ -33,6 +34,7 @@ enum {
   TY_MODE_BELOW_AUTOGRAD = 1 << 1, /* the autograd keys are skipped */
   TY_MODE_INFERENCE = 1 << 2,
   TY_MODE_ANOMALY = 1 << 3,
+  TY_MODE_BELOW_FUNCTIONALIZE = 1 << 8, /* that key is skipped, but not Rewrite */
 };
 
 /* Everything that changes what a call does. A scope copies it, changes it and copies it back. */
@@ -40,6 +42,7 @@ typedef struct {
   uint32_t flags;
   uint32_t hidden_levels;             /* of forward mode: ops neither read nor give tangents there */
   struct ty_interceptor *interceptor; /* the innermost of each */
+  struct ty_interceptor *rewriter;
   struct ty_watcher *watcher;
   struct ty_checkpoint *checkpoint;
 } ty_modes;
@@ -94,7 +97,11 @@ struct ty_engine {
   ty_host *host;
   uint64_t serial;     /* of the newest object */
   size_t tensor_bytes; /* the elements of all storages */
-  ty_object *dying;    /* a work list, so that freeing a deep graph does not recurse */
+  uint64_t tensor_bytes_ever;
+  struct ty_profiler *profiler; /* NULL unless a profile is being taken */
+  uint64_t inspections;         /* counts the looks at a tensor's shape or dtype, by which a trace may be specialised */
+  int rewriters;                /* that have begun and not ended, whatever the modes hide */
+  ty_object *dying;             /* a work list, so that freeing a deep graph does not recurse */
   bool destroying;
   ty_dtype default_dtype;
   int autograd_fallback; /* a ty_fallback_mode */

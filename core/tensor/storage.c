@@ -16,8 +16,9 @@ ty_status ty_storage_new(ty_storage **out, ty_engine *engine, size_t bytes) {
     ty_heap_free(&engine->heap, self, sizeof *self);
     return TY_ENOMEM;
   }
-  *self = (ty_storage){.data = data, .bytes = bytes, .inline_bytes = inline_bytes, .refs = 1};
+  *self = (ty_storage){.data = data, .bytes = bytes, .inline_bytes = inline_bytes, .refs = 1, .serial = engine->serial};
   engine->tensor_bytes += bytes;
+  engine->tensor_bytes_ever += bytes;
   *out = self;
   return TY_OK;
 }
@@ -32,11 +33,13 @@ ty_status ty_storage_grow(ty_storage *self, ty_engine *engine, size_t bytes) {
   self->data = data;
   self->bytes = bytes;
   engine->tensor_bytes += bytes;
+  engine->tensor_bytes_ever += bytes;
   return TY_OK;
 }
 
 void ty_storage_release(ty_storage *self, ty_engine *engine) {
   if (!self || --self->refs > 0) return;
+  if (TY_UNLIKELY(self->deferred)) self->deferred->drop(self, engine);
   free_data(self, engine);
   ty_heap_free(&engine->heap, self, sizeof *self + self->inline_bytes);
 }

@@ -4,11 +4,21 @@
 
 #include "tensor/tensor.h"
 
+/* The start of a list of writes that a storage has yet to get. */
+typedef struct ty_deferred {
+  /* Brings the bytes under `self` up to date, before they are read or written. */
+  ty_status (*flush)(ty_tensor *self, bool writing);
+  /* Frees the list. */
+  void (*drop)(ty_storage *storage, ty_engine *engine);
+} ty_deferred;
+
 struct ty_storage {
   char *data; /* right after this header, while it is small */
   size_t bytes;
   size_t inline_bytes;
   size_t refs;
+  uint64_t serial;       /* of the tensor that it was made for */
+  ty_deferred *deferred; /* owned, or NULL */
 };
 
 ty_status ty_storage_new(ty_storage **out, ty_engine *engine, size_t bytes);

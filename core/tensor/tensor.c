@@ -72,6 +72,7 @@ static ty_status new_header(ty_tensor **out, ty_engine *engine, ty_dtype dtype, 
   ty_tensor *self = *out = ty_heap_alloc(&engine->heap, sizeof *self);
   if (!self) return TY_ENOMEM;
   self->object = ty_object_start(engine, &ty_tensor_class);
+  self->identity = (int64_t)self->object.serial;
   self->dtype = dtype;
   self->ndim = 0;
   self->detached = false;
@@ -171,6 +172,8 @@ ty_status ty_restride(ty_tensor **out, ty_tensor *self, int ndim, const int64_t 
 
 ty_status ty_alias(ty_tensor **out, ty_tensor *self) {
   TY_TRY(share_storage(out, self, self->ndim, self->shape, self->stride, self->offset));
+  (*out)->identity = self->identity;
+  (*out)->detached = self->detached;
   ty_status status = ty_share_version(*out, self);
   if (status != TY_OK) ty_release(ty_take(out));
   return status;
@@ -186,6 +189,7 @@ ty_status ty_assign(ty_tensor *self, ty_tensor *source) {
   self->dtype = source->dtype;
   self->device = source->device;
   self->keys = source->keys;
+  self->identity = source->identity;
   return TY_OK;
 }
 
@@ -196,10 +200,12 @@ ty_status ty_resize(ty_tensor *self, int ndim, const int64_t *shape) {
   ty_contiguous_strides(stride, ndim, shape);
   TY_TRY(count_bytes(&bytes, self->dtype, ndim, shape, stride, self->offset));
   TY_TRY(ty_storage_grow(self->storage, self->object.engine, bytes));
+  self->identity = (int64_t)++self->object.engine->serial;
   return set_dims(self, ndim, shape, stride);
 }
 
-ty_status ty_read(ty_array *out, ty_tensor *self) {
+static inline ty_status open_array(ty_array *out, ty_tensor *self, bool writing) {
+  if (TY_UNLIKELY(self->storage->deferred)) TY_TRY(self->storage->deferred->flush(self, writing));
   int64_t first = self->numel ? self->offset : 0; /* an empty view may start past the end */
   *out = (ty_array){.data = self->storage->data + first * ty_dtype_size(self->dtype),
                     .dtype = self->dtype,
@@ -210,7 +216,9 @@ ty_status ty_read(ty_array *out, ty_tensor *self) {
   return TY_OK;
 }
 
-ty_status ty_write(ty_array *out, ty_tensor *self) { return ty_read(out, self); }
+ty_status ty_read(ty_array *out, ty_tensor *self) { return open_array(out, self, false); }
+
+ty_status ty_write(ty_array *out, ty_tensor *self) { return open_array(out, self, true); }
 
 ty_version *ty_version_of(ty_tensor *self) {
   if (self->version) return self->version;

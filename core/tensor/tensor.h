@@ -60,6 +60,9 @@ struct ty_tensor {
   int64_t offset;  /* in elements */
   ty_storage *storage;
   ty_version *version; /* NULL until it is written to or shared */
+  /* What transforms know it by: its serial, or the identity of the tensor that it is an alias of. Negative for the
+     `.data` of the tensor with the positive one. It changes with the geometry. */
+  int64_t identity;
   ty_history history;
   int64_t inline_dims[2 * TY_INLINE_DIMS];
 };
@@ -106,7 +109,7 @@ ty_status ty_assign(ty_tensor *self, ty_tensor *source);
 /* Makes `self` contiguous with this shape. The storage grows if it must, and keeps its bytes. */
 ty_status ty_resize(ty_tensor *self, int ndim, const int64_t *shape);
 
-/* The only ways to the bytes of a tensor. */
+/* The only ways to the bytes of a tensor. They first carry out the writes that were deferred. */
 ty_status ty_read(ty_array *out, ty_tensor *self);
 ty_status ty_write(ty_array *out, ty_tensor *self);
 

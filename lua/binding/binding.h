@@ -288,6 +288,8 @@ void ty_lua_open_autograd(lua_State *L, ty_binding *b);
 void ty_lua_open_function(lua_State *L, ty_binding *b);
 void ty_lua_open_forward(lua_State *L, ty_binding *b);
 void ty_lua_open_extension(lua_State *L, ty_binding *b);
+void ty_lua_open_transforms(lua_State *L, ty_binding *b);
+void ty_lua_open_profiler(lua_State *L, ty_binding *b);
 void ty_lua_open_process(lua_State *L, ty_binding *b);
 void ty_lua_open_files(lua_State *L, ty_binding *b);
 void ty_lua_open_json(lua_State *L, ty_binding *b);

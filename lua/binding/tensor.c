@@ -12,6 +12,7 @@ static void push_data(lua_State *L, ty_binding *b, ty_tensor *self) {
   ty_tensor *data = NULL;
   TY_LUA_TRY(L, b, "data", ty_restride(&data, self, self->ndim, self->shape, self->stride, self->offset));
   data->detached = true;
+  data->identity = -imaxabs(self->identity);
   ty_lua_give(L, b, &data->object);
 }
 
@@ -22,6 +23,7 @@ static void push_grad_fn(lua_State *L, ty_binding *b, ty_tensor *self) {
 }
 
 static void push_field(lua_State *L, ty_binding *b, ty_tensor *self, field which) {
+  b->engine.inspections += which <= FIELD_device;
   switch (which) {
   case FIELD_shape: ty_lua_push_shape(L, b, self->ndim, self->shape); break;
   case FIELD_ndim: lua_pushinteger(L, self->ndim); break;
@@ -88,13 +90,16 @@ static int set(lua_State *L) {
 }
 
 static ty_tensor *self_of(lua_State *L, const char *method) {
-  return ty_lua_check_tensor(L, ty_lua_enter(L), method, 1, "self");
+  ty_binding *b = ty_lua_enter(L);
+  b->engine.inspections++;
+  return ty_lua_check_tensor(L, b, method, 1, "self");
 }
 
 static int length(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   const ty_tensor *self = ty_lua_check_tensor(L, b, "#", 1, "self");
   if (self->ndim == 0) ty_lua_fail(L, b, NULL, "a 0-dim tensor has no length: x:item() gives its value");
+  b->engine.inspections++;
   lua_pushinteger(L, self->shape[0]);
   return 1;
 }
@@ -103,6 +108,7 @@ static int length(lua_State *L) {
 static int push_dims(lua_State *L, const char *method, bool strides) {
   ty_binding *b = ty_lua_enter(L);
   const ty_tensor *self = ty_lua_check_tensor(L, b, method, 1, "self");
+  b->engine.inspections++;
   lua_settop(L, 2);
   if (lua_istable(L, 2)) {
     ty_table_keys keys = ty_lua_scan(L, 2);
