@@ -37,7 +37,7 @@ local PARAMETERS = {
   end,
 }
 
----The items in order, and their keys. Neither list may be changed.
+---The items in order, and their keys. The lists are the container's own.
 ---@param container table
 ---@param content tycho.nn.Content
 ---@return any[] values
@@ -98,9 +98,12 @@ local function list_class(name, content)
   end
 
   local function append(list, value)
-    local number, fields = #list, records[list].fields
-    while rawget(fields, tostring(number)) do number = number + 1 end
+    local record, values, keys = records[list], items_of(list, content)
+    local number = #values
+    while rawget(record.fields, tostring(number)) do number = number + 1 end
     members.store(list, tostring(number), value, content.kind)
+    values[#values + 1], keys[#keys + 1] = value, tostring(number)
+    record.items = { keys = keys, values = values } -- saves a search of the whole list for each item
   end
 
   ---Replaces every item, and numbers them anew.

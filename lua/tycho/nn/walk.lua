@@ -20,7 +20,7 @@ local records, is_plain, is_tensor = members.records, class.is_plain, core.is_te
 ---@field prefix string?
 ---@field new boolean? the module was just made, so results of ops that it holds are no activations kept by `forward`
 
----@type table<any, boolean>
+---@type table<table, table<any, boolean>>
 local reported = setmetatable({}, { __mode = "k" })
 
 ---@param prefix string
@@ -28,24 +28,26 @@ local reported = setmetatable({}, { __mode = "k" })
 ---@return string
 local function join(prefix, name) return prefix == "" and tostring(name) or prefix .. "." .. tostring(name) end
 
----Warns, once, of something that looks trainable but that no optimiser will be given.
----@param value any
----@param path string
+---Warns, once for each field, of something that looks trainable but that no optimiser will be given.
+---@param holder table
+---@param key any
+---@param prefix string
 ---@param reason string
-local function report(value, path, reason)
-  if reported[value] then return end
-  reported[value] = true
-  errors.warn("'%s' will not be trained or saved: %s", path, reason)
+local function report(holder, key, prefix, reason)
+  local keys = reported[holder] or setmetatable({}, getmetatable(reported))
+  if keys[key] then return end
+  reported[holder], keys[key] = keys, true
+  errors.warn("'%s' will not be trained or saved: %s", join(prefix, members.name_of(key) or key), reason)
 end
 
 ---@param search tycho.nn.Search
----@param tensor tycho.Tensor no parameter and no buffer
+---@param holder table
+---@param key any of a tensor that is no parameter and no buffer
 ---@param prefix string
----@param key any
-local function check_loose(search, tensor, prefix, key)
+local function check_loose(search, holder, key, prefix)
+  local tensor = holder[key]
   if tensor.requires_grad and (search.new or tensor.is_leaf) then
-    report(tensor, join(prefix, members.name_of(key) or key),
-      "it requires grad but is no parameter; wrap it in nn.Parameter(...)")
+    report(holder, key, prefix, "it requires grad but is no parameter; wrap it in nn.Parameter(...)")
   end
 end
 
@@ -67,10 +69,10 @@ local function keys_of(search, plain, prefix)
       if members.name_of(key) then
         keys[#keys + 1] = key
       elseif member then
-        report(value, join(prefix, key), "its key is no name and no position (positions start at 1)")
+        report(plain, key, prefix, "its key is no name and no position (positions start at 1)")
       end
     elseif is_tensor(value) then
-      check_loose(search, value, prefix, key)
+      check_loose(search, plain, key, prefix)
     end
   end
   table.sort(keys, positions_then_names)
@@ -95,7 +97,7 @@ local function walk(root, search)
     local fields, slot_of = record.fields, record.slot_of
     for key, value in next, fields do
       if not slot_of[key] and is_tensor(value) then
-        check_loose(search, value, path == "" and class.name(module) or path, key)
+        check_loose(search, fields, key, path == "" and class.name(module) or path)
       end
     end
     for _, slot in ipairs(record.slots) do
