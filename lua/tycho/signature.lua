@@ -102,6 +102,7 @@ return function(name, text)
     end
     local values, count = { ... }, select("#", ...)
     local last = values[count]
+    ---@type table|false
     local keywords = is_plain(last) and not is_value(last, count <= positional and parameters[count] or nil) and last
     if keywords then
       values[count], count = nil, count - 1

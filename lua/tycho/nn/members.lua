@@ -18,7 +18,7 @@ local marked = require("tycho.nn.parameter").marked
 ---@field fields table
 ---@field metatable table
 ---@field slots tycho.nn.Slot[] in order of assignment
----@field slot_of table<any, tycho.nn.Slot>
+---@field slot_of table<any, tycho.nn.Slot?>
 ---@field items { keys: any[], values: any[] }? a container's contents, kept until the next assignment
 ---@field hooks table<string, table[]>?
 
@@ -56,7 +56,8 @@ end
 ---@return tycho.nn.Slot?
 function members.store(module, key, value, kind)
   local record = records[module]
-  local slots, slot = record.slots, record.slot_of[key]
+  local slots = record.slots
+  local slot = record.slot_of[key] ---@type tycho.nn.Slot?
   if slot or kind then record.items = nil end
   if slot and slot.kind ~= kind then
     local position = #slots
@@ -65,7 +66,7 @@ function members.store(module, key, value, kind)
     slot = nil
   end
   if kind and not slot then
-    slot = { key = key, name = members.name_of(key), kind = kind }
+    slot = { key = key, name = assert(members.name_of(key)), kind = kind }
     slots[#slots + 1] = slot
   end
   record.fields[key], record.slot_of[key] = value, slot
@@ -93,7 +94,8 @@ function members.assign(module, key, value)
       errors.raise("%s: expected a name or a position as the key of a %s, got %s (positions start at 1)",
         class.name(module), kind, key)
     end
-    kind = nil
+    members.store(module, key, value, nil)
+    return
   end
   members.store(module, key, value, kind)
 end

@@ -84,7 +84,8 @@ end
 ---@param search tycho.nn.Search
 ---@return tycho.nn.Entry[]
 local function walk(root, search)
-  local entries, skipped, visit = {}, {}, nil
+  local entries, skipped = {}, {}
+  local visit ---@type fun(value: any, path: string, depth: integer)
 
   local function add(entry)
     if skipped[entry.value] then return end

@@ -39,6 +39,7 @@ local function position_of(name, index, count)
     errors.raise("%s: expected a position from 1 to %d, got %s%s", name, count,
       math.type(index) and index or core.type(index), whole == 0 and " (positions start at 1)" or "")
   end
+  ---@cast whole integer
   return whole < 0 and whole + count + 1 or whole
 end
 
