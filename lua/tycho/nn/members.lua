@@ -80,6 +80,7 @@ end
 function members.assign(module, key, value)
   local slot = records[module].slot_of[key]
   local held = slot and slot.kind
+  ---@type tycho.nn.Kind?
   local kind = marked[value] and "parameter" or (records[value] or class.is_plain(value)) and "child" or nil
   if value == false or (held == "buffer" and not kind and (value == nil or core.is_tensor(value))) then
     kind = held
