@@ -8,7 +8,7 @@ set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math -fno-plt)
 add_compile_definitions(_GNU_SOURCE TY_VERSION="${PROJECT_VERSION}")
 include_directories(core core/include)
 
@@ -51,6 +51,13 @@ target_include_directories(core SYSTEM PRIVATE ${LUA_INCDIR})
 target_link_libraries(core PRIVATE engine)
 target_link_options(core PRIVATE -Wl,-z,nodelete) # lua_close unloads modules, and the pool's threads run on
 set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
+
+# A small op passes through a dozen files, so inlining across them pays. The vector kernels keep their own flags.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_ipo)
+if(has_ipo)
+  set_target_properties(engine core PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+endif()
 
 # Writes the tycho command, given the ways from its folder to the Lua files and to the module.
 function(add_launcher output LUA_FROM_BIN LIB_FROM_BIN)

@@ -96,7 +96,7 @@ static inline bool read_single(matcher *m, int index, ty_type type, ty_value *ou
   }
   case TY_T_GENERATOR:
     out->tag = TY_V_GENERATOR;
-    out->generator = (ty_generator *)ty_lua_to_object(m->L, m->b, index, TY_LUA_GENERATOR);
+    out->generator = (ty_generator *)ty_lua_to_object(m->L, m->b, index, &ty_generator_class);
     return out->generator || wrong_type(m, index);
   }
   return false;

@@ -69,7 +69,7 @@ static int add_hook(lua_State *L) {
 
 static ty_node *check_node(lua_State *L, const char *method) {
   ty_binding *b = ty_lua_enter(L);
-  ty_node *node = (ty_node *)ty_lua_to_object(L, b, 1, TY_LUA_NODE);
+  ty_node *node = (ty_node *)ty_lua_to_object(L, b, 1, &ty_node_object_class);
   if (!node) ty_lua_bad_argument(L, b, method, 1, "self", "grad_fn");
   return node;
 }

@@ -30,7 +30,8 @@ typedef enum {
 
 typedef struct {
   ty_object *object; /* owned; NULL while the slot is free */
-  uint64_t stamp;    /* grows with each slot taken */
+  const void *handle; /* the address of its userdata */
+ uint64_t stamp; /* grows with each slot taken */
   uint32_t generation;
   uint32_t next_free;
   bool newborn;    /* its userdata is still being made */
@@ -138,14 +139,18 @@ static inline void *ty_lua_test(lua_State *L, const ty_binding *b, int index, ty
   return matches ? lua_touserdata(L, index) : NULL;
 }
 
-/* The object at `index`, borrowed, or NULL; also NULL for a handle that was collected and then resurrected. */
-static inline ty_object *ty_lua_to_object(lua_State *L, const ty_binding *b, int index, ty_lua_kept metatable) {
-  const ty_handle *handle = ty_lua_test(L, b, index, metatable);
-  return handle && b->slots[handle->slot].generation == handle->generation ? b->slots[handle->slot].object : NULL;
+/* The object of that class at `index`, borrowed, or NULL; also NULL for a handle that was collected and then
+   resurrected. A userdata is a handle if its slot points back at it, which is quicker to ask than its metatable. */
+static inline ty_object *ty_lua_to_object(lua_State *L, const ty_binding *b, int index, const ty_class *type) {
+  const ty_handle *handle = lua_touserdata(L, index);
+  if (!handle || lua_rawlen(L, index) != sizeof *handle || handle->slot - 1 >= b->slot_count) return NULL;
+  const ty_slot *slot = &b->slots[handle->slot];
+  bool current = slot->handle == handle && slot->generation == handle->generation;
+  return current && slot->object->type == type ? slot->object : NULL;
 }
 
 static inline ty_tensor *ty_lua_to_tensor(lua_State *L, const ty_binding *b, int index) {
-  return (ty_tensor *)ty_lua_to_object(L, b, index, TY_LUA_TENSOR);
+  return (ty_tensor *)ty_lua_to_object(L, b, index, &ty_tensor_class);
 }
 
 ty_tensor *ty_lua_check_tensor(lua_State *L, ty_binding *b, const char *word, int index, const char *name);

@@ -1,7 +1,11 @@
 /* Paces Lua's collector, which sees a tensor as a few bytes, by the memory that the engine really holds. */
 #include "binding.h"
 
-enum { MIB = 1 << 20, MIN_REFS = 1000 };
+enum {
+ MIB = 1 << 20,
+ MIN_STEP = 256 << 10, /* small tensors then die, and are reused, while they are still in the cache */
+ MIN_REFS = 1000,
+};
 
 /* The sentinel is garbage from birth, so its finalizer runs once for each cycle of the collector. */
 static void push_sentinel(lua_State *L, const ty_binding *b) {
@@ -58,7 +62,7 @@ void ty_lua_pace(lua_State *L, ty_binding *b) {
     return;
   }
   size_t heap = (size_t)lua_gc(L, LUA_GCCOUNT) << 10;
-  size_t step = TY_MAX(TY_MAX((size_t)MIB, heap / 16), pacer->boost);
+  size_t step = TY_MAX(TY_MAX((size_t)MIN_STEP, heap / 16), pacer->boost);
   size_t slack = TY_MAX(TY_MAX(step, heap), pacer->peak / 8);
   pacer->allocated += *live - TY_MIN(pacer->floor, *live);
   /* In generational mode this is one young collection. In incremental mode it finishes a cycle, and returns 1. */
@@ -71,5 +75,5 @@ void ty_lua_pace(lua_State *L, ty_binding *b) {
   if (full) adapt_boost(pacer, heap, step, survived - TY_MIN(survived, *live));
   if (full || whole) pacer->peak = TY_MAX(*live, pacer->peak - pacer->peak / 10);
   pacer->floor = *live;
-  pacer->trigger = *live + TY_MAX(TY_MAX((size_t)MIB, whole ? heap : heap / 16), pacer->boost);
+  pacer->trigger = *live + TY_MAX(TY_MAX((size_t)MIN_STEP, whole ? heap : heap / 16), pacer->boost);
 }

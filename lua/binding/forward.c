@@ -44,7 +44,7 @@ ty_status ty_lua_push_forward(ty_host *host, const ty_push *push) {
 }
 
 static ty_node *check_node(lua_State *L, ty_binding *b, int index) {
-  ty_node *node = (ty_node *)ty_lua_to_object(L, b, index, TY_LUA_NODE);
+  ty_node *node = (ty_node *)ty_lua_to_object(L, b, index, &ty_node_object_class);
   luaL_argcheck(L, node && !ty_is_leaf_node(node), index, "expected the node of a call");
   return node;
 }

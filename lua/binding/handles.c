@@ -81,6 +81,7 @@ static void push_new(lua_State *L, ty_binding *b, ty_object *object) {
   ty_handle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
   if (TY_UNLIKELY(b->mirrored)) ty_lua_unmirror(b);
   *handle = (ty_handle){index, ++b->slots[index].generation};
+  b->slots[index].handle = handle;
   ty_lua_push_kept(L, b, metatable_of(object));
   lua_setmetatable(L, -2);
   ty_lua_push_kept(L, b, TY_LUA_HANDLES);

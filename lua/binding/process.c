@@ -73,7 +73,7 @@ static int new_generator(lua_State *L) {
 /* generator_state(generator [, seed, counter]) -> the seed and the counter before */
 static int generator_state(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  ty_generator *generator = (ty_generator *)ty_lua_to_object(L, b, 1, TY_LUA_GENERATOR);
+  ty_generator *generator = (ty_generator *)ty_lua_to_object(L, b, 1, &ty_generator_class);
   if (!generator) ty_lua_bad_argument(L, b, "Generator", 1, "self", "Generator");
   lua_Integer seed = (lua_Integer)generator->seed, counter = (lua_Integer)generator->counter;
   generator->seed = (uint64_t)luaL_optinteger(L, 2, seed);
