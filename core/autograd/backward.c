@@ -30,10 +30,12 @@ typedef struct {
   int target; /* where to note the node's entry */
 } lead;
 
+/* It starts in `room`, which is enough for a small graph. */
 typedef struct {
   void *items;
   int count;
   size_t bytes;
+  int64_t room[32];
 } vector;
 
 typedef struct {
@@ -49,21 +51,53 @@ typedef struct {
 
 #define AT(vector, type, index) (((type *)(vector).items)[index])
 
+static void free_items(const pass *self, vector *list) {
+  if (list->items != list->room) ty_heap_free(&self->engine->heap, list->items, list->bytes);
+}
+
+static ty_status grow(const pass *self, vector *list, int count, size_t size) {
+  if (count > INT32_MAX - list->count) return ty_fail(TY_ENOMEM, "the graph is too large");
+  size_t bytes = 2 * size * ((size_t)list->count + (size_t)count);
+  void *items = ty_heap_alloc(&self->engine->heap, bytes);
+  if (!items) return TY_ENOMEM;
+  memcpy(items, list->items, (size_t)list->count * size);
+  free_items(self, list);
+  list->items = items;
+  list->bytes = bytes;
+  return TY_OK;
+}
+
 /* Adds `count` zeroed items. */
-static inline ty_status extend(pass *self, vector *list, int count, size_t size) {
+static inline __attribute__((always_inline)) ty_status extend(pass *self, vector *list, int count, size_t size) {
   size_t used = (size_t)list->count * size, added = (size_t)count * size;
-  if (TY_UNLIKELY(used + added > list->bytes || !list->items)) {
-    if (count > INT32_MAX - list->count) return ty_fail(TY_ENOMEM, "the graph is too large");
-    size_t bytes = TY_MAX(2 * (used + added), (size_t)512);
-    void *items = ty_heap_alloc(&self->engine->heap, bytes);
-    if (!items) return TY_ENOMEM;
-    if (list->items) memcpy(items, list->items, used);
-    ty_heap_free(&self->engine->heap, list->items, list->bytes);
-    *list = (vector){items, list->count, bytes};
-  }
+  if (TY_UNLIKELY(used + added > list->bytes)) TY_TRY(grow(self, list, count, size));
   memset((char *)list->items + used, 0, added);
   list->count += count;
   return TY_OK;
+}
+
+#define VECTORS(self)                                                                                                  \
+  {                                                                                                                    \
+    &(self)->edges, &(self)->entries, &(self)->targets, &(self)->slots, &(self)->leads, &(self)->pointers,             \
+        &(self)->flags                                                                                                 \
+  }
+
+static void open_pass(pass *self, ty_engine *engine, const ty_pass_request *request) {
+  vector *vectors[] = VECTORS(self);
+  self->engine = engine;
+  self->request = request;
+  for (int i = 0; i < TY_COUNT(vectors); i++) {
+    vectors[i]->items = vectors[i]->room;
+    vectors[i]->count = 0;
+    vectors[i]->bytes = sizeof vectors[i]->room;
+  }
+}
+
+static void close_pass(pass *self) {
+  vector *vectors[] = VECTORS(self);
+  for (int i = 0; i < self->slots.count; i++) ty_release(AT(self->slots, slot, i).grad);
+  for (int i = 0; i < self->edges.count; i++) ty_node_release(AT(self->edges, ty_edge, i).node);
+  for (int i = 0; i < TY_COUNT(vectors); i++) free_items(self, vectors[i]);
 }
 
 /* Planning */
@@ -378,7 +412,8 @@ static ty_status run(pass *self) {
 }
 
 ty_status ty_reaches_older(bool *out, ty_engine *engine, ty_tensors tensors, uint64_t serial) {
-  pass self = {.engine = engine};
+  pass self;
+  open_pass(&self, engine, NULL);
   ty_status status = TY_OK;
   for (int i = 0; i < tensors.count && status == TY_OK; i++) {
     ty_edge edge = {0};
@@ -393,22 +428,19 @@ ty_status ty_reaches_older(bool *out, ty_engine *engine, ty_tensors tensors, uin
       if (node->edges[i].node) status = push_lead(&self, node->edges[i].node, 0);
     last = node;
   }
-  ty_heap_free(&engine->heap, self.leads.items, self.leads.bytes);
+  close_pass(&self);
   return status;
 }
 
 ty_status ty_backward(ty_engine *engine, const ty_pass_request *request) {
-  pass self = {.engine = engine, .request = request};
+  pass self;
+  open_pass(&self, engine, request);
   ty_modes modes = engine->modes;
   engine->modes.flags &= ~(uint32_t)(TY_MODE_NO_GRAD | TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE);
   if (!request->create_graph) engine->modes.flags |= TY_MODE_NO_GRAD;
   engine->inspections++;
   ty_status status = run(&self);
   engine->modes = modes;
-  for (int i = 0; i < self.slots.count; i++) ty_release(AT(self.slots, slot, i).grad);
-  for (int i = 0; i < self.edges.count; i++) ty_node_release(AT(self.edges, ty_edge, i).node);
-  const vector *vectors[] = {&self.edges, &self.entries,  &self.targets, &self.slots,
-                             &self.leads, &self.pointers, &self.flags};
-  for (int i = 0; i < TY_COUNT(vectors); i++) ty_heap_free(&engine->heap, vectors[i]->items, vectors[i]->bytes);
+  close_pass(&self);
   return status;
 }

@@ -136,7 +136,12 @@ static bool read_list(matcher *m, int index, const ty_param *param, bool names, 
     for (int i = 0; i < param->repeat; i++) out->integers[i] = one.integer;
     return true;
   }
-  ty_table_keys keys = ty_lua_scan(L, index);
+  bool is_shape = !names && lua_getmetatable(L, index);
+  if (is_shape) { /* which needs no search for holes and names */
+    is_shape = lua_topointer(L, -1) == m->b->metatables[TY_LUA_SHAPE];
+    lua_pop(L, 1);
+  }
+  ty_table_keys keys = is_shape ? (ty_table_keys){.length = (lua_Integer)lua_rawlen(L, index)} : ty_lua_scan(L, index);
   if (keys.holes) return misfit(m, TY_MISFIT_TYPE, "a table with a hole");
   if (keys.names && !names) return misfit(m, TY_MISFIT_TYPE, "a table with names (keywords go in the last table)");
   if (!new_list(m, param, keys.length, out)) return false;

@@ -3,8 +3,9 @@
 
 /* Reads a tensor, a sequence of tensors or nil into an owned value. */
 static ty_status read_tensors(ty_value *out, lua_State *L, ty_binding *b, int index, const char *name, bool holes) {
-  static const ty_param one = {.type = TY_T_TENSOR, .optional = true}, full = {.type = TY_T_TENSOR, .list = true},
+  static const ty_param one = {.type = TY_T_TENSOR}, full = {.type = TY_T_TENSOR, .list = true},
                         sparse = {.type = TY_T_TENSOR, .list = true, .optional_entries = true};
+  if (index > 1 && lua_isnil(L, index)) return TY_OK; /* only the outputs are required */
   if (ty_lua_read_value(out, L, b, index, !lua_istable(L, index) ? &one : holes ? &sparse : &full) == TY_OK)
     return TY_OK;
   return ty_fail(TY_EVALUE, "'%s': %s", name, ty_last_error());
@@ -51,6 +52,19 @@ static int differentiate(lua_State *L, bool collects) {
 
 static int backward(lua_State *L) { return differentiate(L, false); }
 static int grad(lua_State *L) { return differentiate(L, true); }
+
+/* tycho.autograd.grad. A call with only outputs and a sequence of inputs has no keywords for the helper to read. */
+static int public_grad(lua_State *L) {
+  if (lua_gettop(L) == 2 && lua_istable(L, 2) && lua_rawlen(L, 2) > 0) {
+    lua_pushnil(L);
+    lua_insert(L, 2);
+  } else {
+    ty_lua_push_helper(L, ty_lua_enter(L), "read_grad");
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, MATERIALIZE);
+  }
+  return grad(L);
+}
 
 /* add_hook(tensor, fn) -> node, output, id */
 static int add_hook(lua_State *L) {
@@ -121,13 +135,9 @@ static int checkpoint(lua_State *L) {
 }
 
 void ty_lua_open_autograd(lua_State *L, ty_binding *b) {
-  static const luaL_Reg functions[] = {{"backward", backward},
-                                       {"grad", grad},
-                                       {"add_hook", add_hook},
-                                       {"remove_hook", remove_hook},
-                                       {"node_name", node_name},
-                                       {"checkpoint", checkpoint},
-                                       {0}};
+  static const luaL_Reg functions[] = {
+      {"backward", backward},       {"grad", grad},           {"public_grad", public_grad}, {"add_hook", add_hook},
+      {"remove_hook", remove_hook}, {"node_name", node_name}, {"checkpoint", checkpoint},   {0}};
   ty_lua_add_functions(L, b, functions);
   lua_getfield(L, -1, "members");
   ty_lua_add_functions(L, b, (const luaL_Reg[]){{"retain_grad", retain_grad}, {"detach_", detach_in_place}, {0}});

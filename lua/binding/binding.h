@@ -29,9 +29,9 @@ typedef enum {
 } ty_lua_kept;
 
 typedef struct {
-  ty_object *object; /* owned; NULL while the slot is free */
+  ty_object *object;  /* owned; NULL while the slot is free */
   const void *handle; /* the address of its userdata */
- uint64_t stamp; /* grows with each slot taken */
+  uint64_t stamp;     /* grows with each slot taken */
   uint32_t generation;
   uint32_t next_free;
   bool newborn;    /* its userdata is still being made */
@@ -64,6 +64,7 @@ typedef struct ty_binding {
   int refs; /* values held for the engine */
   bool active, mirrored, closed;
   struct ty_holder *holders, *top_holder;
+  struct ty_context_frame *frames; /* the innermost */
 
   char *root; /* how the chunk names of Tycho's own Lua files start */
 } ty_binding;
@@ -290,6 +291,7 @@ void ty_lua_open_modes(lua_State *L, ty_binding *b);
 void ty_lua_open_tensor(lua_State *L, ty_binding *b);
 void ty_lua_open_elements(lua_State *L, ty_binding *b);
 void ty_lua_open_autograd(lua_State *L, ty_binding *b);
+void ty_lua_open_context(lua_State *L, ty_binding *b);
 void ty_lua_open_function(lua_State *L, ty_binding *b);
 void ty_lua_open_forward(lua_State *L, ty_binding *b);
 void ty_lua_open_extension(lua_State *L, ty_binding *b);

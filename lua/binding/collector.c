@@ -2,9 +2,9 @@
 #include "binding.h"
 
 enum {
- MIB = 1 << 20,
- MIN_STEP = 256 << 10, /* small tensors then die, and are reused, while they are still in the cache */
- MIN_REFS = 1000,
+  MIB = 1 << 20,
+  MIN_STEP = 256 << 10, /* small tensors then die, and are reused, while they are still in the cache */
+  MIN_REFS = 1000,
 };
 
 /* The sentinel is garbage from birth, so its finalizer runs once for each cycle of the collector. */

@@ -15,7 +15,8 @@ static int push_body(lua_State *L, ty_binding *b, void *context) {
   lua_setfield(L, -2, "tangents");
   ty_lua_give(L, b, &ty_node_retain(push->node)->object);
   lua_setfield(L, -2, "node");
-  ty_context_push(L, b, push->node);
+  lua_pushboolean(L, ty_context_push(L, b, push->node));
+  lua_setfield(L, -3, "materializes");
   lua_setfield(L, -2, "ctx");
   lua_pushstring(L, recording->word);
   lua_setfield(L, -2, "name");

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Function.apply. Its upvalues after the binding: */
-enum { NAME = 2, FORWARD, BACKWARD, RULE, SETUP_CONTEXT, SETTINGS };
+enum { NAME = 2, FORWARD, CLASS, RULE, SETUP_CONTEXT, SETTINGS };
 
 typedef struct {
   bool once, warned;
@@ -20,6 +20,8 @@ typedef struct {
 typedef struct {
   const char *word;
   settings *settings;
+  ty_context_frame frame;
+  ty_forward_watcher watcher; /* here, since an error leaves the body before the modes are restored */
   value_array args, returned, outputs;
   uint32_t *versions; /* of the inputs, before the forward */
   int version_count;
@@ -27,8 +29,8 @@ typedef struct {
   int rule; /* in the registry, while there are tangents */
 } application;
 
-/* The stack of an application: copies of the upvalues that are functions, then the arguments. */
-enum { AT_FORWARD = 1, AT_BACKWARD, AT_RULE, AT_SETUP, AT_ARGS };
+/* The stack of an application: copies of four upvalues, then the arguments. */
+enum { AT_FORWARD = 1, AT_CLASS, AT_RULE, AT_SETUP, AT_ARGS };
 
 static void *allocate(lua_State *L, ty_binding *b, const char *word, size_t bytes) {
   void *memory = ty_heap_alloc(&b->engine.heap, bytes);
@@ -79,38 +81,38 @@ static bool holds(value_array values, const ty_tensor *tensor) {
 }
 
 /* Leaves the ctx and then the results on the stack. */
-static void run_forward(lua_State *L, ty_binding *b, application *call, const ty_recording *recording) {
+static void run_forward(lua_State *L, ty_binding *b, application *call) {
   int count = call->args.count, ctx = AT_ARGS + count;
   bool separate = !lua_isnil(L, AT_SETUP);
-  ty_context_push_new(L, b, recording, count);
+  call->frame.args = call->args.at;
+  call->frame.arg_count = count;
+  ty_context_push_new(L, &call->frame, AT_CLASS);
   lua_pushvalue(L, AT_FORWARD);
   if (!separate) lua_pushvalue(L, ctx);
   for (int i = 0; i < count; i++) lua_pushvalue(L, AT_ARGS + i);
   ty_lua_focus(L, b);
   ty_modes modes = b->engine.modes;
-  ty_forward_watcher watcher;
-  ty_watch_forward(&watcher, &b->engine, call->word, &call->settings->warned, call->args.at, count);
+  ty_watch_forward(&call->watcher, &b->engine, call->word, &call->settings->warned, call->args.at, count);
   b->engine.modes.flags |= TY_MODE_NO_GRAD;
-  int outcome = lua_pcall(L, count + !separate, LUA_MULTRET, 0), results = lua_gettop(L) - ctx;
-  if (outcome == LUA_OK && separate && lua_checkstack(L, count + results + LUA_MINSTACK)) {
+  lua_call(L, count + !separate, LUA_MULTRET);
+  int results = lua_gettop(L) - ctx;
+  luaL_checkstack(L, count + results + LUA_MINSTACK, NULL);
+  if (separate) {
     ty_lua_push_helper(L, b, "setup_function");
     lua_pushvalue(L, AT_SETUP);
     lua_pushinteger(L, count);
     for (int i = AT_ARGS; i <= ctx + results; i++) lua_pushvalue(L, i);
-    outcome = lua_pcall(L, 2 + count + 1 + results, 0, 0);
+    lua_call(L, 2 + count + 1 + results, 0);
   }
   ty_lua_focus(L, b);
   b->engine.modes = modes;
-  if (outcome != LUA_OK) lua_error(L);
-  luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
 }
 
 /* Counts the writes that the forward declared, and refuses those that it did not. */
-static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_recording *recording, int ctx) {
-  int dirty = ty_context_note(L, ctx, TY_NOTE_DIRTY);
-  for (int i = 1; i <= dirty; i++, lua_pop(L, 1)) {
-    lua_rawgeti(L, -1, i);
-    ty_tensor *tensor = ty_lua_to_tensor(L, b, -1);
+static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_recording *recording) {
+  const ty_value *dirty = &call->frame.notes[TY_NOTE_DIRTY];
+  for (int i = 1; i <= dirty->count; i++) {
+    ty_tensor *tensor = dirty->tensors[i - 1];
     if (!tensor || !holds(call->args, tensor) || !holds(call->returned, tensor))
       ty_lua_fail(L, b, call->word, "mark_dirty: tensor %d must be an argument of forward, and one of its results", i);
     if (!ty_version_of(tensor)) ty_lua_raise(L, b, TY_ENOMEM, call->word);
@@ -118,12 +120,11 @@ static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_rec
     recording->mutated = TY_ALL_ARGS;
     if (ty_is_recording(&b->engine)) TY_LUA_TRY(L, b, call->word, ty_check_write(tensor, &recording->recorded));
   }
-  lua_pop(L, 1);
   const uint32_t *version = call->versions;
   EACH_TENSOR(slot, call->args) {
     const ty_tensor *input = *slot;
     if (!input || *version++ == ty_version_count(input) || !(recording->recorded || recording->levels)) continue;
-    if ((ty_requires_grad(input) || ty_levels_of(input)) && !ty_context_names(L, b, ctx, TY_NOTE_DIRTY, input))
+    if ((ty_requires_grad(input) || ty_levels_of(input)) && !ty_context_names(&call->frame, TY_NOTE_DIRTY, input))
       ty_lua_fail(L, b, call->word,
                   "its forward changed an argument in place, by %s: say so with ctx:mark_dirty(x), "
                   "and return x",
@@ -131,13 +132,13 @@ static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_rec
   }
 }
 
-static void claim_outputs(lua_State *L, ty_binding *b, application *call, int ctx, uint64_t started) {
+static void claim_outputs(lua_State *L, ty_binding *b, application *call, uint64_t started) {
   int count = call->returned.count;
   call->outputs = (value_array){allocate(L, b, call->word, sizeof(ty_value) * (size_t)count), count};
   for (int i = 0; i < count; i++)
     TY_LUA_TRY(L, b, call->word, ty_value_copy(&call->outputs.at[i], &b->engine, call->returned.at[i]));
   EACH_TENSOR(slot, call->outputs) {
-    if (*slot && !ty_context_names(L, b, ctx, TY_NOTE_DIRTY, *slot))
+    if (*slot && !ty_context_names(&call->frame, TY_NOTE_DIRTY, *slot))
       TY_LUA_TRY(L, b, call->word, ty_claim_result(slot, started));
   }
 }
@@ -164,13 +165,13 @@ static int apply_body(lua_State *L, ty_binding *b, void *context) {
     if (*slot) *version++ = ty_version_count(*slot);
   }
   uint64_t started = engine->serial;
-  run_forward(L, b, call, &recording);
+  run_forward(L, b, call);
   int results = lua_gettop(L) - ctx;
   read_values(&call->returned, L, b, call->word, ctx + 1, results, recording.tracked ? "check_result" : NULL);
-  settle_writes(L, b, call, &recording, ctx);
+  settle_writes(L, b, call, &recording);
   if (!recording.recorded && !recording.levels) return results;
 
-  claim_outputs(L, b, call, ctx, started);
+  claim_outputs(L, b, call, started);
   recording.outputs = call->outputs.at;
   recording.output_values = results;
   if (!ty_count_outputs(&recording)) return results;
@@ -178,7 +179,7 @@ static int apply_body(lua_State *L, ty_binding *b, void *context) {
     lua_pushvalue(L, AT_RULE);
     call->rule = luaL_ref(L, LUA_REGISTRYINDEX);
   }
-  ty_context_call details = {ctx, AT_BACKWARD, count, call->settings->once, call->rule, call->returned.at};
+  ty_context_call details = {&call->frame, ctx, call->settings->once, call->rule, call->returned.at};
   ty_context_record(&call->node, L, b, &recording, &details);
   for (int i = 0; i < results; i++) {
     const ty_value *output = &call->outputs.at[i];
@@ -195,7 +196,9 @@ static int apply(lua_State *L) {
                       .settings = lua_touserdata(L, lua_upvalueindex(SETTINGS))};
   for (int i = FORWARD; i <= SETUP_CONTEXT; i++) lua_pushvalue(L, lua_upvalueindex(i));
   lua_rotate(L, 1, AT_ARGS - 1);
+  ty_context_enter(b, &call.frame);
   ty_status status = ty_lua_protect(b, apply_body, &call, lua_gettop(L), false);
+  ty_context_leave(b, &call.frame);
   free_values(&call.args, &b->engine);
   free_values(&call.returned, &b->engine);
   free_values(&call.outputs, &b->engine);
@@ -206,11 +209,12 @@ static int apply(lua_State *L) {
   return lua_gettop(L);
 }
 
-/* new_function(name, forward, backward, rule, setup_context, once) -> apply */
+/* new_function(name, forward, context class, rule, setup_context, once) -> apply */
 static int new_function(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   bool once = lua_toboolean(L, SETTINGS - 1);
   luaL_checkstring(L, 1);
+  luaL_checktype(L, CLASS - 1, LUA_TTABLE);
   lua_settop(L, SETUP_CONTEXT - 1);
   lua_pushlightuserdata(L, b);
   lua_insert(L, 1);
@@ -223,7 +227,7 @@ static int new_function(lua_State *L) {
 
 typedef struct {
   ty_derivative derivative;
-  int backward, setup_context; /* in the registry */
+  int class, setup_context; /* in the registry */
   bool once;
 } op_backward;
 
@@ -231,6 +235,7 @@ typedef struct {
   ty_node **out;
   const op_backward *self;
   ty_recording *recording;
+  ty_context_frame frame;
 } op_record;
 
 static void push_setup_arguments(lua_State *L, ty_binding *b, const ty_recording *recording) {
@@ -248,13 +253,12 @@ static void push_setup_arguments(lua_State *L, ty_binding *b, const ty_recording
 }
 
 static int record_body(lua_State *L, ty_binding *b, void *context) {
-  const op_record *job = context;
-  int positional = job->recording->op->schema->positional;
-  ty_context_push_new(L, b, job->recording, positional);
-  lua_rawgeti(L, LUA_REGISTRYINDEX, job->self->backward);
+  op_record *job = context;
+  lua_rawgeti(L, LUA_REGISTRYINDEX, job->self->class);
+  ty_context_push_new(L, &job->frame, 1);
   if (job->self->setup_context != LUA_REFNIL) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, job->self->setup_context);
-    lua_pushvalue(L, 1);
+    lua_pushvalue(L, 2);
     push_setup_arguments(L, b, job->recording);
     ty_lua_focus(L, b);
     ty_modes modes = b->engine.modes;
@@ -264,20 +268,27 @@ static int record_body(lua_State *L, ty_binding *b, void *context) {
     ty_lua_focus(L, b);
     b->engine.modes = modes;
   }
-  ty_context_call details = {1, 2, positional, job->self->once, job->self->derivative.rule, job->recording->outputs};
+  ty_context_call details = {&job->frame, 2, job->self->once, job->self->derivative.rule, job->recording->outputs};
   ty_context_record(job->out, L, b, job->recording, &details);
   return 0;
 }
 
 static ty_status record_op(ty_node **out, ty_derivative *derivative, ty_recording *recording) {
-  op_record job = {out, (op_backward *)derivative, recording};
-  return ty_lua_protect(ty_binding_of(recording->engine), record_body, &job, 0, false);
+  ty_binding *b = ty_binding_of(recording->engine);
+  op_record job = {out,
+                   (op_backward *)derivative,
+                   recording,
+                   {.args = recording->args, .arg_count = recording->op->schema->positional}};
+  ty_context_enter(b, &job.frame);
+  ty_status status = ty_lua_protect(b, record_body, &job, 0, false);
+  ty_context_leave(b, &job.frame);
+  return status;
 }
 
 static void destroy_op_backward(ty_derivative *derivative, ty_engine *engine) {
   op_backward *self = (op_backward *)derivative;
   lua_State *L = ty_binding_of(engine)->spare;
-  luaL_unref(L, LUA_REGISTRYINDEX, self->backward);
+  luaL_unref(L, LUA_REGISTRYINDEX, self->class);
   luaL_unref(L, LUA_REGISTRYINDEX, self->setup_context);
   if (derivative->rule) luaL_unref(L, LUA_REGISTRYINDEX, derivative->rule);
   free(self);
@@ -288,12 +299,13 @@ static int ref_of(lua_State *L, int index) {
   return luaL_ref(L, LUA_REGISTRYINDEX);
 }
 
-/* register_backward(op, backward or nil, setup_context, place, once, rule) -> id. With nil, only tangents work. */
+/* register_backward(op, context class or nil, setup_context, place, once, rule) -> id. With nil, only tangents work. */
 static int register_backward(lua_State *L) {
   lua_settop(L, 6);
   ty_binding *b = ty_lua_enter(L);
   ty_op *op = ty_lua_check_defined(L, b, 1);
   const char *place = luaL_checkstring(L, 4);
+  luaL_argexpected(L, lua_isnil(L, 2) || lua_istable(L, 2), 2, "table");
   op_backward made = {{.refs = 1,
                        .differentiable = TY_ALL_ARGS,
                        .rule = lua_isnil(L, 6) ? 0 : ref_of(L, 6),
@@ -312,13 +324,6 @@ static int register_backward(lua_State *L) {
 }
 
 void ty_lua_open_function(lua_State *L, ty_binding *b) {
-  static const char *const notes[TY_NOTES] = {"SAVED", "SAVED_FOR_FORWARD", "DIRTY", "CONSTANT", "KEEP_ABSENT"};
   ty_lua_add_functions(
       L, b, (const luaL_Reg[]){{"new_function", new_function}, {"register_backward", register_backward}, {0}});
-  lua_createtable(L, 0, TY_NOTES);
-  for (int i = 0; i < TY_NOTES; i++) {
-    lua_pushlightuserdata(L, (void *)&ty_note_keys[i]);
-    lua_setfield(L, -2, notes[i]);
-  }
-  lua_setfield(L, -2, "notes");
 }

@@ -95,7 +95,6 @@ __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
   export_kept(L, b, "dtype_metatable", TY_LUA_DTYPE);
   export_kept(L, b, "op_metatable", TY_LUA_OP);
   export_kept(L, b, "shape_metatable", TY_LUA_SHAPE);
-  export_kept(L, b, "context_metatable", TY_LUA_CONTEXT);
   ty_lua_open_errors(L, b);
   ty_lua_open_values(L, b);
   ty_lua_open_calls(L, b);
@@ -104,6 +103,7 @@ __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
   ty_lua_open_tensor(L, b);
   ty_lua_open_elements(L, b);
   ty_lua_open_autograd(L, b);
+  ty_lua_open_context(L, b);
   ty_lua_open_function(L, b);
   ty_lua_open_forward(L, b);
   ty_lua_open_extension(L, b);

@@ -169,7 +169,8 @@ static bool run_directly(const ty_tiled *job, int64_t n) {
     if (array->dtype != job->dtypes[k]) return false;
     data[k] = array->data;
     if (array->numel == n && ty_array_is_contiguous(array)) continue;
-    if (array->numel != 1) return false;
+    for (int axis = 0; axis < array->ndim; axis++)
+      if (array->shape[axis] > 1 && array->stride[axis] != 0) return false;
     TY_ISA(ty_repeat)(tiles[k], array->data, ty_dtype_size(array->dtype), n);
     data[k] = tiles[k];
   }

@@ -1,53 +1,19 @@
--- The `ctx` of a Function or of an op whose backward is a function, and what the binding asks about such calls.
+-- What the binding asks about a call that has a `ctx`: of a Function, or of an op whose backward is a function.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 
-local is_tensor, notes = core.is_tensor, core.notes
+local is_tensor = core.is_tensor
 
----New for each call. It takes any field.
+---New for each call. It takes any field. Its methods and its two own fields work while its call is running.
 ---@class tycho.Context
 ---@field needs_input_grad (boolean|boolean[])[] one entry an argument; in backward, what this pass needs
----@field saved_tensors (tycho.Tensor|false|nil)[]
+---@field saved_tensors (tycho.Tensor|false|nil)[] reading it is an error if one has been changed in place
+---@field save_for_backward fun(self: tycho.Context, ...: tycho.Tensor|false|nil)
+---@field save_for_forward fun(self: tycho.Context, ...: tycho.Tensor|false|nil) for `jvp`
+---@field mark_dirty fun(self: tycho.Context, ...: tycho.Tensor) the arguments that forward changes, and returns
+---@field mark_non_differentiable fun(self: tycho.Context, ...: tycho.Tensor) results without a derivative
+---@field set_materialize_grads fun(self: tycho.Context, value: boolean) with false, a zero gradient comes as nil
 ---@field [any] any
-local Context = {}
-
-core.context_metatable.__index = Context
-core.context_metatable.__name = "tycho.Context"
-
----Makes a method that notes its tensors in the ctx, where the binding finds them.
----@param name string
----@param key lightuserdata
----@return fun(self: tycho.Context, ...: tycho.Tensor|false|nil)
-local function noting(name, key)
-  return function(self, ...)
-    if type(self) ~= "table" then errors.raise("%s: a method is called with ':', as in ctx:%s(x)", name, name) end
-    local tensors = { [0] = select("#", ...), ... }
-    for i = 1, tensors[0] do
-      if tensors[i] and not is_tensor(tensors[i]) then
-        errors.raise("%s: argument %d: expected Tensor or nil, got %s: other values go in fields of the ctx", name,
-          i + 1, core.type(tensors[i]))
-      end
-    end
-    self[key] = tensors
-  end
-end
-
----Keeps tensors for `backward`, as `ctx.saved_tensors`. It is an error if one is changed in place before then.
-Context.save_for_backward = noting("save_for_backward", notes.SAVED)
----Keeps tensors for `jvp`, as `ctx.saved_tensors`.
-Context.save_for_forward = noting("save_for_forward", notes.SAVED_FOR_FORWARD)
----Names the arguments that `forward` changes in place. It must also return them.
-Context.mark_dirty = noting("mark_dirty", notes.DIRTY)
----Names the results that have no derivative.
-Context.mark_non_differentiable = noting("mark_non_differentiable", notes.CONSTANT)
-
----With false, a gradient or a tangent that is zero comes as nil rather than as a tensor of zeros.
----@param value boolean
-function Context:set_materialize_grads(value)
-  if type(self) ~= "table" then errors.raise("set_materialize_grads: a method is called with ':'") end
-  if type(value) ~= "boolean" then errors.argument("set_materialize_grads", 2, "value", "boolean", value) end
-  self[notes.KEEP_ABSENT] = not value or nil
-end
 
 local context = {}
 

@@ -39,16 +39,16 @@ end
 local read_grad = signature("grad", "outputs: Tensor|table, inputs: Tensor|table, grad_outputs?: Tensor|table, "
   .. FLAGS .. ", *, allow_unused?: boolean, materialize_grads?: boolean")
 
----The gradients of `outputs` with respect to `inputs`, each a tensor or a sequence. No `grad` changes.
----@param ... any outputs, inputs, grad_outputs, retain_graph, create_graph; allow_unused and materialize_grads by name
----@return (tycho.Tensor|false)[] gradients one for each input; false for an unused one under `allow_unused`
-function passes.grad(...)
-  local outputs, inputs = ...
-  if select("#", ...) == 2 and type(inputs) == "table" and inputs[1] then return core.grad(outputs, nil, inputs) end
-  local seeds, retain_graph, create_graph, allow_unused, materialize
-  outputs, inputs, seeds, retain_graph, create_graph, allow_unused, materialize = read_grad(...)
-  return core.grad(outputs, seeds, inputs, retain_graph, create_graph, allow_unused, materialize)
+function core.helpers.read_grad(...)
+  local outputs, inputs, seeds, retain_graph, create_graph, allow_unused, materialize = read_grad(...)
+  return outputs, seeds, inputs, retain_graph, create_graph, allow_unused, materialize
 end
+
+---`grad(outputs, inputs, { grad_outputs, retain_graph, create_graph, allow_unused, materialize_grads })` gives the
+---gradients of `outputs` by `inputs`, each a tensor or a sequence, and changes no `grad`. There is one for each input:
+---false for an unused one under `allow_unused`.
+---@type fun(...: any): (tycho.Tensor|false)[]
+passes.grad = core.public_grad
 
 ---@class tycho.Handle
 ---@field remove fun(self: tycho.Handle)

@@ -19,6 +19,7 @@ local is_tensor = core.is_tensor
 ---@field recorded boolean whether the outputs have a history
 ---@field node tycho.Node
 ---@field ctx tycho.Context?
+---@field materializes boolean whether a `jvp` gets zeros, or nil, for an input without a tangent
 
 ---@alias tycho.TangentRule fun(push: tycho.Push): (tycho.Tensor|false)[]
 
@@ -206,7 +207,7 @@ local function holds_intermediate(push)
   for _, values in ipairs { push.args, push.outputs } do
     for _, tensor in ipairs(flattened(values)) do known[tensor] = true end
   end
-  for _, tensor in ipairs(context.tensors_in(push.ctx)) do
+  for _, tensor in ipairs(context.tensors_in { push.ctx, push.ctx.saved_tensors }) do
     if not known[tensor] and tensor:is_floating_point() and not tensor.requires_grad then return true end
   end
   return false
@@ -218,13 +219,8 @@ end
 ---@return tycho.TangentRule
 function tangents.context_rule(jvp, positional)
   return function(push)
-    local ctx, notes = push.ctx --[[@as tycho.Context]], core.notes
-    local saved = ctx[notes.SAVED_FOR_FORWARD] or ctx[notes.SAVED] or { [0] = 0 }
-    local given = by_argument(push, not ctx[notes.KEEP_ABSENT])
-    local suspect = holds_intermediate(push)
-    ctx.saved_tensors = table.move(saved, 1, saved[0], 1, {})
-    local results = by_output(push, jvp(ctx, table.unpack(given, 1, positional or given.n)))
-    ctx.saved_tensors = nil
+    local given, suspect = by_argument(push, push.materializes), holds_intermediate(push)
+    local results = by_output(push, jvp(push.ctx, table.unpack(given, 1, positional or given.n)))
     for i, result in ipairs(results) do
       if result and suspect then results[i] = core.guard_intermediate(result, push.node) end
     end

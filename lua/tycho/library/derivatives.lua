@@ -121,7 +121,9 @@ function derivatives.prepare(schema, fields, node_name)
   local parameters, results, name = core.signature(schema)
   check_companions(name, fields)
   local rule = rule_of(name, fields, parameters, results)
-  if backward == nil then return rule and function(op, place) return core.register_backward(op, nil, nil, place, false, rule) end end
+  if backward == nil then
+    return rule and function(op, place) return core.register_backward(op, nil, nil, place, false, rule) end
+  end
   if errors.is_callable(backward) then
     require "tycho.autograd.context"
     for _, parameter in ipairs(parameters) do
@@ -130,7 +132,9 @@ function derivatives.prepare(schema, fields, node_name)
           .. "or give a table of formulas", name, parameter.name)
       end
     end
-    return function(op, place) return core.register_backward(op, backward, fields.setup_context, place, once, rule) end
+    return function(op, place)
+      return core.register_backward(op, core.context_class(backward), fields.setup_context, place, once, rule)
+    end
   end
   if backward and type(backward) ~= "table" then
     errors.raise("%s: 'backward': expected a table of formulas, a function or false, got %s", name, core.type(backward))

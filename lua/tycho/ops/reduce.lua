@@ -9,7 +9,7 @@ local op, ops = builtin.op, builtin.ops
 ---@param dims integer[]?
 ---@return tycho.Tensor
 local function with_dims(reduced, shape, dims)
-  local ndim = reduced.ndim
+  local ndim = dims and reduced.ndim or 0
   if not dims or ndim == 0 or ndim == #shape then return reduced end
   if #dims == 1 then return reduced:unsqueeze(dims[1]) end
   local kept = shapes.copy(shape)
