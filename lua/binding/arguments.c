@@ -414,7 +414,8 @@ static __attribute__((noinline)) ty_op *match_leniently(ty_arguments *out, match
   ty_lua_raise(m->L, m->b, TY_EVALUE, op->word);
 }
 
-ty_op *ty_lua_match(ty_arguments *out, lua_State *L, ty_binding *b, ty_op *op, int first, bool flat) {
+static __attribute__((noinline)) ty_op *match_fully(ty_arguments *out, lua_State *L, ty_binding *b, ty_op *op,
+                                                    int first, bool flat) {
   int top = lua_gettop(L);
   matcher m;
   m.L = L;
@@ -428,6 +429,52 @@ ty_op *ty_lua_match(ty_arguments *out, lua_State *L, ty_binding *b, ty_op *op, i
   }
   ty_op *found = try_overloads(out, &m, op, &call, NULL);
   return found ? found : match_leniently(out, &m, op, &call);
+}
+
+/* Most calls pass only tensors and numbers, to parameters that take them as they are. That needs no matcher. */
+
+typedef enum { NO, YES, UNSURE } answer;
+
+static inline answer takes_as_it_is(const ty_param *param, int32_t tag) {
+  if (param->type == TY_T_TENSOR && !param->list) return tag == TY_V_TENSOR ? YES : NO;
+  if (param->type == TY_T_NUMBER || param->type == TY_T_SCALAR) return tag == TY_V_TENSOR ? NO : YES;
+  return UNSURE;
+}
+
+static inline answer fit_plainly(ty_arguments *out, const ty_schema *schema, int count) {
+  if (count > schema->positional) return UNSURE;
+  for (int i = 0; i < count; i++) {
+    answer fits = takes_as_it_is(&schema->param[i], out->values[i].tag);
+    if (fits != YES) return fits;
+  }
+  for (int i = count; i < schema->params; i++) {
+    if (!schema->param[i].has_default) return UNSURE;
+    out->values[i] = schema->param[i].default_value;
+  }
+  return YES;
+}
+
+ty_op *ty_lua_match(ty_arguments *out, lua_State *L, ty_binding *b, ty_op *op, int first, bool flat) {
+  int count = lua_gettop(L) - first + 1;
+  bool plain = count <= TY_MAX_PARAMS;
+  for (int i = 0; i < count && plain; i++) {
+    ty_tensor *tensor = ty_lua_to_tensor(L, b, first + i);
+    if (tensor)
+      out->values[i] = ty_tensor_value(tensor);
+    else if (lua_isinteger(L, first + i))
+      out->values[i] = ty_int(lua_tointeger(L, first + i));
+    else if ((plain = lua_type(L, first + i) == LUA_TNUMBER))
+      out->values[i] = ty_float(lua_tonumber(L, first + i));
+  }
+  out->owned = 0;
+  out->out = 0;
+  out->requires_grad = false;
+  for (ty_op *each = op; plain && each && each->schema; each = op->bare && !flat ? each->overloads : NULL) {
+    answer fits = fit_plainly(out, each->schema, count);
+    if (fits == YES) return each;
+    plain = fits == NO;
+  }
+  return match_fully(out, L, b, op, first, flat);
 }
 
 ty_status ty_lua_read_value(ty_value *out, lua_State *L, ty_binding *b, int index, const ty_param *param) {

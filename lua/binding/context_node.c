@@ -36,20 +36,26 @@ static int tensors_of(int32_t width) { return width == TY_ONE_TENSOR ? 1 : TY_MA
 /* The stack of a step. */
 enum { CTX = 1, RETURNED };
 
-/* The tensor that the script saved, if that still has the values and the history that were saved. */
-static ty_tensor *original_of(ty_binding *b, const kept *entry, const ty_tensor *unpacked) {
-  ty_tensor *original = ty_lua_recall(b, entry->slot, entry->serial);
-  if (!original || !ty_same_elements(original, unpacked) || ty_is_stale(original)) return NULL;
+/* Whether the tensor that the script saved still has the values and the history that were saved. */
+static bool is_as_saved(const ty_tensor *original, const ty_saved *saved, const ty_tensor *values,
+                        const ty_node *saver) {
+  if (!original || !ty_same_elements(original, values) || ty_is_stale(original)) return false;
   const ty_node *node = original->history.requires_grad ? original->history.edge.node : NULL;
-  return node == unpacked->history.edge.node ? original : NULL;
+  return node == (saved->is_result ? saver : saved->node);
 }
 
 static ty_status unpack(ty_tensor **out, context_node *self, kept *entry) {
   TY_AUTO ty_tensor *tensor = NULL;
-  TY_TRY(ty_unpack(&tensor, &entry->saved, &self->node, true));
+  TY_TRY(ty_unpack(&tensor, &entry->saved, &self->node, false));
+  ty_tensor *original = ty_lua_recall(ty_binding_of(self->node.object.engine), entry->slot, entry->serial);
+  bool same = is_as_saved(original, &entry->saved, tensor, &self->node);
+  ty_release(ty_take(&tensor));
+  if (same)
+    tensor = ty_retain(original);
+  else
+    TY_TRY(ty_unpack(&tensor, &entry->saved, &self->node, true));
   if (entry->kind == KEPT_INTERMEDIATE) TY_TRY(ty_guard(&tensor, &self->node, TY_INTERMEDIATE_TEXT));
-  ty_tensor *original = original_of(ty_binding_of(self->node.object.engine), entry, tensor);
-  *out = ty_retain(original ? original : tensor);
+  *out = ty_take(&tensor);
   return TY_OK;
 }
 

@@ -121,19 +121,21 @@ ty_tensor *ty_lua_recall(ty_binding *b, uint32_t slot, uint64_t serial) {
 
 void ty_lua_sweep(ty_binding *b) {
   lua_State *L = b->spare;
+  enum { BATCH = LUA_MINSTACK / 2 }; /* entries between pops */
   uint32_t kept = 0;
   ty_lua_push_kept(L, b, TY_LUA_HANDLES);
+  int table = lua_gettop(L);
   for (uint32_t i = 0; i < b->used_count; i++) {
     uint32_t index = b->used[i];
-    bool alive = lua_rawgeti(L, -1, index) != LUA_TNIL || b->slots[index].newborn;
-    lua_pop(L, 1);
+    bool alive = lua_rawgeti(L, table, index) != LUA_TNIL || b->slots[index].newborn;
+    if (i % BATCH == BATCH - 1) lua_settop(L, table);
     b->slots[index].newborn = false;
     if (alive)
       b->used[kept++] = index;
     else
       release_slot(b, index, false);
   }
-  lua_pop(L, 1);
+  lua_settop(L, table - 1);
   b->used_count = kept;
 }
 
