@@ -52,6 +52,11 @@ target_link_libraries(core PRIVATE engine)
 target_link_options(core PRIVATE -Wl,-z,nodelete) # lua_close unloads modules, and the pool's threads run on
 set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
 
+# For a few dozen bytes, GCC's `rep stos` takes longer to start than the C library takes to finish.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(engine PUBLIC $<$<CONFIG:Release>:-mstringop-strategy=libcall>)
+endif()
+
 # A small op passes through a dozen files, so inlining across them pays. The vector kernels keep their own flags.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT has_ipo)

@@ -34,12 +34,11 @@ ty_status ty_value_copy(ty_value *out, ty_engine *engine, ty_value value) {
   return TY_OK;
 }
 
-void ty_value_clear(ty_value *value, ty_engine *engine) {
+void ty_value_release(ty_value *value, ty_engine *engine) {
   ty_tensors tensors = ty_tensors_in(value);
   for (int i = 0; i < tensors.count; i++) ty_release(tensors.at[i]);
   if (value->tag == TY_V_GENERATOR) ty_object_release((ty_object *)value->generator);
   if (is_list(*value) || value->tag == TY_V_STRING) ty_heap_free(&engine->heap, value->integers, owned_bytes(*value));
-  *value = ty_none();
 }
 
 ty_dtype ty_result_dtype(const ty_engine *engine, const ty_value *operands, int count) {

@@ -40,8 +40,15 @@ static inline ty_tensors ty_tensors_in(const ty_value *value) {
 ty_status ty_list_new(ty_value *out, ty_engine *engine, ty_tag tag, int64_t count);
 /* An owned copy. */
 ty_status ty_value_copy(ty_value *out, ty_engine *engine, ty_value value);
+void ty_value_release(ty_value *value, ty_engine *engine);
 /* Releases an owned value and leaves None. */
-void ty_value_clear(ty_value *value, ty_engine *engine);
+static inline void ty_value_clear(ty_value *value, ty_engine *engine) {
+  if (value->tag == TY_V_TENSOR)
+    ty_release(value->tensor);
+  else if (value->tag != TY_V_NONE)
+    ty_value_release(value, engine);
+  *value = ty_none();
+}
 
 /* The dtype of an elementwise result, by PyTorch's rule: tensors with dims outrank 0-dim ones, which outrank numbers,
    unless the lower rank holds a higher category. Values that are neither tensors nor numbers are skipped. */

@@ -24,6 +24,7 @@ typedef enum {
   TY_LUA_MIRROR,                      /* see cycles.c */
   TY_LUA_THREADS,                     /* weak: the coroutines that hold a mode */
   TY_LUA_DTYPES,
+  TY_LUA_SPARE_SHAPE,
   TY_LUA_HELPERS, /* functions written in Lua that the binding calls, by name */
   TY_LUA_KEPT_COUNT,
 } ty_lua_kept;

@@ -114,14 +114,32 @@ typedef struct {
   const ty_value *values;
   int count, entries;
   const ty_param *param;
+  bool builtin;
   ty_status status;
 } formula_call;
 
+/* A built-in formula keeps no shape, so one table can serve them all in turn. */
+static void push_spare_shape(lua_State *L, ty_binding *b, const ty_value *shape) {
+  ty_lua_push_kept(L, b, TY_LUA_SPARE_SHAPE);
+  for (int axis = TY_MAX((int)lua_rawlen(L, -1), shape->count); axis > 0; axis--) {
+    if (axis > shape->count)
+      lua_pushnil(L);
+    else
+      lua_pushinteger(L, shape->integers[axis - 1]);
+    lua_rawseti(L, -2, axis);
+  }
+}
+
 static int formula_body(lua_State *L, ty_binding *b, void *context) {
   formula_call *call = context;
-  luaL_checkstack(L, call->count + LUA_MINSTACK, NULL);
+  bool spare = call->builtin && b->scopes == 1;
+  if (call->count > LUA_MINSTACK / 2) luaL_checkstack(L, call->count + LUA_MINSTACK, NULL);
   lua_rawgeti(L, LUA_REGISTRYINDEX, call->formula);
-  for (int i = 0; i < call->count; i++) ty_lua_push_value(L, b, &call->values[i]);
+  for (int i = 0; i < call->count; i++) {
+    bool lent = spare && call->values[i].tag == TY_V_SHAPE;
+    (lent ? push_spare_shape : ty_lua_push_value)(L, b, &call->values[i]);
+    spare &= !lent;
+  }
   lua_call(L, call->count, 1);
   static const ty_param one = {.type = TY_T_TENSOR},
                         many = {.type = TY_T_TENSOR, .list = true, .optional_entries = true};
@@ -135,7 +153,7 @@ static int formula_body(lua_State *L, ty_binding *b, void *context) {
 
 static ty_status run_formula(ty_value *out, ty_engine *engine, int formula, const ty_value *values, int count,
                              const ty_param *param, int entries, bool builtin) {
-  formula_call call = {out, formula, values, count, entries, param, TY_OK};
+  formula_call call = {out, formula, values, count, entries, param, builtin, TY_OK};
   TY_TRY(ty_lua_protect(ty_binding_of(engine), formula_body, &call, 0, builtin));
   return call.status;
 }

@@ -3,7 +3,7 @@
 
 enum {
   MIB = 1 << 20,
-  MIN_STEP = 256 << 10, /* small tensors then die, and are reused, while they are still in the cache */
+  MIN_STEP = 128 << 10, /* small tensors then die, and are reused, while they are still in the cache */
   MIN_REFS = 1000,
 };
 

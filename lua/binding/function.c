@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
   ty_value *at;
   int count;
+  ty_value room[4];
 } value_array;
 
 typedef struct {
@@ -38,9 +39,14 @@ static void *allocate(lua_State *L, ty_binding *b, const char *word, size_t byte
   return memset(memory, 0, bytes);
 }
 
+static void make_values(value_array *out, lua_State *L, ty_binding *b, const char *word, int count) {
+  out->at = count <= TY_COUNT(out->room) ? out->room : allocate(L, b, word, sizeof(ty_value) * (size_t)count);
+  out->count = count;
+}
+
 static void free_values(value_array *values, ty_engine *engine) {
   for (int i = 0; i < values->count; i++) ty_value_clear(&values->at[i], engine);
-  ty_heap_free(&engine->heap, values->at, sizeof(ty_value) * (size_t)values->count);
+  if (values->at != values->room) ty_heap_free(&engine->heap, values->at, sizeof(ty_value) * (size_t)values->count);
 }
 
 /* Reads `count` values from `first` on. A table that is no sequence of tensors is left to the helper `check`, if any.
@@ -48,11 +54,11 @@ static void free_values(value_array *values, ty_engine *engine) {
 static void read_values(value_array *out, lua_State *L, ty_binding *b, const char *word, int first, int count,
                         const char *check) {
   static const ty_param list = {.type = TY_T_TENSOR, .list = true, .optional_entries = true};
-  *out = (value_array){allocate(L, b, word, sizeof(ty_value) * (size_t)count), count};
+  make_values(out, L, b, word, count);
   for (int i = 0; i < count; i++) {
     ty_value *value = &out->at[i];
     *value = ty_tensor_value(ty_retain(ty_lua_to_tensor(L, b, first + i)));
-    if (!lua_istable(L, first + i)) continue;
+    if (value->tensor || !lua_istable(L, first + i)) continue;
     if (ty_lua_read_value(value, L, b, first + i, &list) == TY_OK) {
       bool any = false;
       for (int j = 0; j < value->count; j++) any |= value->tensors[j] != NULL;
@@ -73,8 +79,8 @@ static void read_values(value_array *out, lua_State *L, ty_binding *b, const cha
                    **end_ = (slot) ? (slot) + ty_tensors_in(&(values).at[value_]).count : NULL;                        \
          (slot) != end_; (slot)++)
 
-static bool holds(value_array values, const ty_tensor *tensor) {
-  EACH_TENSOR(slot, values) {
+static bool holds(const value_array *values, const ty_tensor *tensor) {
+  EACH_TENSOR(slot, *values) {
     if (*slot == tensor) return true;
   }
   return false;
@@ -113,7 +119,7 @@ static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_rec
   const ty_value *dirty = &call->frame.notes[TY_NOTE_DIRTY];
   for (int i = 1; i <= dirty->count; i++) {
     ty_tensor *tensor = dirty->tensors[i - 1];
-    if (!tensor || !holds(call->args, tensor) || !holds(call->returned, tensor))
+    if (!tensor || !holds(&call->args, tensor) || !holds(&call->returned, tensor))
       ty_lua_fail(L, b, call->word, "mark_dirty: tensor %d must be an argument of forward, and one of its results", i);
     if (!ty_version_of(tensor)) ty_lua_raise(L, b, TY_ENOMEM, call->word);
     ty_count_write(tensor, "a Function");
@@ -134,7 +140,7 @@ static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_rec
 
 static void claim_outputs(lua_State *L, ty_binding *b, application *call, uint64_t started) {
   int count = call->returned.count;
-  call->outputs = (value_array){allocate(L, b, call->word, sizeof(ty_value) * (size_t)count), count};
+  make_values(&call->outputs, L, b, call->word, count);
   for (int i = 0; i < count; i++)
     TY_LUA_TRY(L, b, call->word, ty_value_copy(&call->outputs.at[i], &b->engine, call->returned.at[i]));
   EACH_TENSOR(slot, call->outputs) {

@@ -126,6 +126,10 @@ static int dtype_facts(lua_State *L) {
 /* core.dtypes has the dtypes by name. */
 void ty_lua_open_values(lua_State *L, ty_binding *b) {
   ty_lua_add_functions(L, b, (const luaL_Reg[]){{"dtype_facts", dtype_facts}, {0}});
+  ty_lua_push_kept(L, b, TY_LUA_SPARE_SHAPE);
+  ty_lua_push_kept(L, b, TY_LUA_SHAPE);
+  lua_setmetatable(L, -2);
+  lua_pop(L, 1);
   lua_newtable(L);
   ty_lua_push_kept(L, b, TY_LUA_DTYPES);
   for (ty_dtype dtype = 0; (int)dtype < TY_DTYPES; dtype++) {
