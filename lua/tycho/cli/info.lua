@@ -7,6 +7,14 @@ local info = {}
 ---@return string
 function info.version() return ("%s (%s)"):format(tycho._VERSION, _VERSION) end
 
+---Where the header for C extensions is: beside the Lua files once installed, and in core/ in a checkout.
+---@return string
+local function include_folder()
+  local package_folder = debug.getinfo(1, "S").source:match "^@?(.*)/cli/"
+  local installed <close> = io.open(package_folder .. "/include/tycho.h")
+  return installed and package_folder .. "/include" or package_folder:gsub("lua/tycho$", "core/include")
+end
+
 ---@return string
 function info.report()
   local engine = core.info()
@@ -15,6 +23,7 @@ function info.report()
     "instruction set  " .. engine.isa,
     "BLAS             " .. engine.blas,
     "threads          " .. tycho.get_num_threads(),
+    "tycho.h in       " .. include_folder(),
     "GPUs             none: this build runs only on the CPU",
     "",
   }, "\n")
