@@ -23,8 +23,8 @@ function info.report()
     "instruction set  " .. engine.isa,
     "BLAS             " .. engine.blas,
     "threads          " .. tycho.get_num_threads(),
-    "tycho.h in       " .. include_folder(),
     "GPUs             none: this build runs only on the CPU",
+    "tycho.h in       " .. include_folder(),
     "",
   }, "\n")
 end
