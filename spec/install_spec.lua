@@ -40,5 +40,9 @@ describe("an installed Tycho", function()
     succeeds [[cd checkout && CMAKE_BUILD_TYPE=None luarocks --lua-version 5.4 make --tree ../tree]]
     succeeds "rm -r checkout"
     works_in "tree"
+
+    succeeds [[cp -r "$OLDPWD/samples/extension" extension && cd extension &&
+      luarocks --lua-version 5.4 make --tree ../tree TYCHO_INCDIR=../tree/share/lua/5.4/tycho/include]]
+    assert.equal("8.0\n", succeeds [[tree/bin/tycho -l tycho -l cube -e 'print(cube(tycho.tensor(2.0)):item())']])
   end)
 end)

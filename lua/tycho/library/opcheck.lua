@@ -127,7 +127,8 @@ end
 ---@param results table
 ---@return string?
 local function check_aliases(call, args, results)
-  local seen = {}
+  -- The engine tracks the views that a composite makes of its own temporaries.
+  local seen, composite = {}, core.has_kernel(call.op, "CompositeImplicitAutograd")
   for r, declared in ipairs(call.results) do
     for _, result in ipairs(tensors_in(results[r])) do
       for i, parameter in ipairs(call.parameters) do
@@ -138,7 +139,7 @@ local function check_aliases(call, args, results)
           end
         end
       end
-      for other, position in pairs(declared.aliased and {} or seen) do
+      for other, position in pairs((declared.aliased or composite) and {} or seen) do
         if core.shares_storage(result, other) then return ("results %d and %d share memory"):format(position, r) end
       end
       seen[result] = r

@@ -1,0 +1,32 @@
+local system = require "spec.support.system"
+
+local function output_of(sample)
+  local result = system.run("tycho samples/" .. sample)
+  assert.same({ 0, "" }, { result.status, result.err })
+  return result.out
+end
+
+describe("the sample", function()
+  it("custom_op.lua checks its op and learns with it", function()
+    assert.equal("opcheck passed\nlearned beta 3.00\n", output_of "custom_op.lua")
+  end)
+
+  it("custom_function.lua skips the product that a pass does not need", function()
+    assert.equal("gradients 2, products 2\ngradients 1, products 1\ngradcheck\ttrue\n", output_of "custom_function.lua")
+  end)
+
+  it("forward_mode.lua agrees with the same steps in plain Lua", function()
+    local function last_position(stiffness)
+      local position, velocity = 1, 0
+      for _ = 1, 100 do
+        velocity = velocity - 0.01 * stiffness * position
+        position = position + 0.01 * velocity
+      end
+      return position
+    end
+    local below, at, above = last_position(4 - 1e-3), last_position(4), last_position(4 + 1e-3)
+    local slope, curvature, printed = (above - below) / 2e-3, (above - 2 * at + below) / 1e-6, {}
+    for number in output_of("forward_mode.lua"):gmatch "%-?%d%.%d+" do printed[#printed + 1] = tonumber(number) end
+    for i, expected in ipairs { at, slope, slope, curvature } do assert.near(expected, printed[i], 1e-4) end
+  end)
+end)

@@ -1,0 +1,100 @@
+local check = require "spec.support.check"
+local system = require "spec.support.system"
+local tycho = require "tycho"
+
+---The most that `step`, run `count` times, adds to the tensors' memory.
+local function peak_of(count, step)
+  check.collect()
+  local before, peak = tycho.memory_allocated(), 0
+  for _ = 1, count do
+    step()
+    peak = math.max(peak, tycho.memory_allocated() - before)
+  end
+  return peak
+end
+
+local MIB = 1 << 20
+
+describe("memory", function()
+  for _, mode in ipairs { "generational", "incremental" } do
+    it("follows what is reachable in " .. mode .. " mode", function()
+      local before = collectgarbage(mode)
+      finally(function() collectgarbage(before) end)
+      local bound = 16 * MIB + 3 * 1024 * collectgarbage "count"
+      assert.is_true(peak_of(400, function() tycho.empty(MIB // 4) end) < bound)
+    end)
+  end
+
+  it("of a graph goes with its output, however deep it is", function()
+    check.collect()
+    local x, before = check.leaf { 0 }, tycho.memory_allocated()
+    do
+      local y = x
+      for _ = 1, 100000 do y = y:sin() end
+    end
+    check.collect()
+    assert.equal(before, tycho.memory_allocated())
+  end)
+
+  it("is not held by a graph that a gradient or a write in place leads back to", function()
+    check.collect()
+    local before = tycho.memory_allocated()
+    do
+      local x = check.leaf { 1, 2 }
+      local y = x * 1
+      y:add_(y:detach():clone() * y:clone())
+      y:exp():sum():backward { create_graph = true }
+    end
+    check.collect()
+    assert.equal(before, tycho.memory_allocated())
+  end)
+
+  it("is constant over 100,000 calls whose ctx holds their own output", function()
+    local Double = tycho.autograd.Function {
+      forward = function(ctx, x)
+        ctx.output = x * 2
+        return ctx.output
+      end,
+      backward = function(_, grad) return grad * 2 end,
+    }
+    local x = tycho.ones(256, { requires_grad = true }) -- 100 MB in all
+    assert.is_true(peak_of(100000, function() Double.apply(x) end) < 16 * MIB)
+  end)
+
+  it("of a tensor that its own hook holds is freed, but not while the graph is in use", function()
+    local alive, calls = setmetatable({}, { __mode = "k" }), 0
+    local function hooked(x)
+      local y, marker = x * 2, {}
+      alive[marker] = true
+      y:register_hook(function() calls = calls + (marker and y:numel()) end)
+      return y:sum()
+    end
+    local x = check.leaf { 1 }
+    local kept = hooked(x)
+    hooked(x)
+    check.collect()
+    assert.is_nil(next(alive, (next(alive))))
+    kept:backward()
+    assert.equal(1, calls)
+  end)
+
+  it("gives an error, not a crash, to a finalizer whose tensor has gone", function()
+    local rescued
+    setmetatable({ tycho.ones(3) }, { __gc = function(holder) rescued = holder[1] end })
+    check.collect()
+    check.raises(function() return rescued + 1 end, "collected already")
+  end)
+
+  it("is released when the state closes, and a later finalizer gets an error", function()
+    local script = [[
+      local tycho
+      local early = setmetatable({}, { __gc = function() print(pcall(tycho.ones, 1)) end })
+      tycho = require "tycho"
+      local y = tycho.ones(3, { requires_grad = true }):exp()
+      y:register_hook(function() return y, early end)
+    ]]
+    local result = system.run("lua5.4 -", script)
+    assert.equal(0, result.status)
+    assert.matches("^false.*shut down", result.out)
+  end)
+end)
