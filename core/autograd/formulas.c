@@ -273,16 +273,15 @@ void ty_node_name(char name[2 * TY_MAX_NAME], const char *op_name) {
   memcpy(name, "Backward", sizeof "Backward");
 }
 
-ty_status ty_formulas_new(ty_formulas **out, ty_engine *engine, ty_op *op, const ty_formula_host *host,
-                          const char *node_name, bool once) {
-  ty_schema *schema = op->schema;
+ty_status ty_formulas_new(ty_formulas **out, ty_engine *engine, ty_schema *schema, const char *word,
+                          const ty_formula_host *host, const char *node_name, bool once) {
   ty_formulas *self = *out = calloc(1, sizeof *self + sizeof(formula) * (size_t)schema->params);
   if (!self) return ty_fail(TY_ENOMEM, "out of memory");
   self->derivative = (ty_derivative){.refs = 1, .keeps = keeps, .record = record, .destroy = destroy};
   self->host = host;
   self->schema = schema;
   schema->refs++;
-  self->word = op->word;
+  self->word = word;
   self->builtin = !engine->registry->sealed;
   self->once = once;
   for (int i = 0; i < schema->results; i++) self->output[self->output_values++] = &schema->result[i];
@@ -290,7 +289,7 @@ ty_status ty_formulas_new(ty_formulas **out, ty_engine *engine, ty_op *op, const
   if (node_name)
     (void)snprintf(self->node_name, sizeof self->node_name, "%s", node_name);
   else
-    ty_node_name(self->node_name, op->name);
+    ty_node_name(self->node_name, schema->name);
   return TY_OK;
 }
 

@@ -20,9 +20,9 @@ typedef struct {
   void (*drop)(ty_engine *engine, int formula);
 } ty_formula_host;
 
-/* `node_name` may be NULL. With `once`, a second derivative is an error. */
-ty_status ty_formulas_new(ty_formulas **out, ty_engine *engine, ty_op *op, const ty_formula_host *host,
-                          const char *node_name, bool once);
+/* `word` is the op's, and `node_name` may be NULL. With `once`, a second derivative is an error. */
+ty_status ty_formulas_new(ty_formulas **out, ty_engine *engine, ty_schema *schema, const char *word,
+                          const ty_formula_host *host, const char *node_name, bool once);
 /* Gives parameter `param` a formula that reads `names`. Takes `formula` unless it fails. */
 ty_status ty_formulas_add(ty_formulas *self, int param, int formula, const char *const *names, int count);
 

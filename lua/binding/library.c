@@ -142,7 +142,8 @@ static int seal(lua_State *L) {
 
 typedef struct {
   ty_formulas *formulas;
-  const ty_op *op;
+  const ty_schema *schema;
+  const char *word;
 } declaration;
 
 /* Adds the formulas at index 1 (for a parameter's position, the names that it reads and then its function) and the
@@ -151,47 +152,63 @@ static int add_formulas(lua_State *L, ty_binding *b, void *context) {
   const declaration *declared = context;
   if (!lua_isnil(L, 2)) ty_formulas_derivative(declared->formulas)->rule = luaL_ref(L, LUA_REGISTRYINDEX);
   luaL_checkstack(L, TY_MAX_READS + LUA_MINSTACK, NULL);
-  TY_EACH_BIT(param, declared->op->schema->tensor_params) {
+  TY_EACH_BIT(param, declared->schema->tensor_params) {
     const char *names[TY_MAX_READS];
     lua_settop(L, 1);
     if (lua_rawgeti(L, 1, (lua_Integer)param + 1) != LUA_TTABLE) continue;
     int count = 0;
     for (; count < TY_MAX_READS && lua_rawgeti(L, 2, count + 1) == LUA_TSTRING; count++)
       names[count] = lua_tostring(L, -1);
-    if (count == TY_MAX_READS) ty_lua_fail(L, b, declared->op->word, "a formula has too many parameters");
+    if (count == TY_MAX_READS) ty_lua_fail(L, b, declared->word, "a formula has too many parameters");
     int function = luaL_ref(L, LUA_REGISTRYINDEX);
     ty_status status = ty_formulas_add(declared->formulas, (int)param, function, names, count);
     if (status == TY_OK) continue;
     luaL_unref(L, LUA_REGISTRYINDEX, function);
-    ty_lua_raise(L, b, status, declared->op->word);
+    ty_lua_raise(L, b, status, declared->word);
   }
   return 0;
 }
 
+/* Reads the formulas at index 2, and `once`, the node's name and the rule from index 4 on. */
+static ty_status read_formulas(ty_derivative **out, lua_State *L, ty_binding *b, ty_schema *schema, const char *word) {
+  declaration declared = {NULL, schema, word};
+  TY_TRY(ty_formulas_new(&declared.formulas, &b->engine, schema, word, &ty_lua_formula_host,
+                         lua_type(L, 5) == LUA_TSTRING ? lua_tostring(L, 5) : NULL, lua_toboolean(L, 4)));
+  lua_pushvalue(L, 2);
+  lua_pushvalue(L, 6);
+  ty_status status = ty_lua_protect(b, add_formulas, &declared, 2, false);
+  *out = status == TY_OK ? ty_formulas_derivative(declared.formulas) : NULL;
+  if (status != TY_OK) ty_derivative_release(ty_formulas_derivative(declared.formulas), &b->engine);
+  return status;
+}
+
 /* register_formulas(op, formulas or false, place, once, node_name, rule) -> id. False: no result is differentiable. */
 static int register_formulas(lua_State *L) {
+  lua_settop(L, 6);
   ty_binding *b = ty_lua_enter(L);
   ty_op *op = ty_lua_check_defined(L, b, 1);
-  const char *place = luaL_checkstring(L, 3), *node_name = luaL_optstring(L, 5, NULL);
-  declaration declared = {NULL, op};
+  const char *place = luaL_checkstring(L, 3);
+  ty_derivative *derivative = NULL;
   uint64_t id = 0;
-  lua_settop(L, 6);
-  if (lua_istable(L, 2)) {
-    TY_LUA_TRY(
-        L, b, op->word,
-        ty_formulas_new(&declared.formulas, &b->engine, op, &ty_lua_formula_host, node_name, lua_toboolean(L, 4)));
-    lua_pushvalue(L, 2);
-    lua_pushvalue(L, 6);
-    ty_status status = ty_lua_protect(b, add_formulas, &declared, 2, false);
-    if (status != TY_OK) {
-      ty_derivative_release(ty_formulas_derivative(declared.formulas), &b->engine);
-      ty_lua_raise(L, b, status, op->word);
-    }
-  }
-  TY_LUA_TRY(L, b, op->word,
-             ty_register_derivative(&id, &b->engine, op, ty_formulas_derivative(declared.formulas), place));
+  if (lua_istable(L, 2)) TY_LUA_TRY(L, b, op->word, read_formulas(&derivative, L, b, op->schema, op->word));
+  TY_LUA_TRY(L, b, op->word, ty_register_derivative(&id, &b->engine, op, derivative, place));
   lua_pushinteger(L, (lua_Integer)id);
   return 1;
+}
+
+/* check_formulas(schema, formulas): raises what register_formulas would, before a script's op is replaced. */
+static int check_formulas(lua_State *L) {
+  lua_settop(L, 6);
+  ty_binding *b = ty_lua_enter(L);
+  ty_schema *schema = NULL;
+  ty_derivative *derivative = NULL;
+  if (!b->engine.registry->sealed || !lua_istable(L, 2)) return 0;
+  TY_LUA_TRY(L, b, NULL, ty_schema_parse(&schema, &b->engine, luaL_checkstring(L, 1)));
+  ty_status status = read_formulas(&derivative, L, b, schema, schema->name);
+  ty_derivative_release(derivative, &b->engine);
+  ty_schema_release(schema, &b->engine);
+  if (status != TY_OK) ty_lua_raise(L, b, status, NULL);
+  return 0;
 }
 
 /* has_kernel(op, key): whether one is registered at exactly that key or alias. */
@@ -268,6 +285,7 @@ void ty_lua_open_library(lua_State *L, ty_binding *b) {
                                        {"derive_inplace", derive_inplace},
                                        {"seal", seal},
                                        {"register_formulas", register_formulas},
+                                       {"check_formulas", check_formulas},
                                        {"has_kernel", has_kernel},
                                        {"is_constant", is_constant},
                                        {"choose_kernel", choose_kernel},

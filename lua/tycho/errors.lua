@@ -77,13 +77,15 @@ end
 ---@type fun(message: string)?
 local handler = nil
 
+---@param message string
+local function deliver(message)
+  if handler then handler(message) else io.stderr:write("tycho: warning: ", message, "\n") end
+end
+
 ---Warns with the formatted text, after the script's place.
 ---@param format string
 ---@param ... any
-function errors.warn(format, ...)
-  local message = core.message(format:format(...))
-  if handler then handler(message) else io.stderr:write("tycho: warning: ", message, "\n") end
-end
+function errors.warn(format, ...) deliver(core.message(format:format(...))) end
 
 ---Sends warnings to `fn` instead of standard error; `nil` restores that.
 ---@param fn fun(message: string)?
@@ -92,6 +94,10 @@ function errors.set_warning_handler(fn)
   handler = fn
 end
 
-function core.helpers.warn(text) errors.warn("%s", text) end
+-- The engine's warnings name what they are about, which need not be the op that is running.
+function core.helpers.warn(text)
+  local place = core.locate()
+  deliver(place == "" and text or place .. ": " .. text)
+end
 
 return errors

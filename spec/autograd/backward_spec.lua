@@ -64,7 +64,7 @@ describe("a backward pass", function()
 
   it("can run inside a hook of another", function()
     local x, w = leaf(2), leaf(3)
-    x:register_hook(function(g) return g * grad(w * w, w)[1] end)
+    x:register_hook(function(g) return g * grad(tycho.enable_grad(w.square, w), w)[1] end)
     x:square():backward()
     near(24, x.grad)
   end)

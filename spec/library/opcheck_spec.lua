@@ -15,7 +15,7 @@ local function planted(changes, schema)
     },
   }
   for field, value in pairs(changes) do
-    (definition.backward[field] and definition.backward or definition)[field] = value
+    ((field == "x" or field == "w") and definition.backward or definition)[field] = value
   end
   count = count + 1
   return library.op(("opcheck::op%d%s"):format(count, schema or "(Tensor x, Tensor w) -> Tensor"))(definition)

@@ -140,6 +140,7 @@ function derivatives.prepare(schema, fields, node_name)
     errors.raise("%s: 'backward': expected a table of formulas, a function or false, got %s", name, core.type(backward))
   end
   local formulas = backward and by_position(name, parameters, backward --[[@as table]])
+  core.check_formulas(schema, formulas)
   return function(op, place) return core.register_formulas(op, formulas, place, once, node_name, rule) end
 end
 
