@@ -6,16 +6,18 @@ static ty_status check_castable(const ty_tensor *result, const ty_tensor *into) 
                  ty_dtype_name(into->dtype));
 }
 
+ty_status ty_check_fits_in_place(const ty_tensor *result, const ty_tensor *self) {
+  if (ty_same_shape(result, self)) return check_castable(result, self);
+  return ty_fail(TY_ESHAPE, "argument 1 'self': the result has the shape %s, which does not fit in place into %s",
+                 TY_SHAPE(result), TY_SHAPE(self));
+}
+
 /* Moves the result that `original` made to *result, puts the first argument in its place, and checks that it fits. */
 static ty_status check_result(ty_tensor **result, ty_call *call) {
   ty_tensor *self = call->args[0].tensor;
   *result = call->results[0].tensor;
   ty_return(call, 0, ty_retain(self));
-  if (*result == self || ty_op_restrides(call->op)) return TY_OK;
-  if (!ty_same_shape(*result, self))
-    return ty_fail_arg(TY_ESHAPE, call, 0, "the result has the shape %s, which does not fit in place into %s",
-                       TY_SHAPE(*result), TY_SHAPE(self));
-  return check_castable(*result, self);
+  return *result == self || ty_op_restrides(call->op) ? TY_OK : ty_check_fits_in_place(*result, self);
 }
 
 /* Runs the device kernel of `op` alone, for the arguments and results of `call`. */

@@ -11,6 +11,9 @@ ty_status ty_derive_inplace(ty_engine *engine, ty_op *op, ty_op *original);
 /* Whether `op` changes the shape or strides of its argument, and no element. */
 static inline bool ty_op_restrides(const ty_op *op) { return op->original && op->original->schema->has_views; }
 
+/* Whether the result of an original op can be stored in `self`, its first argument. */
+ty_status ty_check_fits_in_place(const ty_tensor *result, const ty_tensor *self);
+
 /* Stores a result in the tensor given as `out`, which is resized if it must be. */
 ty_status ty_store_out(ty_tensor *out, ty_tensor *result);
 

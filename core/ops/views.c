@@ -112,8 +112,12 @@ static ty_status as_strided_kernel(ty_call *call) {
   TY_TRY(check_dims(call, 1));
   if (stride.count != shape.count)
     return ty_fail_arg(TY_ESHAPE, call, 2, "expected %d strides, one for each size, got %d", shape.count, stride.count);
-  TY_TRY(
-      ty_restride(&result, call->args[0].tensor, shape.count, shape.integers, stride.integers, call->args[3].integer));
+  /* Counted from where the caller saw `self`, so that a trace can run on a tensor that starts elsewhere. */
+  int64_t offset = 0;
+  if (__builtin_sub_overflow(call->args[3].integer, call->args[5].integer, &offset) ||
+      __builtin_add_overflow(offset, call->args[0].tensor->offset, &offset))
+    return ty_fail_arg(TY_EVALUE, call, 3, "the offset %" PRId64 " overflows", call->args[3].integer);
+  TY_TRY(ty_restride(&result, call->args[0].tensor, shape.count, shape.integers, stride.integers, offset));
   return ty_return(call, 0, result);
 }
 

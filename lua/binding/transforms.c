@@ -35,12 +35,6 @@ static int count_rewriters(lua_State *L) {
   return 0;
 }
 
-/* next_serial() -> a number above those of all tensors and storages so far, and below those to come */
-static int next_serial(lua_State *L) {
-  lua_pushinteger(L, (lua_Integer)++ty_lua_enter(L)->engine.serial);
-  return 1;
-}
-
 static int inspections(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)ty_lua_enter(L)->engine.inspections);
   return 1;
@@ -116,11 +110,17 @@ static int original_op(lua_State *L) {
   return original != NULL;
 }
 
+/* check_fits_in_place(result, self) */
+static int check_fits_in_place(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  TY_LUA_TRY(L, b, NULL, ty_check_fits_in_place(tensor_at(L, b, 1), tensor_at(L, b, 2)));
+  return 0;
+}
+
 void ty_lua_open_transforms(lua_State *L, ty_binding *b) {
   static const luaL_Reg functions[] = {{"rewrite", rewrite},
                                        {"is_rewriting", is_rewriting},
                                        {"count_rewriters", count_rewriters},
-                                       {"next_serial", next_serial},
                                        {"inspections", inspections},
                                        {"identify", identify},
                                        {"window", window},
@@ -128,6 +128,7 @@ void ty_lua_open_transforms(lua_State *L, ty_binding *b) {
                                        {"defer_write", defer_write},
                                        {"deferred_value", deferred_value},
                                        {"original_op", original_op},
+                                       {"check_fits_in_place", check_fits_in_place},
                                        {0}};
   ty_lua_add_functions(L, b, functions);
 }

@@ -91,6 +91,7 @@ return namespace("tycho", tycho, {
   nn = "tycho.nn",
   ops = "tycho.library.namespaces",
   optim = "tycho.optim",
+  profiler = "tycho.profiler",
   progress = "tycho.progress",
   save = "tycho.io.save",
   set_printoptions = function() return require("tycho.tensor.format").set_printoptions end,

@@ -4,6 +4,7 @@ local core = require "tycho.core"
 for _, family in ipairs {
   "views",
   "copy",
+  "replace",
   "factory",
   "arithmetic",
   "transcendental",

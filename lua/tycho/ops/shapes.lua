@@ -51,4 +51,17 @@ function shapes.text(shape)
   return "{" .. table.concat(shapes.copy(shape), ", ") .. "}"
 end
 
+---The elements from the first of a geometry to its last, or 0 if it has none.
+---@param size integer[]
+---@param stride integer[]
+---@return integer
+function shapes.span(size, stride)
+  local elements = 1
+  for dim, length in ipairs(size) do
+    if length == 0 then return 0 end
+    elements = elements + (length - 1) * stride[dim]
+  end
+  return elements
+end
+
 return shapes

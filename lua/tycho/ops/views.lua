@@ -184,23 +184,13 @@ op "unfold(Tensor(a) self, Dim dimension, int size, int step) -> Tensor(a)" (lin
   { expose = "method" }
 ))
 
----The elements from the first of a geometry to its last, or 0 if it has none.
-local function span(size, stride)
-  local elements = 1
-  for dim, length in ipairs(size) do
-    if length == 0 then return 0 end
-    elements = elements + (length - 1) * stride[dim]
-  end
-  return elements
-end
-
 ---Lays the gradient out as the storage is, and reads the input's part of that. Where several of the input's elements
 ---are the same memory, they share its gradient evenly.
 local function through_storage(grad, self_shape, size, stride, storage_offset, self_stride, self_offset)
-  local count, start = span(self_shape, self_stride), storage_offset - self_offset
+  local count, start = shapes.span(self_shape, self_stride), storage_offset - self_offset
   if grad:numel() == 0 then return grad:new_zeros(self_shape) end
   local outside = "the view shows elements that its input does not, so they would get no gradient: take it of x._base"
-  if start < 0 or start + span(size, stride) > count then errors.raise(outside) end
+  if start < 0 or start + shapes.span(size, stride) > count then errors.raise(outside) end
   local storage = grad:new_zeros { count }
   local window = storage:as_strided(size, stride, start)
   if not core.overlaps_itself(window) and core.is_dense(storage:as_strided(self_shape, self_stride)) then
@@ -226,27 +216,6 @@ for name, schema in pairs {
     composite = function(self, size, stride, storage_offset)
       local offset = self:storage_offset()
       return ops[name](self, size, stride, storage_offset or offset, self:stride(), offset)
-    end,
-  }
-end
-
--- Copies with one part replaced
-
-for name, parameters in pairs {
-  select = "Dim dim, Index index",
-  slice = "Dim dim=1, Index? start=None, Index? end=None, int step=1",
-  diagonal = "int offset=0, Dim dim1=1, Dim dim2=2",
-  as_strided = "int[] size, int[] stride, int? storage_offset=None",
-} do
-  op(("%s_scatter(Tensor self, Tensor src, %s) -> Tensor"):format(name, parameters)) {
-    composite = function(self, src, ...)
-      local whole = ops._row_major_copy(self)
-      local part = ops[name](whole, ...)
-      if part.shape ~= src.shape then
-        errors.raise("argument 2 'src': expected the shape %s, got %s", part.shape, src.shape)
-      end
-      part:copy_(src)
-      return whole
     end,
   }
 end

@@ -1,0 +1,104 @@
+-- The ops that one run of a function calls, as a graph that can be run and printed.
+local Tracer = require "tycho.func.tracer"
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local replay = require "tycho.func.replay"
+local source = require "tycho.func.source"
+local tree = require "tycho.func.tree"
+
+---Call it to run it again; `tostring` gives its source.
+---@class tycho.Graph
+---@field nodes { op: string }[] the calls, in order
+---@field calls tycho.GraphNode[]
+---@field outputs table what the function returned, with `n` and a value for each tensor
+---@field assumed tycho.Assumptions
+---@field hides_backward boolean?
+---@field compiled function?
+---@overload fun(...: any): ...
+
+local Graph = { __name = "tycho.Graph" }
+
+---@param graph tycho.Graph
+---@return string
+function Graph.__tostring(graph) return source(graph) end
+
+---@param graph tycho.Graph
+---@param ... any
+---@return any ...
+function Graph.__call(graph, ...)
+  if not graph.compiled then
+    local constants = {}
+    -- With this file's name, an error starts with the line of the script that ran the graph.
+    local chunk = assert(load(source(graph, constants), debug.getinfo(1, "S").source, "t", { require = require }))
+    graph.compiled = chunk(constants)
+  end
+  return graph.compiled(...)
+end
+
+---The arguments for the run. A tensor that comes twice is a view the second time, so that each has its own value.
+---@param tracer tycho.Tracer
+---@param args table
+---@return table
+local function define_inputs(tracer, args)
+  return tree.map(args, function(x, position)
+    if tracer:memory_of(x).values[core.identify(x)] then x = x:view(x.shape) end
+    tracer:define(x, { input = position })
+    return x
+  end)
+end
+
+---@param tracer tycho.Tracer
+---@param f function
+---@param args table with `n`
+---@return table results with `n`
+local function record(tracer, f, args)
+  table.insert(Tracer.running, tracer)
+  local _ <close> = setmetatable({}, { __close = function() table.remove(Tracer.running) end })
+  -- Inside functionalize, it must get the calls before that does.
+  local under = core.is_rewriting() and core.rewrite or core.intercept
+  tracer.inspections = core.inspections()
+  local results = table.pack(under(function(...) return tracer:handle(...) end, f, table.unpack(args, 1, args.n)))
+  tracer:resume()
+  return results
+end
+
+---@param tracer tycho.Tracer
+---@param nodes tycho.GraphNode[]
+---@param examples table the arguments as they were before the run
+---@param tracked integer[]
+---@return tycho.Assumptions
+local function assumptions(tracer, nodes, examples, tracked)
+  local assumed = { shapes = tracer.specialised or nil, aliasing = tracer.assumes_aliasing or nil }
+  for _, node in ipairs(nodes) do
+    assumed.strides = assumed.strides or node.op:find "^%a+::_as_strided" and not node.op:find "scatter$" or nil
+    assumed.tracked = assumed.tracked or node.no_grad and tracked or nil
+  end
+  local texts = replay.describe(assumed, examples)
+  return table.move(texts, 1, #texts, 1, assumed)
+end
+
+---Runs `f(...)` and returns its graph: the op calls below autograd, without those that nothing depends on.
+---@param f function
+---@param ... any its arguments: tensors, nested tables of them, and values that become constants
+---@return tycho.Graph
+return function(f, ...)
+  errors.check_callable("trace", 1, "func", f)
+  local tracer, tracked, outputs = Tracer.new(), {}, {}
+  local examples = tree.map({ ... }, function(x, position)
+    tracked[#tracked + 1] = x.requires_grad and position or nil
+    return core.window(x, x.shape, x:stride(), x:storage_offset())
+  end)
+  local results = tree.map(record(tracer, f, define_inputs(tracer, table.pack(...))), function(x, position)
+    outputs[position] = tracer:value_of(x)
+    return outputs[position]
+  end)
+  local calls, nodes = tracer:live_nodes(outputs), {}
+  for i, call in ipairs(calls) do nodes[i] = { op = call.op } end
+  return setmetatable({
+    nodes = nodes,
+    calls = calls,
+    outputs = results,
+    assumed = assumptions(tracer, calls, examples, tracked),
+    hides_backward = tracer.hides_backward,
+  }, Graph)
+end

@@ -1,0 +1,185 @@
+-- Records the calls of one run as nodes over values. It knows tensors by their identities, so it keeps none alive but
+-- the constants, and an alias that autograd has made stands for the value that it was made of.
+local calls = require "tycho.func.calls"
+local core = require "tycho.core"
+local layout = require "tycho.func.layout"
+local modes = require "tycho.modes"
+local tree = require "tycho.func.tree"
+
+---A tensor of the graph.
+---@class tycho.Value
+---@field memory tycho.Memory
+---@field input integer? its position among the tensors that the function takes
+---@field constant tycho.Tensor? one that no op of the run made
+---@field node tycho.GraphNode? otherwise the call that made it,
+---@field result integer? as which result,
+---@field entry integer? and where in that, if it is a sequence
+local Value = {}
+
+---A storage of the graph.
+---@class tycho.Memory
+---@field outer boolean whether it is older than the run
+---@field values table<integer, tycho.Value> by identity
+---@field base tycho.Value? of an inner one: the value that other tensors on it are taken from,
+---@field layout tycho.Layout? and where that lies
+
+---@class tycho.GraphNode
+---@field op string its name, such as "tycho::add.Scalar"
+---@field facts tycho.OpFacts
+---@field args tycho.Arguments with a value for each tensor
+---@field reads tycho.Value[] those values
+---@field writes tycho.Value[] those that it mutates
+---@field no_grad boolean
+
+---@class tycho.Tracer
+---@field nodes tycho.GraphNode[]
+---@field memories table<integer, tycho.Memory> by the serial of the storage
+---@field started integer the engine's serial then
+---@field recording boolean whether gradients were enabled then
+---@field inspections integer the engine's count when the function last got to run
+---@field specialised boolean? the function has looked at a shape or a dtype
+---@field assumes_aliasing boolean? the nodes hold only for inputs that share memory as these do
+---@field hides_backward boolean? a value has derivatives that its nodes do not give
+local Tracer = {
+  Value = Value,
+  ---@type tycho.Tracer[]
+  running = {},
+}
+Tracer.__index = Tracer
+
+local AS_STRIDED, DETACH = core.find_op "tycho::_as_strided", core.find_op "tycho::detach"
+
+---@return tycho.Tracer
+function Tracer.new()
+  return setmetatable({ nodes = {}, memories = {}, started = core.serial(), recording = modes.is_grad_enabled() }, Tracer)
+end
+
+---@param x tycho.Tensor
+---@return tycho.Memory
+function Tracer:memory_of(x)
+  local _, storage = core.identify(x)
+  self.memories[storage] = self.memories[storage] or { outer = storage <= self.started, values = {} }
+  return self.memories[storage]
+end
+
+---Makes `x` a new value.
+---@param x tycho.Tensor
+---@param fields table
+---@return tycho.Value
+function Tracer:define(x, fields)
+  local memory, value = self:memory_of(x), setmetatable(fields, Value)
+  value.memory, memory.values[core.identify(x)] = value.memory or memory, value
+  if not memory.outer and not memory.base then memory.base, memory.layout = value, layout.of(x) end
+  return value
+end
+
+---Makes `x` a view that no op has shown being taken.
+---@param x tycho.Tensor
+---@param op tycho.Op
+---@param source tycho.Value
+---@param ... any
+---@return tycho.Value
+function Tracer:define_view(x, op, source, ...)
+  local facts = calls.facts(op)
+  local node = { op = facts.name, facts = facts, args = table.pack(source, ...), reads = { source }, writes = {} }
+  self.nodes[#self.nodes + 1] = node
+  return self:define(x, { node = node, result = 1, memory = source.memory })
+end
+
+---@param x tycho.Tensor
+---@return tycho.Value
+function Tracer:value_of(x)
+  local identity, memory = core.identify(x), self:memory_of(x)
+  local value = memory.values[identity]
+  if value then
+    self.hides_backward = self.hides_backward or value.node and value.node.no_grad and not x.is_leaf
+    return value
+  end
+  local lies = layout.of(x)
+  if identity < 0 and (memory.values[-identity] or not memory.outer) then
+    return self:define_view(x, DETACH, self:value_of(layout.on(lies, x, -identity)))
+  end
+  if memory.outer then return self:define(x, { constant = x }) end
+  if memory.base then
+    local base = memory.layout --[[@as tycho.Layout]]
+    return self:define_view(x, AS_STRIDED, memory.base, lies.size, lies.stride, lies.first, base.stride, base.first)
+  end
+  -- Made from Lua's values. The function may go on to write to it, so its first values are kept.
+  local all = layout.flat(0, (select(3, core.identify(x))))
+  local whole = x:is_contiguous() and lies.stop - lies.first == all.stop and x or layout.on(all, x)
+  value = self:define(whole, { constant = core.redispatch(core.find_op "tycho::clone", 0, whole) })
+  return whole == x and value or self:value_of(x)
+end
+
+---Notes whether the function has looked at a tensor since it last got to run.
+function Tracer:resume() self.specialised = self.specialised or core.inspections() ~= self.inspections end
+
+---@param op tycho.Op
+---@param ... any
+---@return any ...
+function Tracer:handle(op, ...)
+  self:resume()
+  local facts = calls.facts(op)
+  local args = calls.gather(facts, ...)
+  local node = { op = facts.name, facts = facts, reads = {}, writes = {} }
+  node.no_grad = self.recording and not modes.is_grad_enabled()
+  node.args = tree.map(args, function(x, position)
+    node.reads[position] = self:value_of(x)
+    return node.reads[position]
+  end)
+  local written = tree.flatten(calls.mutated(facts, args))
+  for i, x in ipairs(written) do node.writes[i] = self:value_of(x) end
+  local results = table.pack(calls.run(op, args))
+  self.nodes[#self.nodes + 1] = node
+  for i, x in ipairs(written) do self:memory_of(x).values[core.identify(x)] = node.writes[i] end -- a new shape, a new identity
+  for i, result in ipairs(facts.results) do
+    self.specialised = self.specialised or result.list or not result.tensor
+    for entry, x in ipairs(result.tensor and not result.mutated and (result.list and results[i] or { results[i] }) or {}) do
+      if x then self:define(x, { node = node, result = i, entry = result.list and entry }) end
+    end
+  end
+  self.inspections = core.inspections()
+  return table.unpack(results, 1, results.n)
+end
+
+---Takes from functionalize the values of tensors that it has kept to itself.
+---@param x tycho.Tensor any tensor on their storage
+---@param found { place: tycho.Place, value: tycho.Tensor }[]
+---@param written boolean whether the storage has been written to
+function Tracer:learn(x, found, written)
+  local memory = self:memory_of(x)
+  self.assumes_aliasing = self.assumes_aliasing or written and memory.outer
+  local values = {}
+  for i, each in ipairs(found) do values[i] = self:value_of(each.value) end
+  for i, each in ipairs(found) do
+    local lies = each.place.layout
+    memory.values[each.place.identity] = values[i]
+    if memory.base and layout.covers(lies, memory.layout.first, memory.layout.stop) and not each.place.parent then
+      memory.base, memory.layout = values[i], lies
+    end
+  end
+end
+
+---The nodes that the outputs or the caller's tensors depend on, and those that are called for an effect.
+---@param outputs tycho.Value[]
+---@return tycho.GraphNode[]
+function Tracer:live_nodes(outputs)
+  local needed, reversed, draws = {}, {}, false
+  local function need(value) needed[value.node or value], needed[value.memory] = true, true end
+  for _, value in ipairs(outputs) do need(value) end
+  for i = #self.nodes, 1, -1 do
+    local node = self.nodes[i]
+    -- Random numbers that nothing uses still decide which are drawn next.
+    local live = needed[node] or node.facts.draws and draws or #node.facts.results == 0 and not node.facts.mutates
+    for _, value in ipairs(node.writes) do live = live or value.memory.outer or needed[value.memory] end
+    if live then
+      for _, value in ipairs(node.reads) do need(value) end
+      reversed[#reversed + 1], draws = node, draws or node.facts.draws
+    end
+  end
+  local nodes = {}
+  for i, node in ipairs(reversed) do nodes[#reversed + 1 - i] = node end
+  return nodes
+end
+
+return Tracer

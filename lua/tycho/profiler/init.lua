@@ -1,0 +1,89 @@
+-- tycho.profiler: time and memory by op, by backward step and by named region.
+local Report = require "tycho.profiler.report"
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local namespace = require "tycho.namespace"
+
+local profiler = {}
+
+---@class tycho.Region
+---@field log integer? nil if no profile was running, or once it has ended
+---@field index integer
+
+local Region = { __name = "tycho.Guard" }
+
+---@param region tycho.Region
+function Region.__close(region)
+  if region.log then core.end_region(region.log, region.index) end
+  region.log = nil
+end
+
+---@param name string
+---@return tycho.Region
+local function begin(name)
+  local log, index = core.begin_region(name)
+  return setmetatable({ log = log, index = index }, Region)
+end
+
+local Guard = { __name = Region.__name }
+
+function Guard.__close(guard)
+  Region.__close(guard)
+  guard.place = nil
+end
+
+function Guard.__gc(guard)
+  if not guard.place then return end
+  errors.warn("the guard of record_function from %s was collected without being closed: "
+    .. "write `local _ <close> = record_function(name)`", guard.place)
+end
+
+---Shows `fn(...)`, whose results it returns, under `name` in any profile that is running. Without `fn` it returns a
+---guard for a `<close>` variable.
+---@param name string
+---@param ... any fn and its arguments
+---@return any ...
+function profiler.record_function(name, ...)
+  if type(name) ~= "string" then errors.argument("record_function", 1, "name", "string", name) end
+  if select("#", ...) == 0 then
+    local guard = begin(name) --[[@as table]]
+    guard.place = core.locate()
+    return setmetatable(guard, Guard)
+  end
+  local fn = ...
+  errors.check_callable("record_function", 2, "fn", fn)
+  local _ <close> = begin(name)
+  return fn(select(2, ...))
+end
+
+---The events from `first` on, which is the region of the profile itself. Those that have not ended end with it.
+---@param first integer
+---@return tycho.Event[]
+local function events_from(first)
+  local events = {}
+  for index = first, math.maxinteger do
+    local name, kind, start, stop, bytes = core.logged_event(index)
+    if not name then break end
+    if name ~= "" or kind ~= "region" or index == first then
+      events[#events + 1] = { name = name, kind = kind, start = start, stop = stop or events[1].stop, bytes = bytes or 0 }
+    end
+  end
+  return events
+end
+
+---Runs `fn(...)`, and returns a report of it and then its results.
+---@param fn function
+---@param ... any
+---@return tycho.ProfileReport
+---@return any ...
+function profiler.profile(fn, ...)
+  errors.check_callable("profile", 1, "fn", fn)
+  core.start_profile()
+  local _ <close> = setmetatable({}, { __close = core.stop_profile })
+  local whole = begin ""
+  local results = table.pack(core.sealed(0, 0, fn, ...))
+  Region.__close(whole)
+  return Report.new(events_from(whole.index)), table.unpack(results, 1, results.n)
+end
+
+return namespace("tycho.profiler", profiler)
