@@ -87,11 +87,11 @@ end
 ---@param ... any
 function errors.warn(format, ...) deliver(core.message(format:format(...))) end
 
----Sends warnings to `fn` instead of standard error; `nil` restores that.
----@param fn fun(message: string)?
+---Sends warnings to `fn` instead of standard error; `nil` or `false` restores that.
+---@param fn fun(message: string)|false|nil
 function errors.set_warning_handler(fn)
-  if fn ~= nil then errors.check_callable("set_warning_handler", 1, "fn", fn) end
-  handler = fn
+  if fn then errors.check_callable("set_warning_handler", 1, "fn", fn) end
+  handler = fn or nil
 end
 
 -- The engine's warnings name what they are about, which need not be the op that is running.

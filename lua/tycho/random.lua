@@ -19,13 +19,13 @@ function metatable.__index(_, key)
   return Generator[key] or errors.raise("a Generator has no '%s'%s", key, errors.suggest(key, Generator))
 end
 
-local read_seed = signature("manual_seed", "seed: integer")
+local read_own_seed = signature("manual_seed", "self: Generator, seed: integer")
 
----Starts the stream that `seed` names.
----@param seed integer
+---Starts the stream that a seed names.
+---@param ... any seed
 ---@return tycho.Generator self
-function Generator:manual_seed(seed)
-  core.generator_state(self, read_seed(seed), 0)
+function Generator:manual_seed(...)
+  core.generator_state(self, select(2, read_own_seed(self, ...)), 0)
   return self
 end
 
@@ -35,16 +35,24 @@ function Generator:initial_seed() return (core.generator_state(self)) end
 ---@return tycho.Tensor state of uint8
 function Generator:get_state() return core.from_bytes(STATE:pack(core.generator_state(self)), core.dtypes.uint8) end
 
----@param state tycho.Tensor from `get_state`
----@return tycho.Generator self
-function Generator:set_state(state)
-  if not core.is_tensor(state) then errors.argument("set_state", 2, "new_state", "Tensor", state) end
+---@param name string for messages
+---@param generator tycho.Generator
+---@param state tycho.Tensor
+local function restore(name, generator, state)
   if state.dtype ~= core.dtypes.uint8 or state:numel() ~= STATE:packsize() then
-    errors.raise("set_state: expected a generator's state, %d of uint8, got %s %s", STATE:packsize(), state.dtype,
-      state.shape)
+    errors.raise("%s: 'new_state': expected a generator's state, %d of uint8, got %s %s", name, STATE:packsize(),
+      state.dtype, state.shape)
   end
   local seed, counter = STATE:unpack(state:tobytes())
-  core.generator_state(self, seed, counter)
+  core.generator_state(generator, seed, counter)
+end
+
+local read_own_state = signature("set_state", "self: Generator, new_state: Tensor")
+
+---@param ... any new_state, from `get_state`
+---@return tycho.Generator self
+function Generator:set_state(...)
+  restore("set_state", read_own_state(self, ...))
   return self
 end
 
@@ -62,14 +70,18 @@ function random.Generator(...)
   return core.new_generator(DEFAULT_SEED)
 end
 
----@param seed integer
+local read_seed = signature("manual_seed", "seed: integer")
+
+---@param ... any seed
 ---@return tycho.Generator default
-function random.manual_seed(seed) return default:manual_seed(seed) end
+function random.manual_seed(...) return default:manual_seed(read_seed(...)) end
 
 ---@return tycho.Tensor
 function random.get_rng_state() return default:get_state() end
 
----@param state tycho.Tensor
-function random.set_rng_state(state) default:set_state(state) end
+local read_state = signature("set_rng_state", "new_state: Tensor")
+
+---@param ... any new_state, from `get_rng_state`
+function random.set_rng_state(...) restore("set_rng_state", default, read_state(...)) end
 
 return random

@@ -18,6 +18,8 @@ local TYPES = {
   Generator = function(value) return core.type(value) == "Generator" end,
 }
 
+local WORDS = { any = "a value", list = "sequence" } -- for messages
+
 ---@class tycho.signature.Parameter
 ---@field name string
 ---@field types string[]
@@ -54,7 +56,7 @@ local function is_plain(value) return type(value) == "table" and getmetatable(va
 ---@param parameter tycho.signature.Parameter?
 ---@return boolean
 local function is_value(last, parameter)
-  if last[1] ~= nil then return true end
+  if last[1] ~= nil or #last > 0 then return true end
   return parameter ~= nil and not parameter.optional and (parameter.takes.table or parameter.takes.any) == true
 end
 
@@ -68,6 +70,21 @@ local function split(mixed)
   return list, keywords
 end
 
+---What keeps a plain table from being a sequence, if anything does.
+---@param list table
+---@return string?
+local function flaw(list)
+  local count = 0
+  for key in next, list do
+    if math.type(key) ~= "integer" then return "a table with names (keywords go in the last table)" end
+    if key < 1 then return ("a table with the key %d, but positions start at 1"):format(key) end
+    count = count + 1
+  end
+  for position = 1, count do
+    if list[position] == nil then return "a table with a hole" end
+  end
+end
+
 ---@param name string
 ---@param position integer
 ---@param parameter tycho.signature.Parameter
@@ -76,10 +93,14 @@ end
 local function checked(name, position, parameter, value)
   if value == nil and parameter.optional then return nil end
   if value == false and parameter.optional and not (parameter.takes.boolean or parameter.takes.any) then return nil end
+  local got = parameter.takes.list and is_plain(value) and flaw(value)
+  if got then errors.raise("%s: argument %d '%s': expected a sequence, got %s", name, position, parameter.name, got) end
   for _, word in ipairs(parameter.types) do
     if value ~= nil and TYPES[word](value) then return word == "integer" and math.tointeger(value) or value end
   end
-  errors.argument(name, position, parameter.name, table.concat(parameter.types, " or "), value)
+  errors.raise("%s: argument %d '%s': expected %s, got %s%s", name, position, parameter.name,
+    table.concat(parameter.types, " or "):gsub("%w+", WORDS), core.type(value),
+    parameter.name == "self" and " (a method is called with ':', not '.')" or "")
 end
 
 ---Makes the reader of a function's arguments, which checks them and returns one value for each parameter.
@@ -88,7 +109,7 @@ end
 ---
 ---`?` marks an optional parameter, which comes back as `nil` if it is absent or None, and `*` starts those that go only
 ---by name. The types are any, boolean, number, integer, string, table, function, Tensor, dtype and Generator, joined
----by `|`, and list: a table whose named fields, if it comes last, are keywords.
+---by `|`, and list: a sequence, whose named fields, if it comes last, are keywords.
 ---@param name string for messages
 ---@param text string
 ---@return fun(...: any): ...

@@ -255,8 +255,9 @@ local containers = {
   ParameterDict = dict_class("ParameterDict", PARAMETERS),
 }
 
-for _, List in ipairs { containers.ModuleList, containers.ParameterList } do
+for List, keyword in pairs { [containers.ModuleList] = "modules", [containers.ParameterList] = "values" } do
   function List:init(items)
+    if class.is_plain(items) and next(items) == keyword and not next(items, keyword) then items = items[keyword] end
     if items then List.extend(self, items) end
   end
 end

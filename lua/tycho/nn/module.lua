@@ -181,11 +181,13 @@ for method, when in pairs { register_forward_pre_hook = "before", register_forwa
   end
 end
 
----Calls `fn` on every module once, children before their parent.
----@param fn fun(module: tycho.nn.Module)
+local read_apply = signature("apply", "self: any, fn: function")
+
+---Calls a function on every module once, children before their parent.
+---@param ... any fn
 ---@return tycho.nn.Module self
-function Module:apply(fn)
-  errors.check_callable("apply", 2, "fn", fn)
+function Module:apply(...)
+  local _, fn = read_apply(self, ...)
   local seen = {}
   local function visit(module)
     if seen[module] then return end

@@ -1,4 +1,5 @@
 -- A parameter is an ordinary tensor, marked as something for modules to hand to optimisers.
+local create = require "tycho.tensor.create"
 local ops = require("tycho.ops").ops
 local signature = require "tycho.signature"
 
@@ -14,8 +15,7 @@ local read = signature("Parameter", "data?: Tensor, requires_grad?: boolean")
 ---@return tycho.Tensor
 function parameter.new(...)
   local data, requires_grad = read(...)
-  local tensor = (data or ops.empty(0)):detach()
-  tensor.requires_grad = requires_grad ~= false
+  local tensor = create.leaf("Parameter", (data or ops.empty(0)):detach(), requires_grad ~= false)
   parameter.marked[tensor] = true
   return tensor
 end

@@ -1,6 +1,7 @@
 -- The activation functions of tycho.nn.functional that treat each element alone.
 local builtin = require "tycho.ops.builtin"
 local errors = require "tycho.errors"
+local shapes = require "tycho.ops.shapes"
 local slopes = require "tycho.ops.slopes"
 local op, ops = builtin.op, builtin.ops
 local dtypes = require("tycho.core").dtypes
@@ -142,8 +143,7 @@ op "logsigmoid(Tensor self) -> Tensor" {
 
 op "glu(Tensor self, Dim dim=-1) -> Tensor" {
   composite = function(self, dim)
-    if self.ndim == 0 then errors.raise("argument 1 'self': expected at least 1 dim, got a 0-dim tensor") end
-    local size = self:size(dim)
+    local size = shapes.size(self, dim, "2 'dim'")
     if size % 2 ~= 0 then errors.raise("argument 1 'self': expected an even size in dim %d, got %d", dim, size) end
     local half = size // 2
     return self:narrow(dim, 1, half) * ops.sigmoid(self:narrow(dim, half + 1, half))

@@ -8,7 +8,7 @@ op "flip(Tensor self, Dim[1] dims) -> Tensor" {
   composite = function(self, dims)
     local result, seen = self, {}
     for _, given in ipairs(dims) do
-      local dim = shapes.dim(given, self.ndim)
+      local dim = shapes.dim(given, self.ndim, "2 'dims'")
       if seen[dim] then errors.raise("argument 2 'dims': dim %d is named twice", dim) end
       seen[dim] = true
       if self:numel() > 1 then
@@ -37,7 +37,7 @@ op "roll(Tensor self, int[1] shifts, Dim[1] dims=[]) -> Tensor" {
     end
     if #dims == 0 then return rolled(self:reshape(-1), shifts[1], 1):view(self.shape) end
     if self.ndim == 0 then errors.raise("argument 3 'dims': expected none for a 0-dim tensor") end
-    for i, dim in ipairs(dims) do self = rolled(self, shifts[i], shapes.dim(dim, self.ndim)) end
+    for i, dim in ipairs(dims) do self = rolled(self, shifts[i], shapes.dim(dim, self.ndim, "3 'dims'")) end
     return self
   end,
 }

@@ -13,12 +13,20 @@ local builtin = {
 }
 
 ---@class tycho.BuiltinDefinition: tycho.Definition
----@field inplace boolean? also declares `name_`
+---@field inplace boolean? also declares `name_`, which is a method if the op is a function or a method
 ---@field expose string? words among "function", "method" and "functional"
 ---@field as string? the public name, if it is not the op's
 ---@field node_name string?
 
 local EXTRA = { inplace = true, expose = true, as = true, node_name = true }
+
+-- The derived `name_` forms that PyTorch has as functions too.
+local INPLACE_FUNCTIONS = {}
+for name in ([[abs acos acosh addmv asin asinh atan atanh ceil clamp clamp_max clamp_min clip cos cosh erf erfc exp exp2
+  expm1 fill floor frac index_put log log10 log1p log2 logit nan_to_num neg reciprocal relu round rsqrt sigmoid sin sinh
+  sqrt square tan tanh trunc xlogy]]):gmatch "%S+" do
+  INPLACE_FUNCTIONS[name] = true
+end
 
 ---@param name string
 ---@param public string
@@ -55,7 +63,9 @@ function builtin.op(schema)
     publish(name, definition.as or name, places)
     if not definition.inplace then return end
     derive_inplace(op, schema, definition, place)
-    publish(name .. "_", (definition.as or name) .. "_", places)
+    local is_public = places:find "function%f[%A]" or places:find "method"
+    publish(name .. "_", (definition.as or name) .. "_",
+      not is_public and places or INPLACE_FUNCTIONS[name] and "function method" or "method")
   end
 end
 

@@ -18,6 +18,7 @@ overloads.number_last("fill(Tensor self, Tensor value) -> Tensor", "Scalar") {
   backward = { self = slopes.zero, value = slopes.one },
   jvp = "elementwise",
   inplace = true,
+  expose = "function",
 }
 
 for _, schema in ipairs {

@@ -17,7 +17,7 @@ op "take_along_dim(Tensor self, IndexTensor indices, Dim? dim=None) -> Tensor" {
       errors.raise("argument 2 'indices': expected %d dims, like 'self', got shape %s", ndim,
         shapes.text(indices.shape))
     end
-    dim = shapes.dim(dim, ndim)
+    dim = shapes.dim(dim, ndim, "3 'dim'")
     if ndim == 0 then return self:take(indices) end
     local entries = {}
     for d = 1, ndim do

@@ -6,11 +6,25 @@ local shapes = {}
 ---The dim, counted from the front, that `dim` names among `ndim`. A 0-dim tensor takes 1 and -1.
 ---@param dim integer
 ---@param ndim integer
+---@param argument string? where the dim came from, as in "2 'dim'"
 ---@return integer
-function shapes.dim(dim, ndim)
+function shapes.dim(dim, ndim, argument)
   local count = math.max(ndim, 1)
-  if dim > count or dim < -count then errors.raise("dim %d is out of range: expected 1 to %d", dim, count) end
+  if dim > count or dim < -count then
+    local blamed = argument and "argument " .. argument .. ": " or ""
+    errors.raise("%sdim %d is out of range: expected 1 to %d", blamed, dim, count)
+  end
   return dim < 0 and dim + count + 1 or dim
+end
+
+---The size of `x` along a dim that a script gave.
+---@param x tycho.Tensor
+---@param dim integer
+---@param argument string as for `shapes.dim`
+---@return integer
+function shapes.size(x, dim, argument)
+  if x.ndim == 0 then errors.raise("argument 1 'self': expected at least 1 dim, got a 0-dim tensor") end
+  return x:size(shapes.dim(dim, x.ndim, argument))
 end
 
 ---A plain sequence with the sizes of `shape`.

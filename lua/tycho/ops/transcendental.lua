@@ -7,8 +7,14 @@ local LN2, LN10, HALF_ROOT_PI = math.log(2), math.log(10), math.sqrt(math.pi) / 
 ---Declares NAME(self) and its `name_` form.
 ---@param name string
 ---@param slope function the derivative formula
-local function unary(name, slope)
-  op(name .. "(Tensor self) -> Tensor") { backward = { self = slope }, jvp = "elementwise", inplace = true }
+---@param expose string?
+local function unary(name, slope, expose)
+  op(name .. "(Tensor self) -> Tensor") {
+    backward = { self = slope },
+    jvp = "elementwise",
+    inplace = true,
+    expose = expose,
+  }
 end
 
 unary("reciprocal", function(grad, result) return -grad * (result * result) end)
@@ -30,9 +36,9 @@ unary("acos", function(grad, self) return grad * -(1 - self * self):rsqrt() end)
 unary("atan", function(grad, self) return grad / (1 + self * self) end)
 unary("sinh", function(grad, self) return grad * self:cosh() end)
 unary("cosh", function(grad, self) return grad * self:sinh() end)
-unary("tanh", function(grad, result) return ops._tanh_backward(grad, result) end)
+unary("tanh", function(grad, result) return ops._tanh_backward(grad, result) end, "function method functional")
 unary("atanh", function(grad, self) return grad / (1 - self * self) end)
-unary("sigmoid", function(grad, result) return ops._sigmoid_backward(grad, result) end)
+unary("sigmoid", function(grad, result) return ops._sigmoid_backward(grad, result) end, "function method functional")
 
 unary("erf", function(grad, self) return grad * (-self * self):exp() / HALF_ROOT_PI end)
 unary("erfc", function(grad, self) return grad * (-self * self):exp() / -HALF_ROOT_PI end)

@@ -70,9 +70,10 @@ end
 op "flatten(Tensor(a) self, Dim start_dim=1, Dim end_dim=-1) -> Tensor(a)" {
   composite = function(self, start_dim, end_dim)
     local shape = self.shape
-    local first, last, size = shapes.dim(start_dim, #shape), shapes.dim(end_dim, #shape), 1
+    local first, last = shapes.dim(start_dim, #shape, "2 'start_dim'"), shapes.dim(end_dim, #shape, "3 'end_dim'")
     if first > last then errors.raise("start_dim %d comes after end_dim %d", start_dim, end_dim) end
     if #shape == 0 then return self:view(1) end
+    local size = 1
     for dim = first, last do size = size * shape[dim] end
     return first == last and self or self:reshape(spliced(shape, first, last, { size }))
   end,
@@ -81,9 +82,9 @@ op "flatten(Tensor(a) self, Dim start_dim=1, Dim end_dim=-1) -> Tensor(a)" {
 op "unflatten(Tensor(a) self, Dim dim, int[] sizes) -> Tensor(a)" {
   composite = function(self, dim, sizes)
     if #sizes == 0 then errors.raise("argument 3 'sizes': expected at least one size") end
-    local at = shapes.dim(dim, self.ndim)
     -- The one dim alone checks the sizes, and gives a -1 its value even beside a dim of size 0.
-    local split = ops.empty {}:expand(self:size(at))
+    local split = ops.empty {}:expand(shapes.size(self, dim, "2 'dim'"))
+    local at = shapes.dim(dim, self.ndim)
     return self:view(spliced(self.shape, at, at, split:view(sizes).shape))
   end,
 }
@@ -94,7 +95,9 @@ op "unsqueeze(Tensor(a) self, Dim dim) -> Tensor(a)" (linear(reshaped, { inplace
 
 op "expand(Tensor(a) self, int[] size) -> Tensor(a)" (linear(function(grad) return grad end, { expose = "method" }))
 
-op "broadcast_to(Tensor(a) self, int[] size) -> Tensor(a)" { composite = function(self, size) return self:expand(size) end }
+op "broadcast_to(Tensor(a) self, int[] size) -> Tensor(a)" {
+  composite = function(self, size) return self:expand(size) end,
+}
 
 op "expand_as(Tensor(a) self, Tensor other) -> Tensor(a)" {
   composite = function(self, other) return self:expand(other.shape) end,
@@ -144,7 +147,7 @@ op "movedim(Tensor(a) self, Dim[1] source, Dim[1] destination) -> Tensor(a)" {
     end
     local ndim, order, moved = self.ndim, {}, {}
     for i = 1, #source do
-      local from, to = shapes.dim(source[i], ndim), shapes.dim(destination[i], ndim)
+      local from, to = shapes.dim(source[i], ndim, "2 'source'"), shapes.dim(destination[i], ndim, "3 'destination'")
       if moved[from] or order[to] then errors.raise("dim %d is named twice", moved[from] and from or to) end
       order[to], moved[from] = from, true
     end
@@ -164,7 +167,9 @@ op "select(Tensor(a) self, Dim dim, Index index) -> Tensor(a)" (linear(function(
 end))
 
 op "slice(Tensor(a) self, Dim dim=1, Index? start=None, Index? end=None, int step=1) -> Tensor(a)" (linear(
-  function(grad, self_shape, dim, start, stop, step) return placed(grad, self_shape, ops.slice, dim, start, stop, step) end,
+  function(grad, self_shape, dim, start, stop, step)
+    return placed(grad, self_shape, ops.slice, dim, start, stop, step)
+  end,
   { expose = "" }
 ))
 
@@ -246,7 +251,9 @@ end
 
 op "split(Tensor(a) self, int split_size_or_sections, Dim dim=1) -> Tensor(a)[]" {
   composite = function(self, size, dim)
-    if size < math.min(1, self:size(dim)) then errors.raise("expected parts of size 1 or more, got %d", size) end
+    if size < math.min(1, shapes.size(self, dim, "3 'dim'")) then
+      errors.raise("argument 2 'split_size_or_sections': expected parts of size 1 or more, got %d", size)
+    end
     return split_evenly(self, size, dim, 1)
   end,
 }
@@ -258,15 +265,15 @@ op "split.sizes(Tensor(a) self, int[] split_size_or_sections, Dim dim=1) -> Tens
 op "chunk(Tensor(a) self, int chunks, Dim dim=1) -> Tensor(a)[]" {
   composite = function(self, chunks, dim)
     if chunks < 1 then errors.raise("argument 2 'chunks': expected 1 or more, got %d", chunks) end
-    return split_evenly(self, (self:size(dim) - 1) // chunks + 1, dim, chunks)
+    return split_evenly(self, (shapes.size(self, dim, "3 'dim'") - 1) // chunks + 1, dim, chunks)
   end,
 }
 
 ---The parts between cuts, which count the elements before them, or with a minus those after them.
 local function split_at(self, cuts, dim)
-  local parts, start = {}, nil
+  local length, parts, start = shapes.size(self, dim, "3 'dim'"), {}, nil
   for i = 1, #cuts + 1 do
-    local stop = cuts[i] and (cuts[i] < 0 and cuts[i] or math.min(cuts[i], self:size(dim)) + 1)
+    local stop = cuts[i] and (cuts[i] < 0 and cuts[i] or math.min(cuts[i], length) + 1)
     parts[i], start = ops.slice(self, dim, start, stop), stop
   end
   return parts
@@ -274,7 +281,7 @@ end
 
 local function split_in_sections(self, sections, dim)
   check_parts(sections)
-  local length, cuts = self:size(dim), {}
+  local length, cuts = shapes.size(self, dim, "3 'dim'"), {}
   for i = 1, sections - 1 do cuts[i] = i * (length // sections) + math.min(i, length % sections) end
   return split_at(self, cuts, dim)
 end

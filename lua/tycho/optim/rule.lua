@@ -15,16 +15,27 @@ local signature = require "tycho.signature"
 
 local SIGNED = { dampening = true }
 
+---Raises unless each setting is of its default's type.
+---@param name string
+---@param rule tycho.optim.Rule
+---@param group table
+local function check_types(name, rule, group)
+  for key, default in pairs(rule.defaults) do
+    if type(group[key]) ~= type(default) then
+      errors.raise("%s: '%s': expected %s, got %s", name, key, type(default), core.type(group[key]))
+    end
+  end
+end
+
 ---Raises unless each setting is of its default's type, no number is negative, and the rule's own check passes.
 ---@param name string
 ---@param rule tycho.optim.Rule
 ---@param group table
 local function check(name, rule, group)
-  for key, default in pairs(rule.defaults) do
+  check_types(name, rule, group)
+  for key in pairs(rule.defaults) do
     local value = group[key]
-    if type(value) ~= type(default) then
-      errors.raise("%s: '%s': expected %s, got %s", name, key, type(default), core.type(value))
-    elseif type(value) == "number" and not (math.abs(value) < math.huge and (value >= 0 or SIGNED[key])) then
+    if type(value) == "number" and not (math.abs(value) < math.huge and (value >= 0 or SIGNED[key])) then
       errors.raise("%s: '%s': expected a finite number%s, got %s", name, key, SIGNED[key] and "" or " of 0 or more",
         value)
     end
@@ -96,7 +107,9 @@ return function(name, rule, Parent)
     self.param_groups, self.state = trial.param_groups, trial.state
   end
 
+  ---A script may have changed the settings, so they are all checked before any parameter moves.
   local function update(optimizer)
+    for _, group in ipairs(optimizer.param_groups) do check_types(name, rule, group) end
     for _, group in ipairs(optimizer.param_groups) do rule.update(group, optimizer.state) end
   end
 

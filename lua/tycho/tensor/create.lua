@@ -8,6 +8,25 @@ local create = {}
 
 local OPTIONS = "dtype?: dtype, device?: string, requires_grad?: boolean"
 
+---The fields of `data` that are no elements, if it has any. `next` promises no order, so every key is looked at.
+---@param name string for messages
+---@param data table
+---@return table?
+local function keywords_in(name, data)
+  local keywords, following = nil, 1
+  for key, value in next, data do
+    if key == following then
+      following = following + 1
+    elseif math.type(key) ~= "integer" then
+      keywords = keywords or {}
+      keywords[key] = value
+    elseif key < 1 then
+      errors.raise("%s: argument 1 'data': got a table with the key %d, but positions start at 1", name, key)
+    end
+  end
+  return keywords
+end
+
 ---Makes the reader of a function whose first parameter is `data`. One table may hold both the data and keywords.
 ---@param name string
 ---@param rest string
@@ -15,30 +34,44 @@ local OPTIONS = "dtype?: dtype, device?: string, requires_grad?: boolean"
 local function data_signature(name, rest)
   local read = signature(name, "data: any, " .. rest)
   return function(...)
-    local data, keywords = ..., nil
-    if type(data) ~= "table" then return read(...) end
-    for key, value in next, data, data[1] ~= nil and #data or nil do
-      if math.type(key) ~= "integer" then
-        keywords = keywords or {}
-        keywords[key] = value
-      end
-    end
+    local data = ...
+    local keywords = type(data) == "table" and keywords_in(name, data)
     if not keywords then return read(...) end
-    if select("#", ...) > 1 then errors.raise("%s: argument 1 'data': expected a sequence, got a table with names", name) end
-    return read(keywords.data == nil and data or nil, keywords)
+    if select(2, ...) ~= nil then
+      errors.raise("%s: argument 1 'data': expected a sequence, got a table with names", name)
+    end
+    return read((keywords.data == nil or #data > 0) and data or nil, keywords)
   end
 end
 
+---Sets `requires_grad` on a new tensor, for the function `name`.
+---@param name string
+---@param tensor tycho.Tensor
+---@param requires_grad boolean?
+---@return tycho.Tensor tensor
+function create.leaf(name, tensor, requires_grad)
+  if not requires_grad then return tensor end
+  if not tensor:is_floating_point() then
+    errors.raise("%s: 'requires_grad': only floating-point tensors can require grad, got %s", name,
+      (core.dtype_facts(tensor.dtype)))
+  end
+  tensor.requires_grad = true
+  return tensor
+end
+
+---@param name string for messages
 ---@param data any
 ---@param dtype tycho.dtype?
 ---@param device string?
 ---@param requires_grad boolean?
 ---@return tycho.Tensor
-local function copy_of(data, dtype, device, requires_grad)
+local function copy_of(name, data, dtype, device, requires_grad)
+  if core.is_tensor(data) and data.requires_grad and core.mode_flags() & core.NO_GRAD == 0 then
+    errors.warn("%s: the copy of a tensor has no history, so no gradient will reach the original: "
+      .. "x:clone() keeps it, and x:detach():clone() says that it is to go", name)
+  end
   local result = core.is_tensor(data) and ops._to_copy(data:detach(), { dtype = dtype }) or core.from_table(data, dtype)
-  if device then result = result:to(device) end
-  if requires_grad then result.requires_grad = true end
-  return result
+  return create.leaf(name, device and result:to(device) or result, requires_grad)
 end
 
 local read_tensor = data_signature("tensor", "*, " .. OPTIONS)
@@ -47,14 +80,7 @@ local read_tensor = data_signature("tensor", "*, " .. OPTIONS)
 ---Keywords: `dtype`, `device`, `requires_grad`.
 ---@param ... any
 ---@return tycho.Tensor
-function create.tensor(...)
-  local data, dtype, device, requires_grad = read_tensor(...)
-  if core.is_tensor(data) and data.requires_grad and core.mode_flags() & core.NO_GRAD == 0 then
-    errors.warn("tensor: the copy of a tensor has no history, so no gradient will reach the original: "
-      .. "x:clone() keeps it, and x:detach():clone() says that it is to go")
-  end
-  return copy_of(data, dtype, device, requires_grad)
-end
+function create.tensor(...) return copy_of("tensor", read_tensor(...)) end
 
 local read_as_tensor = data_signature("as_tensor", "dtype?: dtype, device?: string")
 
@@ -63,7 +89,8 @@ local read_as_tensor = data_signature("as_tensor", "dtype?: dtype, device?: stri
 ---@return tycho.Tensor
 function create.as_tensor(...)
   local data, dtype, device = read_as_tensor(...)
-  return core.is_tensor(data) and data:to { dtype = dtype, device = device } or copy_of(data, dtype, device)
+  if core.is_tensor(data) then return data:to { dtype = dtype, device = device } end
+  return copy_of("as_tensor", data, dtype, device)
 end
 
 local read_new_tensor = data_signature("new_tensor", "*, " .. OPTIONS)
@@ -75,7 +102,7 @@ local read_new_tensor = data_signature("new_tensor", "*, " .. OPTIONS)
 function create.new_tensor(self, ...)
   if not core.is_tensor(self) then errors.argument("new_tensor", 1, "self", "Tensor", self) end
   local data, dtype, device, requires_grad = read_new_tensor(...)
-  return create.tensor(data, { dtype = dtype or self.dtype, device = device or self.device, requires_grad = requires_grad })
+  return copy_of("new_tensor", data, dtype or self.dtype, device or self.device, requires_grad)
 end
 
 local read_frombuffer = signature("frombuffer",
@@ -100,8 +127,7 @@ function create.frombuffer(...)
   end
   local whole = count * size == #buffer
   local result = core.from_bytes(whole and buffer or buffer:sub(offset + 1, offset + count * size), dtype)
-  if requires_grad then result.requires_grad = true end
-  return result
+  return create.leaf("frombuffer", result, requires_grad)
 end
 
 return create

@@ -9,27 +9,38 @@ local format = {}
 
 local PREFIX = "tensor("
 
----@type { precision: integer, threshold: number, edgeitems: integer, linewidth: integer, sci_mode: boolean? }
-local options = { precision = 4, threshold = 1000, edgeitems = 3, linewidth = 80 }
+---@type table<string, { precision: integer, threshold: number, edgeitems: integer, linewidth: integer, sci_mode: any }>
+local PROFILES = {
+  default = { precision = 4, threshold = 1000, edgeitems = 3, linewidth = 80 },
+  short = { precision = 2, threshold = 1000, edgeitems = 2, linewidth = 80 },
+  full = { precision = 4, threshold = math.huge, edgeitems = 3, linewidth = 80 },
+}
+
+local options = PROFILES.default
 
 local read_options = signature("set_printoptions",
-  "precision?: integer, threshold?: number, edgeitems?: integer, linewidth?: integer, *, sci_mode?: boolean")
+  "precision?: integer, threshold?: number, edgeitems?: integer, linewidth?: integer, profile?: string, "
+    .. "sci_mode?: boolean")
 
----Sets how tensors print: `precision`, `threshold`, `edgeitems`, `linewidth` and `sci_mode`, as in PyTorch.
+---Sets how tensors print: `precision`, `threshold`, `edgeitems`, `linewidth`, `profile` and `sci_mode`, as in PyTorch.
 ---@param ... any
 function format.set_printoptions(...)
-  local precision, threshold, edgeitems, linewidth, sci_mode = read_options(...)
+  local precision, threshold, edgeitems, linewidth, profile, sci_mode = read_options(...)
+  if profile and not PROFILES[profile] then
+    errors.raise("set_printoptions: argument 5 'profile': expected \"default\", \"short\" or \"full\", got %q", profile)
+  end
   if precision and (precision < 0 or precision > 99) then
     errors.raise("set_printoptions: argument 1 'precision': expected 0 to 99, got %d", precision)
   end
   if edgeitems and edgeitems < 1 then
     errors.raise("set_printoptions: argument 3 'edgeitems': expected 1 or more, got %d", edgeitems)
   end
+  local base = PROFILES[profile] or options
   options = {
-    precision = precision or options.precision,
-    threshold = threshold or options.threshold,
-    edgeitems = edgeitems or options.edgeitems,
-    linewidth = linewidth or options.linewidth,
+    precision = precision or base.precision,
+    threshold = threshold or base.threshold,
+    edgeitems = edgeitems or base.edgeitems,
+    linewidth = linewidth or base.linewidth,
     sci_mode = sci_mode,
   }
 end
@@ -45,9 +56,10 @@ local function abbreviate(x)
   local indices, ndim = {}, x.ndim
   for dim = ndim, 1, -1 do
     local size = x:size(dim)
-    local keep = math.min(size, 2 * edge) <= budget and edge or 1
-    gaps[dim] = size > 2 * keep and keep or nil
-    local positions = gaps[dim] and ops.cat { ops.arange(1, keep + 1), ops.arange(-keep, 0) } or ops.arange(1, size + 1)
+    local head = math.min(size, 2.0 * edge) <= budget and math.min(size, edge) or 1
+    local tail = budget >= 2 and math.min(head, size - head) or 0
+    gaps[dim] = size > head + tail and head or nil
+    local positions = ops.cat { ops.arange(1, head + 1), ops.arange(-tail, 0) }
     indices[dim], budget = positions:view(shapes.along(-1, dim, ndim)), budget / #positions
   end
   return ndim > 0 and ops.index(x, indices) or x, gaps
@@ -65,7 +77,9 @@ local function float_format(values)
     end
   end
   local scientific = options.sci_mode
-  if scientific == nil then scientific = largest > 1e8 or not whole and (largest / smallest > 1000 or smallest < 1e-4) end
+  if scientific == nil then
+    scientific = largest > 1e8 or not whole and (largest / smallest > 1000 or smallest < 1e-4)
+  end
   return scientific and "%." .. options.precision .. "e" or whole and "%.1f" or "%." .. options.precision .. "f"
 end
 

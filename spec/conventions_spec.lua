@@ -1,0 +1,129 @@
+-- The rules that every public function keeps, whether it is an op or written in Lua.
+local tycho = require "tycho"
+local check = require "spec.support.check"
+
+local nn, F, raises = tycho.nn, tycho.nn.functional, check.raises
+
+describe("keywords", function()
+  it("can name any parameter", function()
+    local path, visits = os.tmpname(), 0
+    finally(function() os.remove(path) end)
+    tycho.save({ n = 1 }, { path = path })
+    assert.same({ n = 1 }, tycho.load { path = path })
+    raises(function() tycho.io.read_idx { path = path } end, "cannot read")
+    nn.ReLU():apply { fn = function() visits = visits + 1 end }
+    assert.equal(1, visits)
+    assert.equal(1, #nn.ModuleList { modules = { nn.ReLU() } })
+    assert.equal(1, #nn.ParameterList { values = { tycho.ones(1) } })
+    local generator = tycho.Generator():manual_seed { seed = 5 }
+    assert.equal(5, tycho.Generator():set_state({ new_state = generator:get_state() }):initial_seed())
+    tycho.set_rng_state { new_state = tycho.get_rng_state() }
+  end)
+
+  it("are found beside data, in whatever order the table was filled", function()
+    for count = 1, 9 do
+      local data = { dtype = tycho.float64, requires_grad = true, device = "cpu" }
+      for i = count, 1, -1 do data[i] = i end
+      local x = tycho.tensor(data)
+      assert.same({ count, tycho.float64, true }, { #x, x.dtype, x.requires_grad })
+    end
+    raises(function() tycho.tensor { 1, data = { 2 } } end, "'data': it is given twice")
+  end)
+
+  it("are refused in a list that is not the last table", function()
+    raises(function() nn.Conv2d(1, 1, { 3, 3, padding = 1 }, { bias = false }) end, "argument 3 'kernel_size'",
+      "keywords go in the last table")
+  end)
+end)
+
+describe("a sequence", function()
+  it("with a hole is an error", function()
+    raises(function() nn.Conv2d(1, 1, { 3, nil, 3 }) end, check.place(0), "argument 3 'kernel_size'", "a hole")
+    raises(function() nn.Unflatten(1, { nil, 3 }) end, "argument 2 'unflattened_size'", "a hole")
+  end)
+
+  it("that starts at 0 is an error", function()
+    raises(function() tycho.tensor { [0] = 1, 2, 3 } end, check.place(0), "positions start at 1")
+    raises(function() nn.Conv2d(1, 1, { [0] = 3, 5 }) end, "positions start at 1")
+  end)
+end)
+
+describe("false", function()
+  it("restores the default warning handler, as None would", function()
+    assert.has_no.errors(function() tycho.set_warning_handler(false) end)
+  end)
+end)
+
+describe("an error", function()
+  it("names the function and the argument that the script wrote", function()
+    local x = tycho.ones(2, 2)
+    for text, fn in pairs {
+      ["chunk: argument 3 'dim': dim 3 is out of range"] = function() x:chunk(2, 3) end,
+      ["split: argument 3 'dim'"] = function() x:split(1, 3) end,
+      ["tensor_split: argument 3 'dim'"] = function() x:tensor_split({}, 3) end,
+      ["flatten: argument 3 'end_dim'"] = function() x:flatten(1, 3) end,
+      ["unflatten: argument 2 'dim'"] = function() x:unflatten(3, { 2 }) end,
+      ["movedim: argument 3 'destination'"] = function() x:movedim(1, 3) end,
+      ["flip: argument 2 'dims'"] = function() x:flip(3) end,
+      ["glu: argument 2 'dim'"] = function() F.glu(x, 3) end,
+      ["chunk: argument 1 'self': expected at least 1 dim"] = function() x:sum():chunk(1) end,
+      ["tensor: 'requires_grad'"] = function() tycho.tensor { 1, requires_grad = true } end,
+      ["Parameter: 'requires_grad'"] = function() nn.Parameter(x:long()) end,
+      ["set_rng_state: 'new_state'"] = function() tycho.set_rng_state(x) end,
+      ["manual_seed: argument 2 'seed'"] = function() tycho.Generator():manual_seed "1" end,
+      ["manual_seed: expected at most 1"] = function() tycho.manual_seed(1, 2) end,
+      ["got number (a method is called with ':', not '.')"] = function() tycho.Generator().manual_seed(1) end,
+      ["SGD: argument 1 'params': expected sequence, got Tensor"] = function() tycho.optim.SGD(x) end,
+    } do
+      raises(fn, "conventions_spec.lua:", text)
+    end
+  end)
+
+  it("about an optimiser's changed setting names it, before any parameter moves", function()
+    local a, b = check.leaf { 1 }, check.leaf { 1 }
+    local optimizer = tycho.optim.Adam { { params = a }, { params = b } }
+    a.grad, b.grad, optimizer.param_groups[2].lr = check.double { 1 }, check.double { 1 }, "0.1"
+    raises(function() optimizer:step() end, "Adam: 'lr': expected number, got string")
+    assert.equal(1, a:item())
+  end)
+end)
+
+describe("printing", function()
+  after_each(function() tycho.set_printoptions { profile = "default" } end)
+
+  it("stays short however many dims there are", function()
+    local sizes = {}
+    for dim = 1, 16 do sizes[dim] = 7 end
+    assert.is_true(select(2, tostring(tycho.ones(1):expand(sizes)):gsub("1%.0", "")) <= 10000)
+  end)
+
+  it("takes PyTorch's profiles, and any number of edge items", function()
+    tycho.set_printoptions { profile = "short" }
+    assert.matches("{0.33}", tostring(tycho.tensor { 1 / 3 }), 1, true)
+    for _, options in ipairs { { profile = "full" }, { profile = "default", edgeitems = math.maxinteger } } do
+      tycho.set_printoptions(options)
+      assert.matches(" 1000,", tostring(tycho.arange(2000)), 1, true)
+    end
+    raises(function() tycho.set_printoptions { profile = "long" } end, "'profile'")
+  end)
+end)
+
+describe("the public names", function()
+  it("have an op in the places where PyTorch has it", function()
+    local x = tycho.zeros(1)
+    assert.equal(x.exp_, tycho.exp_)
+    assert.equal(x.fill_, tycho.fill_)
+    assert.equal(x.tanh, F.tanh)
+    assert.equal(x.sigmoid, F.sigmoid)
+    assert.is_function(x.add_)
+    raises(function() return tycho.add_ end, "has no 'add_'")
+    raises(function() return F.tanh_ end, "has no 'tanh_'")
+    raises(function() return x.fill end, "did you mean 'fill_'")
+  end)
+
+  it("hold no private op", function()
+    for _, namespace in ipairs { tycho, nn, F } do
+      for name in pairs(namespace) do assert.is_true(name == "_VERSION" or not name:find "^_", name) end
+    end
+  end)
+end)
