@@ -10,15 +10,27 @@ local indexing = {
   newaxis = setmetatable({}, { __name = "tycho.newaxis", __tostring = function() return "tycho.newaxis" end }),
 }
 
+---A whole number, or the value of an integer tensor of one element.
 ---@param value any
 ---@param what string
 ---@return integer
 local function whole(value, what)
-  local integer = type(value) == "number" and math.tointeger(value)
+  if is_tensor(value) and value:numel() == 1 and not value:is_floating_point() then value = value:item() end
+  local is_number = type(value) == "number"
+  local integer = is_number and math.tointeger(value)
   if not integer then
-    errors.raise("index: expected an integer as %s, got %s", what, type(value) == "number" and value or core.type(value))
+    errors.raise("index: expected an integer as %s, got %s", what, is_number and value or core.type(value))
   end
   return integer --[[@as integer]]
+end
+
+---Whether `value` is a plain table or a shape, rather than some object.
+---@param value any
+---@return boolean
+local function is_sequence(value)
+  if type(value) ~= "table" then return false end
+  local metatable = getmetatable(value)
+  return metatable == nil or metatable == core.shape_metatable
 end
 
 ---@param x tycho.Tensor
@@ -37,8 +49,9 @@ local function take_range(x, dim, range)
   end
   local first, last = whole(range[1], "the first of a range"), whole(range[2], "the last of a range")
   if first == 0 then errors.raise("index: a range starts at 0, but positions start at 1") end
-  local stop = last ~= -1 and last < math.maxinteger and last + 1 or nil
-  return ops.slice(x, dim, first, stop, whole(range[3] or 1, "the step of a range"))
+  local step = whole(range[3] or 1, "the step of a range")
+  if step < 1 then errors.raise("index: expected a positive step in a range, got %d: x:flip reverses a dim", step) end
+  return ops.slice(x, dim, first, last ~= -1 and last < math.maxinteger and last + 1 or nil, step)
 end
 
 ---@param x tycho.Tensor
@@ -61,11 +74,12 @@ end
 local function dims_used(entry)
   if is_tensor(entry) then return entry.dtype == core.dtypes.bool and entry.ndim or 1 end
   if entry == "..." or rawequal(entry, indexing.newaxis) then return 0 end
-  if type(entry) == "number" or type(entry) == "table" then return 1 end
+  if type(entry) == "number" or is_sequence(entry) then return 1 end
   if type(entry) == "boolean" then
     errors.raise("index: a boolean is no index: == and ~= compare identity, so for a mask write x:eq(y) or x:ne(y)")
   end
-  errors.raise("index: expected an integer, a range, a tensor, \"...\" or tycho.newaxis, got %s", core.type(entry))
+  errors.raise("index: expected an integer, a range, a tensor, \"...\" or tycho.newaxis, got %s",
+    type(entry) == "string" and ("%q"):format(entry) or type(entry) == "table" and "an object" or core.type(entry))
   return 0
 end
 
@@ -75,9 +89,10 @@ end
 ---@return any[] entries
 ---@return integer spare
 local function entries_of(x, key)
-  local entries = type(key) == "table" and not rawequal(key, indexing.newaxis) and key or { key }
+  local entries = is_sequence(key) and key or { key }
   local used, count, ellipses = 0, 0, 0
-  for _, entry in next, entries do
+  for at, entry in next, entries do
+    if type(at) ~= "number" then errors.raise("index: expected one entry for each dim, got the name '%s'", at) end
     used, count, ellipses = used + dims_used(entry), count + 1, ellipses + (entry == "..." and 1 or 0)
   end
   for i = 1, math.max(count, key == nil and 1 or 0) do
@@ -108,7 +123,7 @@ local function narrow_down(x, key)
       if is_tensor(entry) and entry:is_floating_point() then
         errors.raise("index: expected an integer or a bool tensor, got %s: x:long() converts it", entry.dtype)
       end
-      view, kept = take_position(view, dim, whole(is_tensor(entry) and entry:item() or entry, "a position"), source), 0
+      view, kept = take_position(view, dim, whole(entry, "a position"), source), 0
     elseif entry == "..." then
       kept = spare
     else
@@ -149,7 +164,7 @@ function indexing.set(x, key, value)
   end
   local view, indices = narrow_down(x, key)
   if indices then
-    ops.index_put_(view, indices, is_number and view:new_full({}, value) or trimmed(value, 0):to(view.dtype))
+    ops.index_put_(view, indices, is_number and view:new_empty({}):fill_(value) or trimmed(value, 0):to(view.dtype))
   elseif is_number then
     ops.fill_(view, value)
   else
