@@ -12,7 +12,7 @@ local steps = require "tycho.func.steps"
 local tracers = require("tycho.func.tracer").running
 local tree = require "tycho.func.tree"
 
-local RESIZE = core.find_op "tycho::resize_"
+local RESIZE, VIEWABLE = core.find_op "tycho::resize_", core.find_op "tycho::_viewable"
 
 ---One run of a functionalized function.
 ---@class tycho.Level
@@ -166,6 +166,7 @@ function Level:handle(op, ...)
   self.values = {}
   if original then return self:update(original, args) end
   if op == RESIZE then return self:resize(...) end
+  if op == VIEWABLE then return calls.run_unseen(op, facts, args) end -- it asks about strides, not values
   if REPLACEMENTS[facts.name] then
     local value, private = REPLACEMENTS[facts.name](self, ...)
     return self:changing(args[1]):write(args[1], value, private)

@@ -1,0 +1,171 @@
+local tycho = require "tycho"
+local func, trace = tycho.func, tycho.func.trace
+
+local function double(values) return tycho.tensor(values, { dtype = tycho.float64 }) end
+
+local function names(graph)
+  local found = {}
+  for i, node in ipairs(graph.nodes) do found[i] = node.op:gsub("^tycho::", "") end
+  return found
+end
+
+---The graph, and the function that its source gives with no global but `require`.
+local function both(graph) return { graph, assert(load(tostring(graph), "=source", "t", { require = require }))() } end
+
+describe("trace", function()
+  it("expands composites, and drops the calls and writes that nothing depends on", function()
+    local graph = trace(function(x)
+      x:exp():add_(1)
+      local y = x:flatten() + 1
+      y[1]:zero_()
+      return y
+    end, double { { 1, 2 } })
+    assert.same({ "view", "add.Scalar", "select", "zero_" }, names(graph))
+    assert.same({ 0, 6 }, graph(double { { 4, 5 } }):tolist())
+  end)
+
+  it("keeps an unused draw only if it decides a later one", function()
+    assert.same({ "rand", "randn" }, names(trace(function() return (select(2, tycho.rand(1), tycho.randn(1), tycho.rand(1))) end)))
+  end)
+
+  it("takes and returns nested tables, constants and nil", function()
+    local graph = trace(function(p, k, _, x) return { sum = p.w + p[1][1] * k, [true] = "yes" }, nil, { x:max(1) }, x.shape end,
+      { { double(1) }, w = double(2) }, 3, nil, double { 5, 6 })
+    for _, run in ipairs(both(graph)) do
+      local first, nothing, max, shape = run({ { double(10) }, w = double(20) }, 3, nil, double { 8, 7 })
+      assert.same({ 50, "yes", 8, 1, 2 }, { first.sum:item(), first[true], max[1]:item(), max[2]:item(), shape[1] })
+      assert.is_nil(nothing)
+      assert.error_matches(function() run({ { double(1) }, w = double(2) }, 4, nil, double { 5, 6 }) end,
+        "trace_spec.lua:%d+: graph: it was traced with argument 2 = 3, but got argument 2 = 4")
+      assert.error_matches(function() run { w = double(2) } end, "traced with argument 1%[1%]%[1%]")
+    end
+    local loop = {}
+    loop[1] = loop
+    assert.error_matches(function() trace(print, loop) end, "holds itself")
+  end)
+
+  it("tells two inputs apart when the example is one tensor", function()
+    local x = double(1)
+    assert.equal(3, trace(function(a, b) return a - b end, x, x)(double(5), double(2)):item())
+  end)
+
+  it("runs on other shapes unless the function has looked at them", function()
+    local x = double { 1, 2 }
+    assert.same({ 2, 2, 2 }, trace(function(v) return v + v end, x)(tycho.ones(3)):tolist())
+    for _, f in ipairs {
+      function(v) return v / #v end,
+      function(v) return v / tycho.numel(v) end,
+      function(v) return tycho.stack(v:unbind()) end,
+      func.grad(function(v) return v:sum() end),
+    } do
+      for _, run in ipairs(both(trace(f, x))) do
+        assert.error_matches(function() run(double { 1, 2, 3 }) end, "float64 {2} on cpu.*but got.*float64 {3}")
+      end
+    end
+  end)
+
+  it("follows an input's offset in as_strided, and refuses other strides", function()
+    local graph = trace(function(v) return v:as_strided({ 2 }, { 2 }) end, double { 1, 2, 3 })
+    assert.same({ 4, 6 }, graph(double { { 1, 2, 3 }, { 4, 5, 6 } }[2]):tolist())
+    assert.error_matches(function() graph(double { { 1, 2 }, { 3, 4 }, { 5, 6 } }.T[1]) end, "strides")
+  end)
+
+  it("makes a tensor from a table anew in each run", function()
+    local graph = trace(function(x) return double({ 10, 20 }):add_(x), double { 1 } end, double(1))
+    for _, run in ipairs(both(graph)) do
+      select(2, run(double(5))):zero_()
+      local sum, one = run(double(2))
+      assert.same({ { 12, 22 }, { 1 } }, { sum:tolist(), one:tolist() })
+    end
+  end)
+
+  it("refers to the tensors that the function closes over, and prints their values", function()
+    local w = double { 1, 2 }
+    local last = w[2]
+    local graph = trace(function(x) return last:add_(x) * w end, double(0))
+    w:mul_(2)
+    for _, run in ipairs(both(graph)) do assert.same({ 10, 25 }, run(double(1)):tolist()) end
+    assert.same({ 2, 5 }, w:tolist())
+  end)
+
+  it("prints constants exactly", function()
+    local constants = {
+      double { 0.1, 1 / 3, -0.0, 5e-324, 1e308, 2 ^ 53, math.huge, -math.huge },
+      tycho.tensor { math.mininteger, math.maxinteger },
+      tycho.tensor({ { 0.1 }, { 1e-40 } }),
+      tycho.tensor({ 0.1, 3 }, { dtype = tycho.bfloat16 }),
+      tycho.tensor(true),
+      tycho.empty(2, 0, 3),
+    }
+    local copies, nan = both(trace(function() return constants, tycho.full({}, 0 / 0) end))[2]()
+    for i, x in ipairs(constants) do
+      assert.same({ x:tobytes(), x.dtype, tostring(x.shape) }, { copies[i]:tobytes(), copies[i].dtype, tostring(copies[i].shape) })
+    end
+    assert.is_true(nan:isnan():item())
+    assert.equal(tycho.float32, both(trace(function(x) return x * 2.0 end, tycho.tensor(1)))[2](tycho.tensor(1)).dtype)
+  end)
+
+  it("prints a script's strings and names as text", function()
+    local text, given = '"]]\\\n\0001\255 -- %s") os.exit() --', nil
+    local op = tycho.library.op "trace::end.name(Tensor x, *, str until) -> Tensor" {
+      forward = function(x, label)
+        given = label
+        return x:clone()
+      end,
+    }
+    local graph = trace(function(x) return { [text] = op(x[text], { ["until"] = text }) } end, { [text] = double(1) })
+    given = nil
+    assert.equal(2, both(graph)[2]({ [text] = double(2) })[text]:item())
+    assert.equal(text, given)
+  end)
+
+  it("prints a generator with its state", function()
+    local generator = tycho.Generator():manual_seed(3)
+    local runs = both(trace(function() return tycho.rand(2, { generator = generator }) end))
+    assert.same(runs[1]():tolist(), runs[2]():tolist())
+  end)
+
+  it("prints more values than Lua has locals", function()
+    local graph = trace(function(x)
+      local all = {}
+      for i = 1, 400 do all[i] = (all[i - 1] or x) + double(1) end
+      return tycho.stack(all), table.unpack(all)
+    end, double(0))
+    for _, run in ipairs(both(graph)) do
+      local results = { run(double(1)) }
+      assert.same({ 401, 401, 401 }, { #results, results[1][-1]:item(), results[401]:item() })
+    end
+  end)
+
+  it("follows the values that autograd saves, through a checkpoint too", function()
+    local function f(x) return (x:exp() * x:detach() * x):sum() end
+    for _, g in ipairs { f, function(x) return tycho.utils.checkpoint.checkpoint(f, x) end } do
+      local graph = trace(func.grad(g), double { 5, 6 })
+      assert.same(func.grad(f)(double { 1, 2 }):tolist(), graph(double { 1, 2 }):tolist())
+    end
+  end)
+
+  it("keeps detach, .data and no_grad in what it differentiates", function()
+    local function f(x) return x * x:detach() * x.data * tycho.no_grad(tycho.neg, x) end
+    for _, run in ipairs(both(trace(f, double(1):requires_grad_()))) do assert.equal(-8, func.grad(run)(double(2)):item()) end
+  end)
+
+  it("refuses a derivative that it has not recorded", function()
+    local Flip = tycho.autograd.Function {
+      name = "Flip",
+      forward = function(_, x) return x * 1 end,
+      backward = function(_, grad) return -grad end,
+    }
+    local function f(x) return Flip.apply(x) + x end
+    local leaf = double(1):requires_grad_()
+    assert.error_matches(function() trace(f, leaf)(leaf) end, "forward of a Function")
+    assert.error_matches(function() trace(f, double(1))(leaf) end, "input 1 requires grad")
+    assert.equal(2, tycho.no_grad(trace(f, leaf), leaf):item())
+  end)
+
+  it("passes an error on, and has then stopped", function()
+    assert.error_matches(function() trace(error, "stop") end, "stop")
+    assert.error_matches(function() trace(3) end, "trace: argument 1 'func': expected function")
+    assert.same({ "neg" }, names(trace(tycho.neg, double(1))))
+  end)
+end)
