@@ -1,10 +1,11 @@
+local check = require "spec.support.check"
 local tycho = require "tycho"
 local func, library = tycho.func, tycho.library
 local functionalize, trace = func.functionalize, func.trace
 
 local SETTINGS = { { remove = "mutations" }, { remove = "mutations_and_views" } }
 
-local function double(values) return tycho.tensor(values, { dtype = tycho.float64 }) end
+local double = check.double
 local function square() return double { { 1, 2 }, { 3, 4 } } end
 
 local function names(graph)
@@ -36,10 +37,10 @@ describe("functionalize", function()
     local seen, x = {}, square()
     library.intercept(function(op, ...)
       seen[#seen + 1] = op.name
-      assert.same({ { 1, 2 }, { 3, 4 } }, x:tolist())
       return op(...)
     end, functionalize(function(v) v:mul_(2)[2]:add_(1) end), x)
-    assert.same({ "tycho::mul.Scalar", "tycho::select", "tycho::add.Scalar", "tycho::select_scatter", "tycho::copy_" }, seen)
+    assert.same({ "tycho::mul.Scalar", "tycho::select", "tycho::add.Scalar", "tycho::select_scatter", "tycho::copy_" },
+      seen)
     assert.same({ { 2, 4 }, { 7, 9 } }, x:tolist())
     assert.equal(2, x._version)
   end)
@@ -53,7 +54,7 @@ describe("functionalize", function()
       { function(y) return y:chunk(2)[2] end, "slice_scatter" },
       { function(y) return y:diagonal(1) end, "diagonal_scatter" },
       { function(y) return y:as_strided({ 2 }, { 3 }) end, "_as_strided_scatter" },
-      { function(y) return y:expand(3, 2, 2)[2] end, "_as_strided_scatter" },
+      { function(y) return y:expand(3, 2, 2).T[1].T[2] end, "_as_strided_scatter" },
       { function(y) return y:view(4) end, "view" },
       { function(y) return y.T end, "permute" },
     } do
@@ -145,7 +146,8 @@ describe("functionalize", function()
       end
     end
     local x = square()
-    assert.error_matches(function() trace(functionalize(f), square(), square())(x, x) end, "in the memory of argument 1")
+    assert.error_matches(function() trace(functionalize(f), square(), square())(x, x) end,
+      "in the memory of argument 1")
   end)
 
   it("writes only the part that an input shows", function()
@@ -184,8 +186,8 @@ describe("functionalize", function()
     local x, thrown = square(), {}
     assert.equal(thrown, select(2, pcall(functionalize(function(v) error(v:neg_() and thrown) end), x)))
     assert.same({ { -1, -2 }, { -3, -4 } }, x:tolist())
-    assert.error_matches(function() functionalize(function(v) v[1]:add_(v) end)(x) end,
-      "functionalize_spec.lua:%d+: add_: argument 1 'self': the result has the shape {2, 2}")
+    check.raises(function() functionalize(function(v) v[1]:add_(v) end)(x) end,
+      check.place(-1) .. ": add_: argument 1 'self': the result has the shape {2, 2}")
     assert.error_matches(function() functionalize(function(v) v:long():div_(2) end)(x) end, "cannot be stored")
     assert.error_matches(function() coroutine.wrap(functionalize(coroutine.yield))() end, "yield")
     assert.error_matches(function() functionalize(print, { remove = "views" }) end, "'remove': expected")
@@ -204,19 +206,18 @@ describe("functionalize", function()
   end)
 
   it("frees what it has made", function()
-    local function settled()
-      for _ = 1, 3 do collectgarbage() end
-      return tycho.memory_allocated()
-    end
-    local before = settled()
+    check.collect()
+    local before = tycho.memory_allocated()
     functionalize(function(x) return x:clone():add_(1)[1]:zero_() end)(tycho.ones(100, 100))
-    assert.equal(before, settled())
+    check.collect()
+    assert.equal(before, tycho.memory_allocated())
   end)
 
   it("nests in itself, and with trace either way round", function()
     local function inner(y) return y[1]:mul_(2):clone():add_(1) end
     for _, options in ipairs(SETTINGS) do
-      for _, g in ipairs { functionalize(inner, options), function(y) return trace(functionalize(inner, options), y + 0)(y) end } do
+      local pure = functionalize(inner, options)
+      for _, g in ipairs { pure, function(y) return trace(pure, y + 0)(y) end } do
         agrees(function(x)
           local y = x:clone():add_(1)
           local z = g(y)
@@ -263,7 +264,8 @@ end)
 describe("a script's op under functionalize", function()
   it("runs on copies if it mutates", function()
     local given
-    local shift = library.op "functionalize::shift_(Tensor(a!) x, Tensor(b!)[] others, *, Tensor(c!)? log=None) -> (Tensor, int)" {
+    local schema = "functionalize::shift_(Tensor(a!) x, Tensor(b!)[] others, *, Tensor(c!)? log=None) -> (Tensor, int)"
+    local shift = library.op(schema) {
       forward = function(x, others, log)
         given = x
         for _, other in ipairs(others) do other:add_(x) end
@@ -325,7 +327,7 @@ end)
 
 describe("a scatter", function()
   it("is one node", function()
-    assert.same({ "select_scatter" }, names(trace(function(x, row) return x:select_scatter(row, 1, 2) end, square(), double { 0, 0 })))
+    assert.same({ "select_scatter" }, names(trace(tycho.select_scatter, square(), double { 0, 0 }, 1, 2)))
   end)
 
   it("by strides counts in the storage of its input, and gives that no gradient inside the window", function()

@@ -50,8 +50,8 @@ end
 ---A graph may write only to its two inputs, each once, at its end.
 local function expect_pure(graph)
   for i, node in ipairs(graph.nodes) do
-    local last = graph.nodes[#graph.nodes].op
-    if node.op:find "^[^.]*[^_]_%f[.\0]" and not (i >= #graph.nodes - 1 and node.op == "tycho::copy_" and last == node.op) then
+    local commits = i >= #graph.nodes - 1 and node.op == "tycho::copy_" and graph.nodes[#graph.nodes].op == node.op
+    if node.op:find "^[^.]*[^_]_%f[.\0]" and not commits then
       error(("node %d mutates in:\n%s"):format(i, graph), 0)
     end
   end
@@ -80,7 +80,9 @@ local function weighed(f, seed)
   end
 end
 
-local function along(gradients, direction) return (gradients[1] * direction[1]):sum() + (gradients[2] * direction[2]):sum() end
+local function along(gradients, direction)
+  return (gradients[1] * direction[1]):sum() + (gradients[2] * direction[2]):sum()
+end
 
 ---Central differences, with Richardson's extrapolation.
 local function slope_of(f, inputs, direction)

@@ -15,6 +15,11 @@ describe("the sample", function()
     assert.equal("gradients 2, products 2\ngradients 1, products 1\ngradcheck\ttrue\n", output_of "custom_function.lua")
   end)
 
+  it("functionalize.lua prints a graph with scatters for writes", function()
+    assert.matches("zeros_like.*diagonal_scatter.*select_scatter.*from the graph:%s+tensor%({6%.0, 6%.0}",
+      output_of "functionalize.lua")
+  end)
+
   it("forward_mode.lua agrees with the same steps in plain Lua", function()
     local function last_position(stiffness)
       local position, velocity = 1, 0

@@ -1,7 +1,8 @@
+local check = require "spec.support.check"
 local tycho = require "tycho"
 local func, trace = tycho.func, tycho.func.trace
 
-local function double(values) return tycho.tensor(values, { dtype = tycho.float64 }) end
+local double = check.double
 
 local function names(graph)
   local found = {}
@@ -25,18 +26,19 @@ describe("trace", function()
   end)
 
   it("keeps an unused draw only if it decides a later one", function()
-    assert.same({ "rand", "randn" }, names(trace(function() return (select(2, tycho.rand(1), tycho.randn(1), tycho.rand(1))) end)))
+    local graph = trace(function() return (select(2, tycho.rand(1), tycho.randn(1), tycho.rand(1))) end)
+    assert.same({ "rand", "randn" }, names(graph))
   end)
 
   it("takes and returns nested tables, constants and nil", function()
-    local graph = trace(function(p, k, _, x) return { sum = p.w + p[1][1] * k, [true] = "yes" }, nil, { x:max(1) }, x.shape end,
-      { { double(1) }, w = double(2) }, 3, nil, double { 5, 6 })
+    local function f(p, k, _, x) return { sum = p.w + p[1][1] * k, [true] = "yes" }, nil, { x:max(1) }, x.shape end
+    local graph = trace(f, { { double(1) }, w = double(2) }, 3, nil, double { 5, 6 })
     for _, run in ipairs(both(graph)) do
       local first, nothing, max, shape = run({ { double(10) }, w = double(20) }, 3, nil, double { 8, 7 })
       assert.same({ 50, "yes", 8, 1, 2 }, { first.sum:item(), first[true], max[1]:item(), max[2]:item(), shape[1] })
       assert.is_nil(nothing)
-      assert.error_matches(function() run({ { double(1) }, w = double(2) }, 4, nil, double { 5, 6 }) end,
-        "trace_spec.lua:%d+: graph: it was traced with argument 2 = 3, but got argument 2 = 4")
+      check.raises(function() run({ { double(1) }, w = double(2) }, 4, nil, double { 5, 6 }) end,
+        "graph: it was traced with argument 2 = 3, but got argument 2 = 4")
       assert.error_matches(function() run { w = double(2) } end, "traced with argument 1%[1%]%[1%]")
     end
     local loop = {}
@@ -99,7 +101,8 @@ describe("trace", function()
     }
     local copies, nan = both(trace(function() return constants, tycho.full({}, 0 / 0) end))[2]()
     for i, x in ipairs(constants) do
-      assert.same({ x:tobytes(), x.dtype, tostring(x.shape) }, { copies[i]:tobytes(), copies[i].dtype, tostring(copies[i].shape) })
+      assert.same({ x:tobytes(), x.dtype, tostring(x.shape) },
+        { copies[i]:tobytes(), copies[i].dtype, tostring(copies[i].shape) })
     end
     assert.is_true(nan:isnan():item())
     assert.equal(tycho.float32, both(trace(function(x) return x * 2.0 end, tycho.tensor(1)))[2](tycho.tensor(1)).dtype)
@@ -147,18 +150,24 @@ describe("trace", function()
 
   it("keeps detach, .data and no_grad in what it differentiates", function()
     local function f(x) return x * x:detach() * x.data * tycho.no_grad(tycho.neg, x) end
-    for _, run in ipairs(both(trace(f, double(1):requires_grad_()))) do assert.equal(-8, func.grad(run)(double(2)):item()) end
+    for _, run in ipairs(both(trace(f, check.leaf(1)))) do assert.equal(-8, func.grad(run)(double(2)):item()) end
+  end)
+
+  it("differentiates a write to a tensor that was made under no_grad", function()
+    local graph = trace(function(x) return tycho.no_grad(tycho.ones_like, x):mul_(x) * x end, check.leaf(1))
+    assert.equal(6, func.grad(graph)(double(3)):item())
   end)
 
   it("refuses a derivative that it has not recorded", function()
     local Flip = tycho.autograd.Function {
       name = "Flip",
-      forward = function(_, x) return x * 1 end,
+      forward = function(_, x) return x:clone():mul_(1) end,
       backward = function(_, grad) return -grad end,
     }
     local function f(x) return Flip.apply(x) + x end
     local leaf = double(1):requires_grad_()
     assert.error_matches(function() trace(f, leaf)(leaf) end, "forward of a Function")
+    assert.error_matches(function() trace(func.functionalize(f), leaf)(leaf) end, "forward of a Function")
     assert.error_matches(function() trace(f, double(1))(leaf) end, "input 1 requires grad")
     assert.equal(2, tycho.no_grad(trace(f, leaf), leaf):item())
   end)

@@ -40,7 +40,9 @@ end
 local function factors(roll, count)
   local shape = {}
   for factor = 2, count do
-    if count % factor == 0 and #shape < 2 and roll(1, 2) == 1 then shape[#shape + 1], count = factor, count // factor end
+    if count % factor == 0 and #shape < 2 and roll(1, 2) == 1 then
+      shape[#shape + 1], count = factor, count // factor
+    end
   end
   shape[#shape + 1] = count
   return list(shuffled(roll, shape))
@@ -49,7 +51,9 @@ end
 -- Each entry below has the fewest dims that it needs, and makes the text that follows the name of the tensor `x`.
 
 local VIEWS = {
-  { 0, function(roll, x) return (":view(%s)"):format(x:is_contiguous() and factors(roll, x:numel()) or list(x.shape)) end },
+  { 0, function(roll, x)
+    return (":view(%s)"):format(x:is_contiguous() and factors(roll, x:numel()) or list(x.shape))
+  end },
   { 0, function(roll, x) return (":reshape(%s)"):format(factors(roll, x:numel())) end },
   { 0, function(roll, x) return (":unsqueeze(%d)"):format(roll(1, x.ndim + 1)) end },
   { 0, function() return ":squeeze()" end },
@@ -118,7 +122,8 @@ local WRITES = {
     return (":index_fill_(%d, tycho.tensor { %d }, 0.125)"):format(dim, roll(1, size))
   end },
   { 1, function(roll, x) return ("[%d] = 0.375"):format(roll(1, x:size(1))) end },
-  { 1, function(roll, x) return (":transpose_(%d, %d)"):format(any_dim(roll, x), (any_dim(roll, x))) end, restrides = true },
+  { 1, function(roll, x) return (":transpose_(%d, %d)"):format(any_dim(roll, x), (any_dim(roll, x))) end,
+    restrides = true },
   { 0, function(roll, x) return (":unsqueeze_(%d)"):format(roll(1, x.ndim + 1)) end, restrides = true },
 }
 

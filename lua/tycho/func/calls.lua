@@ -34,7 +34,9 @@ function calls.facts(op)
     facts.positional = parameter.keyword_only and facts.positional or position
     facts.mutates = facts.mutates or parameter.mutated == true
   end
-  for _, result in ipairs(results) do facts.has_views = facts.has_views or result.aliased ~= nil and not result.mutated end
+  for _, result in ipairs(results) do
+    facts.has_views = facts.has_views or result.aliased ~= nil and not result.mutated
+  end
   known[schema] = facts
   return facts
 end

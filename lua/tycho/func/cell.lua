@@ -54,7 +54,8 @@ function Cell:place_of(x)
   if self.places[identity] then return self.places[identity] end
   local lies, source = layout.of(x), math.abs(identity)
   local parent = self.places[source] or self:add { layout = lies, identity = source, shown = true }
-  return identity > 0 and parent or self:add { layout = lies, identity = identity, parent = parent, step = steps.detach }
+  if identity > 0 then return parent end
+  return self:add { layout = lies, identity = identity, parent = parent, step = steps.detach }
 end
 
 ---The root as the function got it.

@@ -49,7 +49,9 @@ end
 function Level:read(args)
   return tree.map(args, function(x)
     local cell = self.cells[select(2, core.identify(x))]
-    return cell and cell:read(x) or x
+    local value = cell and cell:read(x) or x
+    for _, tracer in ipairs(value == x and {} or tracers) do tracer:compare_history(tracer:value_of(value), x) end
+    return value
   end)
 end
 
@@ -76,9 +78,8 @@ end
 ---@param args tycho.Arguments
 ---@return any ...
 function Level:take_foreign_views(op, facts, args)
-  local given = self:read(args)
-  local own_tensors = tree.flatten(args)
-  given = tree.map(given, function(value, position) return steps.laid_out(value, layout.of(own_tensors[position])) end)
+  local tensors = tree.flatten(args)
+  local given = tree.map(self:read(args), function(value, i) return steps.laid_out(value, layout.of(tensors[i])) end)
   local results = table.pack(calls.run(op, given))
   for i, result in ipairs(facts.results) do
     local x = result.aliased and calls.argument(facts, args, result.aliased)
@@ -86,11 +87,11 @@ function Level:take_foreign_views(op, facts, args)
     results[i] = tree.map(results[i], function(view)
       if not core.is_tensor(x) or not core.shares_storage(view, value) then return view end
       if not layout.has_strides(layout.of(x), value:stride()) then
-        errors.raise("functionalize: %s cannot take a view of a tensor that repeats elements: clone it first", facts.name)
+        errors.raise("functionalize: %s cannot view a tensor that repeats elements: clone it first", facts.name)
       end
       local cell, shown = self:changing(x), rawequal(x, value) and not self.copies
-      local own = shown and view
-        or core.window(x, view.shape, view:stride(), view:storage_offset() - value:storage_offset() + x:storage_offset())
+      local offset = view:storage_offset() - value:storage_offset() + x:storage_offset()
+      local own = shown and view or core.window(x, view.shape, view:stride(), offset)
       if not cell.places[core.identify(own)] then cell:add_view(own, cell:place_of(x), nil, shown) end
       return own
     end)
@@ -112,7 +113,8 @@ function Level:resize(x, size)
     return
   end
   core.redispatch(RESIZE, 0, x, size)
-  cell:add_view(x, select(3, core.identify(x)) > count and not cell.outer and cell:grow(x, source, count) or source, nil, false)
+  if select(3, core.identify(x)) > count and not cell.outer then source = cell:grow(x, source, count) end
+  cell:add_view(x, source, nil, false)
 end
 
 ---Built-in ops whose pure form is not found by a rule. Each gives the new value, and whether nothing else can reach it.
@@ -217,7 +219,8 @@ end
 ---@param ... any
 ---@return any ...
 local function run(f, copies, ...)
-  local level <close> = setmetatable({ copies = copies, started = core.serial(), cells = {}, anchored = {}, values = {} }, Level)
+  local level <close> = setmetatable({ copies = copies, started = core.serial(), cells = {}, anchored = {} }, Level)
+  level.values = {}
   function level.view(op, ...) return (level.copies and pure.form(op) or op)(...) end
   core.count_rewriters(1)
   return core.rewrite(function(...) return level:handle(...) end, function(...)
@@ -229,7 +232,7 @@ end
 
 local read = signature("functionalize", "func: function, *, remove?: string")
 
----`functionalize(f, { remove })` is a function with the results, effects and derivatives of `f`, in which no op mutates.
+---`functionalize(f, { remove })` has the results, effects and derivatives of `f`, and no op in it mutates.
 ---A tensor from outside that `f` writes to gets one `copy_` at the end. With `remove = "mutations_and_views"` no op
 ---returns a view either.
 ---@param ... any
@@ -237,7 +240,8 @@ local read = signature("functionalize", "func: function, *, remove?: string")
 return function(...)
   local f, remove = read(...)
   if remove and remove ~= "mutations" and remove ~= "mutations_and_views" then
-    errors.raise([[functionalize: argument 2 'remove': expected "mutations" or "mutations_and_views", got "%s"]], remove)
+    errors.raise([[functionalize: argument 2 'remove': expected "mutations" or "mutations_and_views", got "%s"]],
+      remove)
   end
   return function(...) return run(f, remove == "mutations_and_views", ...) end
 end

@@ -32,7 +32,8 @@ end
 ---@param facts tycho.OpFacts
 ---@return string
 local function schema_for(op, facts)
-  local parameters, results = op.schema:gsub("Tensor%s*%([%a!%s]*%)", "Tensor"):match "^[^(]*(%(.*%))%s*%->%s*%(?([^)]*)"
+  local unmarked = op.schema:gsub("Tensor%s*%([%a!%s]*%)", "Tensor")
+  local parameters, results = unmarked:match "^[^(]*(%(.*%))%s*%->%s*%(?([^)]*)"
   local kept, position = {}, 0
   for result in results:gmatch "[^,%s][^,]*" do
     position = position + 1
@@ -41,6 +42,8 @@ local function schema_for(op, facts)
   kept[#kept + 1] = facts.mutates and "Tensor[]" or nil
   return ("%s%s -> (%s)"):format(name_for(facts), parameters, table.concat(kept, ", "))
 end
+
+local function copy_of(x) return ops.clone(x) end
 
 ---@param op tycho.Op
 ---@param facts tycho.OpFacts
@@ -63,7 +66,7 @@ local function kernel_for(op, facts)
     for position, result in ipairs(facts.results) do
       if not result.mutated then
         count = count + 1
-        kept[count] = result.aliased and tree.map(results[position], function(x) return ops.clone(x) end) or results[position]
+        kept[count] = result.aliased and tree.map(results[position], copy_of) or results[position]
       end
     end
     kept[count + 1] = written

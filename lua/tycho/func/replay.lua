@@ -31,7 +31,9 @@ function replay.pure(name) return pure.form(replay.op(name)) end
 ---@return string
 local function strides_text(lies)
   local parts = {}
-  for dim, size in ipairs(lies.size) do parts[dim] = size > 1 and lies.first < lies.stop and lies.stride[dim] or "any" end
+  for dim, size in ipairs(lies.size) do
+    parts[dim] = size > 1 and lies.first < lies.stop and lies.stride[dim] or "any"
+  end
   return " with the strides {" .. table.concat(parts, ", ") .. "}"
 end
 
@@ -46,7 +48,8 @@ local function tensor_text(x, assumed, earlier, path)
   local text = ("%s %s on %s%s"):format(x.dtype, x.shape, x.device, assumed.strides and strides_text(lies) or "")
   for _, other in ipairs(assumed.aliasing and earlier or {}) do
     if layout.meets(other.layout, lies.first, lies.stop) then
-      text = ("%s, in the memory of %s from %d%s"):format(text, other.path, lies.first - other.layout.first, strides_text(lies))
+      local offset = lies.first - other.layout.first
+      text = ("%s, in the memory of %s from %d%s"):format(text, other.path, offset, strides_text(lies))
     end
   end
   earlier[#earlier + 1] = { path = "argument " .. path, layout = lies }
@@ -58,7 +61,7 @@ end
 local function constant_text(value)
   local kind = core.type(value)
   if kind == "string" or kind == "boolean" or math.type(value) == "integer" then return ("%q"):format(value) end
-  if kind == "number" then return ("%.17g"):format(value):gsub("^%-?%d+$", "%0.0") .. "" end
+  if kind == "number" then return (("%.17g"):format(value):gsub("^%-?%d+$", "%0.0")) end
   if kind == "dtype" or debug.getmetatable(value) == core.shape_metatable then return tostring(value) end
   return ("the %s at %p"):format(kind, value)
 end
@@ -71,7 +74,9 @@ function replay.describe(assumed, args)
   local texts, by_storage = {}, {}
   local function visit(value, path)
     if tree.is_branch(value) then
-      for _, key in ipairs(tree.keys(value)) do visit(value[key], path and ("%s[%s]"):format(path, constant_text(key)) or key) end
+      for _, key in ipairs(tree.keys(value)) do
+        visit(value[key], path and ("%s[%s]"):format(path, constant_text(key)) or key)
+      end
       return
     end
     local storage = core.is_tensor(value) and select(2, core.identify(value))

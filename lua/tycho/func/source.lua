@@ -28,7 +28,9 @@ Printer.__index = Printer
 
 ---@param key any
 ---@return boolean
-local function is_name(key) return type(key) == "string" and key:find "^[A-Za-z_][A-Za-z0-9_]*$" ~= nil and not RESERVED[key] end
+local function is_name(key)
+  return type(key) == "string" and key:find "^[A-Za-z_][A-Za-z0-9_]*$" ~= nil and not RESERVED[key]
+end
 
 ---@param text string
 ---@return string
@@ -41,7 +43,7 @@ end
 ---@param number number
 ---@return string
 local function numeral(number)
-  if math.type(number) == "integer" then return number == math.mininteger and ("%q"):format(number) or tostring(number) end
+  if math.type(number) == "integer" then return ("%q"):format(number) end
   if number ~= number then return "tycho.nan" end
   if math.abs(number) == math.huge then return number > 0 and "tycho.inf" or "-tycho.inf" end
   for digits = 15, 17 do
@@ -108,7 +110,8 @@ end
 ---@param value tycho.Value
 ---@return string
 function Printer:name_of(value)
-  if value.node then return self.results[value.node][value.result] .. (value.entry and ("[%d]"):format(value.entry) or "") end
+  local result = value.node and self.results[value.node][value.result]
+  if result then return value.entry and ("%s[%d]"):format(result, value.entry) or result end
   if value.input then return ("inputs[%d]"):format(value.input) end
   local x = value.constant --[[@as tycho.Tensor]]
   if not self.names[value] and value.memory.outer then
@@ -173,9 +176,9 @@ function Printer:call(node)
     if parts[#parts] == "{}" then parts[#parts + 1] = "nil" end -- or it could be taken for keywords
   end
   local callee, count = self:op(node.op), 0
-  if node.no_grad then table.insert(parts, 1, callee) end
+  if node.no_grad then parts, callee = { callee, table.unpack(parts) }, "tycho.no_grad" end
   for i, result in ipairs(node.facts.results) do count = result.mutated and count or i end
-  self.results[node] = self:assign(count, (node.no_grad and "tycho.no_grad" or callee) .. "(" .. table.concat(parts, ", ") .. ")")
+  self.results[node] = self:assign(count, callee .. "(" .. table.concat(parts, ", ") .. ")")
 end
 
 ---@param outputs table with `n`
@@ -191,8 +194,8 @@ end
 ---@param references any[]? gets the constants, which the chunk then takes as its argument
 ---@return string
 return function(graph, references)
-  local self = setmetatable({ references = references, shared = {}, body = {}, names = {}, results = {}, closed = {} }, Printer)
-  self.variables = 0
+  local self = setmetatable({ shared = {}, body = {}, names = {}, results = {}, closed = {}, variables = 0 }, Printer)
+  self.references = references
   for _, node in ipairs(graph.calls) do self:call(node) end
   self:finish(graph.outputs)
   local lines = { 'local tycho, replay = require "tycho", require "tycho.func.replay"', "local ops = tycho.ops.tycho" }

@@ -54,7 +54,9 @@ function steps.window(part, whole)
       local start = value:storage_offset()
       return view(AS_STRIDED, value, part.size, part.stride, start + offset, value:stride(), start)
     end,
-    put = function(value, new) return ops._as_strided_scatter(value, new, part.size, part.stride, offset, whole.stride) end,
+    put = function(value, new)
+      return ops._as_strided_scatter(value, new, part.size, part.stride, offset, whole.stride)
+    end,
   }
 end
 
@@ -130,7 +132,9 @@ steps.makers = {
   ["tycho::unfold"] = function(op, _, ...) return again(op, ...) end,
   ["tycho::unbind"] = function(_, whole, dim)
     local parts = {}
-    for index = 1, whole.size[dim] do parts[index] = scattered(again(SELECT, dim, index), ops.select_scatter, dim, index) end
+    for index = 1, whole.size[dim] do
+      parts[index] = scattered(again(SELECT, dim, index), ops.select_scatter, dim, index)
+    end
     return parts
   end,
   ["tycho::split_with_sizes"] = function(_, whole, sizes, dim)

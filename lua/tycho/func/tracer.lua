@@ -20,6 +20,7 @@ local Value = {}
 ---@class tycho.Memory
 ---@field outer boolean whether it is older than the run
 ---@field values table<integer, tycho.Value> by identity
+---@field recorded boolean? whether it has been written to with gradients enabled
 ---@field base tycho.Value? of an inner one: the value that other tensors on it are taken from,
 ---@field layout tycho.Layout? and where that lies
 
@@ -51,7 +52,8 @@ local AS_STRIDED, DETACH = core.find_op "tycho::_as_strided", core.find_op "tych
 
 ---@return tycho.Tracer
 function Tracer.new()
-  return setmetatable({ nodes = {}, memories = {}, started = core.serial(), recording = modes.is_grad_enabled() }, Tracer)
+  local fields = { nodes = {}, memories = {}, started = core.serial(), recording = modes.is_grad_enabled() }
+  return setmetatable(fields, Tracer)
 end
 
 ---@param x tycho.Tensor
@@ -86,13 +88,21 @@ function Tracer:define_view(x, op, source, ...)
   return self:define(x, { node = node, result = 1, memory = source.memory })
 end
 
+---Only a Function gives history to what was computed under no_grad.
+---@param value tycho.Value
+---@param x tycho.Tensor the function's tensor that has this value
+function Tracer:compare_history(value, x)
+  local constant = value.node and value.node.no_grad and not value.memory.recorded
+  if constant and not x.is_leaf then self.hides_backward = true end
+end
+
 ---@param x tycho.Tensor
 ---@return tycho.Value
 function Tracer:value_of(x)
   local identity, memory = core.identify(x), self:memory_of(x)
   local value = memory.values[identity]
   if value then
-    self.hides_backward = self.hides_backward or value.node and value.node.no_grad and not x.is_leaf
+    self:compare_history(value, x)
     return value
   end
   local lies = layout.of(x)
@@ -131,10 +141,14 @@ function Tracer:handle(op, ...)
   for i, x in ipairs(written) do node.writes[i] = self:value_of(x) end
   local results = table.pack(calls.run(op, args))
   self.nodes[#self.nodes + 1] = node
-  for i, x in ipairs(written) do self:memory_of(x).values[core.identify(x)] = node.writes[i] end -- a new shape, a new identity
+  for i, x in ipairs(written) do
+    self:memory_of(x).values[core.identify(x)] = node.writes[i] -- with a new shape it has a new identity
+    node.writes[i].memory.recorded = node.writes[i].memory.recorded or not node.no_grad
+  end
   for i, result in ipairs(facts.results) do
     self.specialised = self.specialised or result.list or not result.tensor
-    for entry, x in ipairs(result.tensor and not result.mutated and (result.list and results[i] or { results[i] }) or {}) do
+    local made = result.list and results[i] or { results[i] }
+    for entry, x in ipairs(result.tensor and not result.mutated and made or {}) do
       if x then self:define(x, { node = node, result = i, entry = result.list and entry }) end
     end
   end

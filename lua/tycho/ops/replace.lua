@@ -10,7 +10,9 @@ local op, ops = builtin.op, builtin.ops
 ---@param part tycho.Tensor
 ---@param src tycho.Tensor
 local function replace(part, src)
-  if part.shape ~= src.shape then errors.raise("argument 2 'src': expected the shape %s, got %s", part.shape, src.shape) end
+  if part.shape ~= src.shape then
+    errors.raise("argument 2 'src': expected the shape %s, got %s", part.shape, src.shape)
+  end
   part:copy_(src)
 end
 
@@ -26,12 +28,10 @@ local function scatter(name, parameters, forward, take)
     names[#names + 1] = fn
     return names
   end
+  local function outside(grad, src_shape, ...) return ops[name](grad, grad:new_zeros(src_shape), ...) end
   op(("%s(Tensor self, Tensor src, %s) -> Tensor"):format(name, parameters)) {
     forward = forward,
-    backward = {
-      self = formula(function(grad, src_shape, ...) return ops[name](grad, grad:new_zeros(src_shape), ...) end, "src_shape"),
-      src = formula(take),
-    },
+    backward = { self = formula(outside, "src_shape"), src = formula(take) },
     jvp = "linear",
   }
 end
@@ -54,7 +54,8 @@ end
 local function laid_out(self, size, stride, offset, self_stride)
   if #stride ~= #size or #self_stride ~= self.ndim then errors.raise("expected one stride for each size") end
   local start = math.max(0, -offset)
-  local memory = self:new_zeros { start + math.max(shapes.span(self.shape, self_stride), offset + shapes.span(size, stride)) }
+  local stop = math.max(shapes.span(self.shape, self_stride), offset + shapes.span(size, stride))
+  local memory = self:new_zeros { start + stop }
   return memory:as_strided(self.shape, self_stride, start):copy_(self), memory:as_strided(size, stride, start + offset)
 end
 

@@ -57,19 +57,29 @@ function profiler.record_function(name, ...)
 end
 
 ---The events from `first` on, which is the region of the profile itself. Those that have not ended end with it.
+---The regions of other profiles, which have no name, are left out.
 ---@param first integer
 ---@return tycho.Event[]
 local function events_from(first)
   local events = {}
   for index = first, math.maxinteger do
-    local name, kind, start, stop, bytes = core.logged_event(index)
+    local name, kind, start, finish, bytes = core.logged_event(index)
     if not name then break end
     if name ~= "" or kind ~= "region" or index == first then
-      events[#events + 1] = { name = name, kind = kind, start = start, stop = stop or events[1].stop, bytes = bytes or 0 }
+      finish = finish or events[1].stop
+      events[#events + 1] = { name = name, kind = kind, start = start, stop = finish, bytes = bytes or 0 }
     end
   end
   return events
 end
+
+local function stop(run)
+  if run.running then core.stop_profile() end
+  run.running = false
+end
+
+-- A coroutine that yields inside a profile may never go on.
+local Run = { __close = stop, __gc = stop }
 
 ---Runs `fn(...)`, and returns a report of it and then its results.
 ---@param fn function
@@ -79,9 +89,9 @@ end
 function profiler.profile(fn, ...)
   errors.check_callable("profile", 1, "fn", fn)
   core.start_profile()
-  local _ <close> = setmetatable({}, { __close = core.stop_profile })
+  local _ <close> = setmetatable({ running = true }, Run)
   local whole = begin ""
-  local results = table.pack(core.sealed(0, 0, fn, ...))
+  local results = table.pack(fn(...))
   Region.__close(whole)
   return Report.new(events_from(whole.index)), table.unpack(results, 1, results.n)
 end

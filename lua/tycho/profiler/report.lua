@@ -113,7 +113,7 @@ local SORT_KEYS = {
 ---@param name string the method
 ---@param self any
 local function check_self(name, self)
-  if getmetatable(self) ~= Report then errors.raise("%s: expected a report: a method is called with ':', not '.'", name) end
+  if getmetatable(self) ~= Report then errors.raise("%s: a method is called with ':', not '.'", name) end
 end
 
 local read_table = signature("table", "sort_by?: string, row_limit?: integer")
@@ -125,7 +125,9 @@ function Report:table(...)
   check_self("table", self)
   local sort_by, row_limit = read_table(...)
   local field, rows = SORT_KEYS[sort_by or "self_cpu_time_total"], rows_of(self.events)
-  if not field then errors.raise("table: 'sort_by': there is no column '%s'%s", sort_by, errors.suggest(sort_by, SORT_KEYS)) end
+  if not field then
+    errors.raise("table: 'sort_by': there is no column '%s'%s", sort_by, errors.suggest(sort_by, SORT_KEYS))
+  end
   table.sort(rows, function(a, b)
     if a[field] ~= b[field] then return a[field] > b[field] end
     return a.name .. a.pass < b.name .. b.pass
@@ -172,7 +174,9 @@ function Report:export_chrome_trace(...)
   if not file then return errors.raise("export_chrome_trace: cannot write %s", problem) end
   local _, unwritten = file:write('{"displayTimeUnit":"ns","traceEvents":[\n', table.concat(entries, ",\n"), "\n]}\n")
   local _, unclosed = file:close()
-  if unwritten or unclosed then errors.raise("export_chrome_trace: cannot write %s: %s", path, unwritten or unclosed) end
+  if unwritten or unclosed then
+    errors.raise("export_chrome_trace: cannot write %s: %s", path, unwritten or unclosed)
+  end
 end
 
 return Report
