@@ -74,6 +74,7 @@ describe("an error", function()
       ["manual_seed: expected at most 1"] = function() tycho.manual_seed(1, 2) end,
       ["got number (a method is called with ':', not '.')"] = function() tycho.Generator().manual_seed(1) end,
       ["SGD: argument 1 'params': expected sequence, got Tensor"] = function() tycho.optim.SGD(x) end,
+      ["RandomSampler: argument 1 'data_source'"] = function() tycho.utils.data.RandomSampler(tycho.int) end,
     } do
       raises(fn, "conventions_spec.lua:", text)
     end

@@ -96,7 +96,7 @@ local read_random = signature("RandomSampler",
 ---@param ... any data_source, replacement, num_samples, generator
 function RandomSampler:init(...)
   local source, replacement, num_samples, generator = read_random(...)
-  if type(source) ~= "table" and type(source) ~= "userdata" then
+  if type(source) ~= "table" and core.type(source) ~= "userdata" and not core.is_tensor(source) then
     errors.argument("RandomSampler", 1, "data_source", "a dataset", source)
   end
   check_positive("RandomSampler", "num_samples", num_samples)
