@@ -71,6 +71,26 @@ local function forms_of(program, seed)
   return forms
 end
 
+---As `outcome`, for inputs that lie in one tensor, where they may overlap. That tensor comes last.
+local function shared_outcome(f, program, seed)
+  local memory, inputs = programs.values(seed, { 48 }), {}
+  for i, shape in ipairs(program.shapes) do
+    inputs[i] = memory:narrow(1, 1 + seed * i % 11, tycho.empty(shape):numel()):view(shape)
+  end
+  local results = { f(inputs[1], inputs[2]) }
+  results[#results + 1] = memory
+  return results
+end
+
+local function check_shared_inputs(program, seed)
+  local expected = shared_outcome(program.run, program, seed)
+  local pure = func.functionalize(program.run, { remove = SETTINGS[seed % 2 + 1] })
+  local graph = shared_outcome(function(a, b) return func.trace(pure, a, b) end, program, seed + 11)[1]
+  expect_close("with inputs in one tensor", shared_outcome(pure, program, seed), expected, 1e-12)
+  expect_close("traced with inputs in one tensor", shared_outcome(graph, program, seed), expected, 1e-12)
+  expect_pure(graph)
+end
+
 ---`f` as a function with one number for a result, which depends on all that `f` gives.
 local function weighed(f, seed)
   return function(a, b)
@@ -106,6 +126,7 @@ local function check(program, seed)
   end
   local forms = forms_of(program, seed)
   for name, form in pairs(forms) do expect_close(name, outcome(form, inputs), expected, 1e-12) end
+  check_shared_inputs(program, seed)
 
   local loss = weighed(program.run, seed)
   local slope = { slope_of(loss, inputs, direction) }

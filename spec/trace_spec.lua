@@ -109,17 +109,17 @@ describe("trace", function()
   end)
 
   it("prints a script's strings and names as text", function()
-    local text, given = '"]]\\\n\0001\255 -- %s") os.exit() --', nil
+    local given = {}
+    local text = '"]]\\\n\0001\255 -- %s") os.exit() --'
     local op = tycho.library.op "trace::end.name(Tensor x, *, str until) -> Tensor" {
       forward = function(x, label)
-        given = label
+        given[#given + 1] = label
         return x:clone()
       end,
     }
     local graph = trace(function(x) return { [text] = op(x[text], { ["until"] = text }) } end, { [text] = double(1) })
-    given = nil
     assert.equal(2, both(graph)[2]({ [text] = double(2) })[text]:item())
-    assert.equal(text, given)
+    assert.same({ text, text }, given)
   end)
 
   it("prints a generator with its state", function()

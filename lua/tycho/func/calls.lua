@@ -45,9 +45,8 @@ end
 ---@param ... any what a handler gets after the op
 ---@return tycho.Arguments
 function calls.gather(facts, ...)
-  local args = { ... }
-  args.n, args.keywords, args[facts.positional + 1] = facts.positional, args[facts.positional + 1], nil
-  return args
+  local all = { ... }
+  return table.move(all, 1, facts.positional, 1, { n = facts.positional, keywords = all[facts.positional + 1] })
 end
 
 ---The argument for the parameter at `position`.

@@ -58,6 +58,10 @@ function Cell:place_of(x)
   return self:add { layout = lies, identity = identity, parent = parent, step = steps.detach }
 end
 
+---@param place tycho.Place no root
+---@return tycho.Place
+local function parent_of(place) return place.parent end
+
 ---The root as the function got it.
 ---@param x tycho.Tensor any tensor on the storage, here and below
 ---@param root tycho.Place
@@ -76,7 +80,8 @@ function Cell:value_at(x, place, root)
   local level, path = self.level, {}
   local as_it_is = not (root.key or level.copies)
   while not level.values[place] and place.parent and not (as_it_is and place.shown) do
-    path[#path + 1], place = place, place.parent
+    path[#path + 1] = place
+    place = parent_of(place)
   end
   local value = level.values[place] or place.key and core.deferred_value(x, place.key) or original(x, place)
   for i = #path, 1, -1 do
@@ -148,7 +153,7 @@ end
 function Cell:root_of(x, place)
   -- A kernel that closes over a tensor writes to its bytes, and those had all the values by then.
   while self.written[1] and not core.deferred_value(x, self.written[1].key) do self:withdraw(x, self.written[1]) end
-  while place.parent do place = place.parent end
+  while place.parent do place = parent_of(place) end
   local own = place.layout
   for _, other in ipairs(place.key and {} or self.written) do
     if layout.meets(other.layout, own.first, own.stop) then return self:enclose(x, place, own.first, own.stop) end
@@ -208,9 +213,10 @@ end
 function Cell:store(x, place, root, value, private, unrecorded)
   local detached = false
   while place ~= root do
-    local parent, step = place.parent, place.step
+    local parent = parent_of(place)
+    local step = place.step --[[@as tycho.Step]]
     if parent.layout.overlaps or not (step.put or step.undo) then
-      while parent.layout.overlaps do parent = parent.parent end
+      while parent.layout.overlaps do parent = parent_of(parent) end
       step = steps.window(place.layout, parent.layout)
     end
     value = step.put and step.put(self:value_at(x, parent, root), value) or step.undo(self.level.view, value)
@@ -256,7 +262,7 @@ function Cell:grow(x, source, count)
   return whole
 end
 
----The value of each place that the transforms below could not find by themselves, by identity.
+---The value of each place that the transforms below could not find by themselves.
 ---@param x tycho.Tensor
 ---@return { place: tycho.Place, value: tycho.Tensor }[]
 function Cell:values(x)

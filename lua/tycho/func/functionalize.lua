@@ -188,7 +188,7 @@ function Level:finish()
     local written = #cell.written > 0
     if cell.outer then commits[#commits + 1] = cell:prepare_commit(cell.anchor) end
     self.copies = copies and not cell.outer -- a view of the caller's tensor must show what is written to that
-    local found = #tracers > 0 and cell:values(cell.anchor)
+    local found = #tracers > 0 and cell:values(cell.anchor) or {}
     for _, tracer in ipairs(tracers) do tracer:learn(cell.anchor, found, written) end
   end
   for _, commit in ipairs(commits) do commit() end
