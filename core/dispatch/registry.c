@@ -163,7 +163,7 @@ static ty_status add_op(ty_op **out, ty_registry *registry, const char *name) {
   op->bare = !strchr(name, '.');
   op->builtin = is_builtin_name(name);
   const char *word = op->builtin ? name + strlen(TY_BUILTIN_PREFIX) : name;
-  op->word = memcpy(op->name + size, word, op->builtin ? strcspn(word, ".") : strlen(word));
+  op->word = strncat(op->name + size, word, op->builtin ? strcspn(word, ".") : strlen(word));
   op->next_in_bucket = *bucket_of(registry, name);
   *bucket_of(registry, name) = *registry->last = op;
   registry->last = &op->next_declared;
