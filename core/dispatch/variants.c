@@ -47,10 +47,10 @@ static ty_status inplace_kernel(ty_call *call) {
 static ty_status composite_inplace_kernel(ty_call *call) {
   TY_AUTO ty_tensor *result = NULL, *before = NULL;
   ty_engine *engine = call->engine;
-  ty_value args[TY_MAX_PARAMS] = {call->args[0]};
-  for (int i = 1; i < call->op->schema->params; i++) args[i] = call->args[i];
-  if (!(engine->modes.flags & TY_MODE_NO_GRAD) && ty_is_floating(args[0].tensor->dtype)) {
-    TY_TRY(TY_CALL(&before, engine, TY_OP_CLONE, args[0]));
+  ty_value args[TY_MAX_PARAMS];
+  for (int i = 0; i < call->op->schema->params; i++) args[i] = call->args[i];
+  if (!(engine->modes.flags & TY_MODE_NO_GRAD) && ty_is_floating(call->args[0].tensor->dtype)) {
+    TY_TRY(TY_CALL(&before, engine, TY_OP_CLONE, call->args[0]));
     args[0].tensor = before;
   }
   TY_TRY(ty_dispatch(call->results, engine, call->op->original, args));

@@ -245,24 +245,6 @@ static int key_bits(lua_State *L) {
   return 1;
 }
 
-static int intercepted_body(lua_State *L, ty_binding *b, void *interceptor) {
-  b->engine.modes.interceptor = interceptor;
-  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
-  return lua_gettop(L);
-}
-
-/* intercept(handler, fn, ...) */
-static int intercept(lua_State *L) {
-  ty_binding *b = ty_lua_enter(L);
-  luaL_checkany(L, 2);
-  ty_functor handler = ty_lua_kernel(L, b, 1, TY_LUA_HANDLER);
-  ty_interceptor interceptor = {handler.run, handler.data, b->engine.modes.interceptor};
-  ty_status status = ty_lua_protect(b, intercepted_body, &interceptor, lua_gettop(L) - 1, false);
-  handler.drop(&b->engine, handler.data);
-  if (status != TY_OK) ty_lua_raise(L, b, status, "intercept");
-  return lua_gettop(L) - 1;
-}
-
 /* fallback_mode([mode]) -> the mode before */
 static int fallback_mode(lua_State *L) {
   static const char *const modes[] = {"error", "warn", "nothing", NULL};
@@ -290,7 +272,6 @@ void ty_lua_open_library(lua_State *L, ty_binding *b) {
                                        {"is_constant", is_constant},
                                        {"choose_kernel", choose_kernel},
                                        {"key_bits", key_bits},
-                                       {"intercept", intercept},
                                        {"fallback_mode", fallback_mode},
                                        {0}};
   ty_lua_add_functions(L, b, functions);

@@ -1,27 +1,42 @@
-/* What functionalize and trace, which are written in Lua, need of the engine. None of it is seen as an op. */
+/* Handlers of calls, and what functionalize and trace need of the engine besides. None of it is seen as an op. */
 #include "binding.h"
 
 static ty_tensor *tensor_at(lua_State *L, ty_binding *b, int index) {
   return ty_lua_check_tensor(L, b, NULL, index, "tensor");
 }
 
-static int rewritten_body(lua_State *L, ty_binding *b, void *rewriter) {
-  b->engine.modes.rewriter = rewriter;
-  b->engine.modes.flags &= ~(uint32_t)TY_MODE_BELOW_FUNCTIONALIZE;
+typedef struct {
+  ty_interceptor interceptor;
+  ty_interceptor **chain; /* in the modes */
+} handling;
+
+static int handled_body(lua_State *L, ty_binding *b, void *context) {
+  handling *self = context;
+  *self->chain = &self->interceptor;
+  if (self->chain == &b->engine.modes.rewriter) b->engine.modes.flags &= ~(uint32_t)TY_MODE_BELOW_FUNCTIONALIZE;
   lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
   return lua_gettop(L);
 }
 
-/* rewrite(handler, fn, ...): as intercept, at the key Rewrite. */
-static int rewrite(lua_State *L) {
-  ty_binding *b = ty_lua_enter(L);
+/* (handler, fn, ...): calls `fn` with the handler at the head of a chain. */
+static int call_handled(lua_State *L, ty_binding *b, ty_interceptor **chain, const char *word) {
   luaL_checkany(L, 2);
   ty_functor handler = ty_lua_kernel(L, b, 1, TY_LUA_HANDLER);
-  ty_interceptor rewriter = {handler.run, handler.data, b->engine.modes.rewriter};
-  ty_status status = ty_lua_protect(b, rewritten_body, &rewriter, lua_gettop(L) - 1, false);
+  handling context = {{handler.run, handler.data, *chain}, chain};
+  ty_status status = ty_lua_protect(b, handled_body, &context, lua_gettop(L) - 1, false);
   handler.drop(&b->engine, handler.data);
-  if (status != TY_OK) ty_lua_raise(L, b, status, "functionalize");
+  if (status != TY_OK) ty_lua_raise(L, b, status, word);
   return lua_gettop(L) - 1;
+}
+
+static int intercept(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  return call_handled(L, b, &b->engine.modes.interceptor, "intercept");
+}
+
+static int rewrite(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  return call_handled(L, b, &b->engine.modes.rewriter, "functionalize");
 }
 
 static int is_rewriting(lua_State *L) {
@@ -118,7 +133,8 @@ static int check_fits_in_place(lua_State *L) {
 }
 
 void ty_lua_open_transforms(lua_State *L, ty_binding *b) {
-  static const luaL_Reg functions[] = {{"rewrite", rewrite},
+  static const luaL_Reg functions[] = {{"intercept", intercept},
+                                       {"rewrite", rewrite},
                                        {"is_rewriting", is_rewriting},
                                        {"count_rewriters", count_rewriters},
                                        {"inspections", inspections},
