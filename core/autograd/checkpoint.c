@@ -1,37 +1,30 @@
 #include "autograd/checkpoint.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* One tensor that the function's ops save. */
 typedef struct {
-  uint64_t signature; /* of its dtype and shape in the first run */
+  uint64_t signature; /* of its dtype, shape and values in the first run */
   ty_saved again;
   bool forgotten;
 } entry;
-
-/* A tensor that existed before the function ran, and that it used. */
-typedef struct {
-  ty_tensor *values;
-  uint32_t version;
-} input;
 
 struct ty_checkpoint {
   ty_object object;
   ty_ref again;
   entry *entries;
-  input *inputs;
-  int entry_count, input_count;
-  int collected; /* by the second run; -1 while none is going on */
-  bool running;  /* the first run is */
+  int entry_count;
+  uint32_t levels; /* of forward mode, that were open when the current run began */
+  int collected;   /* by the second run; -1 while none is going on */
+  bool running;    /* the first run is */
 };
 
 static void destroy(ty_object *object) {
   ty_checkpoint *self = (ty_checkpoint *)object;
   for (int i = 0; i < self->entry_count; i++) ty_saved_release(&self->entries[i].again);
-  for (int i = 0; i < self->input_count; i++) ty_release(self->inputs[i].values);
   object->engine->host->drop(object->engine->host, self->again);
   free(self->entries);
-  free(self->inputs);
   ty_heap_free(&object->engine->heap, self, sizeof *self);
 }
 
@@ -47,36 +40,37 @@ static void *with_room(void *array, int count, size_t size) {
   return grown;
 }
 
-static uint64_t signature_of(const ty_tensor *tensor) {
-  uint64_t signature = tensor->dtype;
-  for (int axis = 0; axis < tensor->ndim; axis++) signature = signature * 1000003 + (uint64_t)tensor->shape[axis] + 1;
-  return signature;
+static uint64_t mix(uint64_t state, uint64_t word) {
+  state = (state ^ word) * UINT64_C(0x9E3779B97F4A7C15);
+  return state ^ state >> 29;
 }
 
-typedef struct {
-  ty_watcher watcher;
-  ty_checkpoint *checkpoint;
-} input_watcher;
-
-static ty_status note_input(ty_checkpoint *self, ty_tensor *tensor) {
-  if (!tensor || tensor->object.serial > self->object.serial) return TY_OK;
-  for (int i = self->input_count - 1; i >= 0; i--)
-    if (self->inputs[i].values->version == tensor->version) return TY_OK;
-  input *inputs = with_room(self->inputs, self->input_count, sizeof *inputs);
-  if (!inputs) return TY_ENOMEM;
-  self->inputs = inputs;
-  input *noted = &inputs[self->input_count];
-  TY_TRY(ty_alias(&noted->values, tensor));
-  noted->version = ty_version_count(tensor);
-  self->input_count++;
-  return TY_OK;
-}
-
-static ty_status note_inputs(ty_watcher *watcher, const ty_call *call) {
-  TY_EACH_BIT(i, call->op->schema->tensor_params) {
-    ty_tensors tensors = ty_tensors_in(&call->args[i]);
-    for (int j = 0; j < tensors.count; j++) TY_TRY(note_input(((input_watcher *)watcher)->checkpoint, tensors.at[j]));
+/* The function may depend on anything: upvalues, Lua numbers, generators. What matters to the gradient is only that it
+   saves the same values again, so those are compared. */
+static ty_status signature_of(uint64_t *out, ty_tensor *tensor) {
+  enum { LANES = 4 }; /* independent chains, which hide the latency of the product */
+  TY_AUTO ty_tensor *packed = NULL;
+  ty_array array;
+  if (!tensor->contiguous) {
+    ty_modes *modes = &tensor->object.engine->modes, before = *modes;
+    modes->flags |= TY_MODE_BELOW_AUTOGRAD;
+    ty_status status = TY_CALL(&packed, tensor->object.engine, TY_OP_ROW_MAJOR_COPY, ty_tensor_value(tensor));
+    *modes = before;
+    TY_TRY(status);
   }
+  TY_TRY(ty_read(&array, packed ? packed : tensor));
+  uint64_t lanes[LANES] = {0}, words[LANES];
+  size_t bytes = (size_t)array.numel * (size_t)ty_dtype_size(array.dtype);
+  for (size_t at = 0; at < bytes; at += sizeof words) {
+    if (bytes - at >= sizeof words)
+      memcpy(words, (const char *)array.data + at, sizeof words);
+    else
+      memcpy(memset(words, 0, sizeof words), (const char *)array.data + at, bytes - at);
+    for (int i = 0; i < LANES; i++) lanes[i] = mix(lanes[i], words[i]);
+  }
+  *out = array.dtype;
+  for (int i = 0; i < LANES; i++) *out = mix(*out, lanes[i]);
+  for (int axis = 0; axis < array.ndim; axis++) *out = mix(*out, (uint64_t)array.shape[axis] + 1);
   return TY_OK;
 }
 
@@ -87,10 +81,12 @@ ty_status ty_checkpoint_run(ty_engine *engine, ty_ref again, ty_status (*body)(v
     engine->host->drop(engine->host, again);
     return TY_ENOMEM;
   }
-  *self = (ty_checkpoint){.object = ty_object_start(engine, &type), .again = again, .collected = -1, .running = true};
+  *self = (ty_checkpoint){.object = ty_object_start(engine, &type),
+                          .again = again,
+                          .levels = engine->open_levels,
+                          .collected = -1,
+                          .running = true};
   ty_modes modes = engine->modes;
-  input_watcher watcher = {{note_inputs, modes.watcher}, self};
-  engine->modes.watcher = &watcher.watcher;
   engine->modes.checkpoint = self;
   ty_status status = body(context);
   engine->modes = modes;
@@ -100,26 +96,31 @@ ty_status ty_checkpoint_run(ty_engine *engine, ty_ref again, ty_status (*body)(v
 }
 
 static ty_status differs(void) {
-  return ty_fail(TY_ESTATE, "the function under checkpoint ran other ops the second time: it must depend only on its "
-                            "arguments and on what stays the same until the backward pass");
+  return ty_fail(TY_ESTATE,
+                 "the function under checkpoint computed other values the second time: the tensors, upvalues and "
+                 "generators that it uses, and the number of threads, must stay as they are until the backward pass");
 }
 
-static ty_status collect(ty_checkpoint *self, ty_tensor *tensor) {
+static ty_status collect(ty_checkpoint *self, ty_tensor *tensor, uint64_t signature) {
   int index = self->collected++;
   if (index >= self->entry_count) return self->running ? TY_OK : differs();
   entry *slot = &self->entries[index];
-  if (slot->signature != signature_of(tensor)) return differs();
+  if (slot->signature != signature) return differs();
   if (slot->forgotten || slot->again.values) return TY_OK;
   slot->again = (ty_saved){.version = ty_version_count(tensor)};
   return ty_alias(&slot->again.values, tensor);
 }
 
 ty_status ty_checkpoint_pack(ty_checkpoint *self, ty_saved *saved, ty_tensor *tensor) {
-  if (self->collected >= 0) return collect(self, tensor);
+  uint64_t signature = 0;
+  /* A level that the function opens is closed by the time of the backward pass, so its tensors are kept as ever. */
+  if (self->object.engine->open_levels != self->levels) return TY_OK;
+  TY_TRY(signature_of(&signature, tensor));
+  if (self->collected >= 0) return collect(self, tensor, signature);
   entry *entries = with_room(self->entries, self->entry_count, sizeof *entries);
   if (!entries) return TY_ENOMEM;
   self->entries = entries;
-  entries[self->entry_count] = (entry){.signature = signature_of(tensor)};
+  entries[self->entry_count] = (entry){.signature = signature};
   saved->index = self->entry_count++;
   saved->checkpoint = self;
   self->object.refs++;
@@ -128,22 +129,17 @@ ty_status ty_checkpoint_pack(ty_checkpoint *self, ty_saved *saved, ty_tensor *te
 
 static ty_status run_again(ty_checkpoint *self) {
   ty_engine *engine = self->object.engine;
-  for (int i = 0; i < self->input_count; i++) {
-    const ty_tensor *values = self->inputs[i].values;
-    if (values->version->count != self->inputs[i].version)
-      return ty_fail(TY_ESTATE,
-                     "a tensor of the shape %s that the function under checkpoint uses has been modified in place, by "
-                     "%s, so the function cannot be run again",
-                     TY_SHAPE(values), values->version->writer);
-  }
   if (self->collected >= 0) return ty_fail(TY_ESTATE, "the function under checkpoint differentiates its own result");
   TY_AUTO ty_tensor *ignored = NULL;
   ty_modes modes = engine->modes;
   engine->modes = (ty_modes){.interceptor = modes.interceptor, .rewriter = modes.rewriter, .checkpoint = self};
   self->collected = 0;
+  uint32_t levels = self->levels;
+  self->levels = engine->open_levels;
   ty_status status = engine->host->call(engine->host, &ignored, self->again, NULL);
   if (status == TY_OK && self->collected < self->entry_count) status = differs();
   self->collected = -1;
+  self->levels = levels;
   engine->modes = modes;
   for (int i = 0; status != TY_OK && i < self->entry_count; i++) ty_saved_release(&self->entries[i].again);
   return status;

@@ -23,8 +23,8 @@ typedef struct {
 /* `word` is the op's, and `node_name` may be NULL. With `once`, a second derivative is an error. */
 ty_status ty_formulas_new(ty_formulas **out, ty_engine *engine, ty_schema *schema, const char *word,
                           const ty_formula_host *host, const char *node_name, bool once);
-/* Gives parameter `param` a formula that reads `names`. Takes `formula` unless it fails. */
-ty_status ty_formulas_add(ty_formulas *self, int param, int formula, const char *const *names, int count);
+/* Gives parameter `param` a formula that reads `names`. Takes the host's `handle` unless it fails. */
+ty_status ty_formulas_add(ty_formulas *self, int param, int handle, const char *const *names, int count);
 
 static inline ty_derivative *ty_formulas_derivative(ty_formulas *self) { return (ty_derivative *)self; }
 

@@ -2,12 +2,17 @@
 
 /* The tensor that keeps the tangent of `self`, or would. */
 static ty_tensor *holder_of(const ty_tensor *self, int level) {
-  for (;;) {
-    const ty_tangent *entry = ty_tangent_find(self, level);
-    const ty_tensor *next = entry ? entry->holder : self->history.base;
-    if (!next || next->storage != self->storage) return (ty_tensor *)self;
-    self = next;
+  const ty_tensor *holder = self;
+  for (const ty_tensor *at = self; at;) {
+    const ty_tangent *entry = ty_tangent_find(at, level);
+    bool passes_on = entry && entry->until && at != self && self->object.serial <= entry->until;
+    if (at->storage == self->storage)
+      holder = at;
+    else if (!passes_on)
+      break;
+    at = !entry ? at->history.base : entry->until && !passes_on ? NULL : entry->holder;
   }
+  return (ty_tensor *)holder;
 }
 
 static const ty_tangent *entry_of(const ty_tensor *self, int level) {
@@ -70,12 +75,28 @@ ty_status ty_dual_alias(ty_tensor **out, ty_tensor *self) {
   return status;
 }
 
+ty_status ty_forget_tangents(ty_tensor *self) {
+  TY_EACH_BIT(level, ty_levels_of(self)) {
+    TY_AUTO ty_tensor *heir = NULL;
+    ty_tensor *holder = holder_of(self, (int)level);
+    const ty_tangent *entry = ty_tangent_find(holder, (int)level);
+    TY_TRY(ty_alias(&heir, holder));
+    TY_TRY(ty_tangent_put(heir, (int)level, holder == self ? entry->value : NULL, holder == self ? NULL : holder));
+    if (holder == self) heir->history.tangents->shift = entry->shift;
+    TY_TRY(ty_tangent_put(self, (int)level, NULL, heir));
+    self->history.tangents->until = self->object.engine->serial;
+  }
+  return TY_OK;
+}
+
 /* Copies `values`, or zeros for NULL, into a tangent. */
 static ty_status overwrite(ty_tensor *tangent, ty_tensor *values) {
+  if (!tangent) return TY_OK;
   ty_engine *engine = tangent->object.engine;
   TY_AUTO ty_tensor *zero = NULL;
+  int64_t no_sizes[1] = {0};
   if (!values)
-    TY_TRY(TY_CALL(&zero, engine, TY_OP_ZEROS, ty_ints(0, NULL), ty_dtype_value(tangent->dtype),
+    TY_TRY(TY_CALL(&zero, engine, TY_OP_ZEROS, ty_ints(0, no_sizes), ty_dtype_value(tangent->dtype),
                    ty_device_value(tangent->device)));
   return TY_CALL(NULL, engine, TY_OP_COPY_, ty_tensor_value(tangent), ty_tensor_value(values ? values : zero));
 }

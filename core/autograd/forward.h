@@ -18,6 +18,13 @@ typedef struct ty_push {
 
 /* The levels at which `self` has a tangent, hidden ones too. */
 uint32_t ty_levels_of(const ty_tensor *self);
+/* Whether a write to `self` that autograd does not see would now make a derivative wrong. */
+static inline bool ty_has_derivatives(const ty_tensor *self) {
+  const ty_engine *engine = self->object.engine;
+  const ty_tensor *base = self->history.base;
+  if (ty_is_recording(engine) && (ty_requires_grad(self) || (base && ty_requires_grad(base)))) return true;
+  return engine->open_levels && ty_levels_of(self) & ty_visible_levels(engine);
+}
 /* NULL if it has none. */
 ty_status ty_tangent_of(ty_tensor **out, ty_tensor *self, int level);
 
@@ -31,6 +38,8 @@ ty_status ty_dual_alias(ty_tensor **out, ty_tensor *self);
 /* Gives a new view a tangent of its own at `level`; with NULL, hides the one that it would have. The tangent is used
    as it is if it lies in memory as `self` does. */
 ty_status ty_set_tangent(ty_tensor *self, int level, ty_tensor *tangent);
+/* Leaves `self` without tangents. The views that were taken of it, and what was saved of it, keep them. */
+ty_status ty_forget_tangents(ty_tensor *self);
 /* For a tensor that was overwritten by constants. */
 ty_status ty_zero_tangents(ty_tensor *self, uint32_t levels);
 

@@ -93,9 +93,9 @@ ty_status ty_set_data(ty_tensor *self, ty_tensor *data) {
   ty_edge edge;
   TY_TRY(ty_edge_of(&edge, self)); /* a view takes its history along */
   if (leaf && self->history.edge.node) TY_TRY(ty_node_describe(self->history.edge.node, 0, data));
+  TY_TRY(ty_forget_tangents(self));
   TY_TRY(ty_assign(self, data));
   ty_release(ty_take(&self->history.base));
-  ty_tangents_clear(self);
   return TY_OK;
 }
 
@@ -110,7 +110,7 @@ ty_status ty_retain_grad(ty_tensor *self) {
 ty_status ty_detach_in_place(ty_tensor *self) {
   TY_PROFILED(self->object.engine, TY_EVENT_OP, "detach_");
   if (self->history.base) return ty_fail(TY_ESTATE, "a view cannot be detached in place: use x:detach()");
-  ty_tangents_clear(self);
+  TY_TRY(ty_forget_tangents(self));
   if (ty_is_leaf(self)) return ty_set_requires_grad(self, false);
   ty_set_edge(self, (ty_edge){0});
   return TY_OK;
@@ -139,6 +139,7 @@ static const char *origin_text(const ty_tensor *self) {
       [TY_VIEW_INFERENCE] = "was made in inference mode",
       [TY_VIEW_ONE_OF_MANY] = "is one of several results of an op such as split or unbind",
       [TY_VIEW_IN_FUNCTION] = "was made inside a Function or an op with a backward of its own",
+      [TY_VIEW_TRANSFORMED] = "is of an argument that grad or vjp differentiates by",
   };
   return self->history.origin ? texts[self->history.origin] : "was made to require grad as a leaf";
 }

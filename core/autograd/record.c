@@ -7,29 +7,21 @@
 /* Whether nothing but a built-in kernel in C lies below autograd. */
 static inline bool is_trusted(const ty_call *call) { return call->op->native && !call->engine->modes.interceptor; }
 
-static ty_status run_script_below(ty_call *call) {
-  ty_modes *modes = &call->engine->modes, before = *modes;
-  ty_forward_watcher watcher;
-  if (!call->op->builtin)
-    ty_watch_forward(&watcher, call->engine, call->op->word, &call->op->warned, call->args, call->op->schema->params);
-  modes->flags |= TY_MODE_BELOW_AUTOGRAD;
-  ty_status status = ty_redispatch(call, TY_AUTOGRAD_KEYS);
-  *modes = before;
-  return status;
-}
-
-static inline ty_status run_below(ty_call *call) {
-  return is_trusted(call) ? ty_redispatch(call, TY_AUTOGRAD_KEYS) : run_script_below(call);
-}
-
-/* Whether `tensor` shares its storage with an argument that the schema calls mutated. */
-static bool may_be_written(const ty_call *call, const ty_tensor *tensor) {
+/* How many of the tensors that the schema calls mutated are so related to `tensor`. */
+static int count_written(const ty_call *call, const ty_tensor *tensor,
+                         bool (*related)(const ty_tensor *, const ty_tensor *)) {
+  int count = 0;
   TY_EACH_BIT(i, call->op->schema->mutated_params) {
     ty_tensors written = ty_tensors_in(&call->args[i]);
-    for (int j = 0; j < written.count; j++)
-      if (written.at[j] && written.at[j]->storage == tensor->storage) return true;
+    for (int j = 0; j < written.count; j++) count += written.at[j] && related(written.at[j], tensor);
   }
-  return false;
+  return count;
+}
+
+static bool same_storage(const ty_tensor *a, const ty_tensor *b) { return a->storage == b->storage; }
+
+static bool may_be_written(const ty_call *call, const ty_tensor *tensor) {
+  return count_written(call, tensor, same_storage) > 0;
 }
 
 static uint64_t sum_of_fixed_versions(const ty_call *call) {
@@ -42,21 +34,51 @@ static uint64_t sum_of_fixed_versions(const ty_call *call) {
   return sum;
 }
 
-/* Runs a call that will get a node. A script's kernel may break its schema, in ways that would bend the derivative. */
-static ty_status run_checked(ty_call *call) {
-  if (is_trusted(call)) return run_below(call);
+static ty_status run_watched(ty_call *call) {
+  const ty_op *op = call->op;
+  ty_modes *modes = &call->engine->modes, before = *modes;
+  ty_forward_watcher watcher;
+  if (!op->builtin)
+    ty_watch_forward(&watcher, call->engine, op->word, &call->op->warned, call->args, op->schema->params);
+  modes->flags |= TY_MODE_BELOW_AUTOGRAD;
+  ty_status status = ty_redispatch(call, TY_AUTOGRAD_KEYS);
+  *modes = before;
+  for (int i = 0; i < op->schema->results && status == TY_OK && !op->builtin && !op->constant; i++)
+    status = ty_watch_tensors(&watcher, &call->results[i]);
+  return status;
+}
+
+/* Whether an argument has a derivative that a write to it would bend. */
+static bool has_derivatives(const ty_call *call) {
+  TY_EACH_BIT(i, call->op->schema->tensor_params) {
+    ty_tensors tensors = ty_tensors_in(&call->args[i]);
+    for (int j = 0; j < tensors.count; j++)
+      if (tensors.at[j] && ty_has_derivatives(tensors.at[j])) return true;
+  }
+  return false;
+}
+
+/* A script's kernel may break its schema, or return a tensor that has a history of its own. */
+static ty_status run_checked(ty_call *call, bool gets_node) {
   const ty_schema *schema = call->op->schema;
   uint64_t versions = sum_of_fixed_versions(call), started = call->engine->serial;
-  TY_TRY(run_below(call));
-  if (versions != sum_of_fixed_versions(call))
+  TY_TRY(run_watched(call));
+  if (versions != sum_of_fixed_versions(call) && has_derivatives(call))
     return ty_fail(TY_ESTATE, "the kernel wrote to an argument that the schema does not declare as Tensor(a!)");
   for (int i = 0; i < schema->results; i++) {
     ty_tensors results = ty_tensors_in(&call->results[i]);
     bool settled = schema->result[i].mutated || (schema->result[i].alias && call->op->builtin);
-    for (int j = 0; j < results.count && !settled; j++)
-      if (results.at[j]) TY_TRY(ty_claim_result((ty_tensor **)&results.at[j], started));
+    for (int j = 0; j < results.count && !settled; j++) {
+      ty_tensor **result = (ty_tensor **)&results.at[j];
+      if (*result)
+        TY_TRY(gets_node ? ty_claim_result(result, started, call->args, schema->params) : ty_disown_result(result));
+    }
   }
   return TY_OK;
+}
+
+static inline ty_status run_below(ty_call *call, bool gets_node) {
+  return is_trusted(call) ? ty_redispatch(call, TY_AUTOGRAD_KEYS) : run_checked(call, gets_node);
 }
 
 static bool is_output(const ty_recording *recording, const ty_tensor *tensor) {
@@ -72,12 +94,13 @@ static ty_status record(ty_call *call, ty_recording *recording, ty_derivative *d
   const ty_schema *schema = call->op->schema;
   ty_value mutated[TY_MAX_PARAMS];
   TY_AUTO_NODE ty_node *node = NULL;
-  TY_TRY(run_checked(call));
+  TY_TRY(run_below(call, recording->tracked));
   recording->outputs = schema->results ? call->results : mutated;
   recording->output_values = schema->results;
   TY_EACH_BIT(i, schema->results ? 0 : schema->mutated_params) mutated[recording->output_values++] = call->args[i];
-  if (ty_count_outputs(recording) || schema->mutated_params)
-    TY_TRY(recording->tracked ? derivative->record(&node, derivative, recording) : TY_OK);
+  bool floating = ty_count_outputs(recording);
+  if (derivative->record && recording->tracked && (floating || schema->mutated_params))
+    TY_TRY(derivative->record(&node, derivative, recording));
   TY_EACH_BIT(i, schema->mutated_params) {
     ty_tensors tensors = ty_tensors_in(&call->args[i]);
     for (int j = 0; j < tensors.count; j++)
@@ -116,7 +139,21 @@ static ty_status keep_old_values(ty_value *before, uint32_t *owned, const ty_cal
   return TY_OK;
 }
 
+/* The formulas could not say what two writes to one memory come to. */
+static ty_status check_written_apart(const ty_call *call) {
+  uint32_t mutated = call->op->builtin ? 0 : call->op->schema->mutated_params;
+  TY_EACH_BIT(i, mutated) {
+    ty_tensors tensors = ty_tensors_in(&call->args[i]);
+    for (int j = 0; j < tensors.count; j++)
+      if (tensors.at[j] && count_written(call, tensors.at[j], ty_may_overlap) > 1)
+        return ty_fail_arg(TY_ESTATE, call, (int)i,
+                           "it overlaps another tensor that the op writes to, so the call has no derivative");
+  }
+  return TY_OK;
+}
+
 static ty_status record_mutation(ty_call *call, ty_recording recording, ty_derivative *derivative) {
+  TY_TRY(check_written_apart(call));
   ty_value before[TY_MAX_PARAMS];
   uint32_t owned = 0, kept = derivative->keeps ? derivative->keeps(derivative, recording.tracked) : 0;
   if (recording.levels && !call->op->builtin) kept = TY_ALL_ARGS; /* its jvp may read any */
@@ -132,7 +169,7 @@ static ty_status restride_unrecorded(ty_call *call) {
   ty_tensor *self = call->args[0].tensor;
   if (!ty_is_leaf(self))
     return ty_fail_arg(TY_ESTATE, call, 0, "the result of a recorded op cannot change its shape under no_grad");
-  TY_TRY(run_below(call));
+  TY_TRY(run_below(call, false));
   return self->history.edge.node ? ty_node_describe(self->history.edge.node, 0, self) : TY_OK;
 }
 
@@ -164,7 +201,7 @@ static ty_status differentiate(ty_call *call, ty_derivative *derivative) {
   ty_recording recording;
   TY_TRY(survey(&recording, call, derivative->differentiable));
   if (!recording.recorded && !recording.levels)
-    return ty_op_restrides(call->op) ? restride_unrecorded(call) : run_below(call);
+    return ty_op_restrides(call->op) ? restride_unrecorded(call) : run_below(call, false);
   derivative->refs++; /* the kernel could remove it */
   ty_status status =
       recording.mutated ? record_mutation(call, recording, derivative) : record(call, &recording, derivative);
@@ -184,7 +221,7 @@ static inline bool is_plain(const ty_call *call) {
 }
 
 static ty_status autograd_kernel(ty_call *call) {
-  if (is_plain(call)) return run_below(call);
+  if (is_plain(call)) return run_below(call, false);
   ty_derivative constant = {.refs = 1};
   return differentiate(call, call->data ? (ty_derivative *)call->data : &constant);
 }
@@ -227,7 +264,7 @@ static ty_status add_warning(ty_tensor **result, const ty_call *call, bool writt
   if (written) return ty_attach_written(*result, node, 0, 0);
   bool is_own =
       (*result)->object.serial > started && !ty_is_inference(*result) && (!recorded.node || !ty_is_leaf(*result));
-  if (!is_own) TY_TRY(ty_claim_result(result, started));
+  if (!is_own) TY_TRY(ty_claim_result(result, started, call->args, call->op->schema->params));
   return ty_attach(*result, node, 0);
 }
 
@@ -243,7 +280,11 @@ ty_status ty_autograd_fallback_kernel(ty_call *call) {
   for (int i = 0; found.recorded && i < call->op->schema->results; i++) {
     ty_tensors results = ty_tensors_in(&call->results[i]);
     for (int j = 0; j < results.count; j++)
-      TY_TRY(add_warning((ty_tensor **)&results.at[j], call, call->op->schema->result[i].mutated, started));
+      if (!call->op->schema->result[i].mutated) TY_TRY(add_warning((ty_tensor **)&results.at[j], call, false, started));
+  }
+  TY_EACH_BIT(i, found.recorded ? found.mutated : 0) {
+    ty_tensors written = ty_tensors_in(&call->args[i]);
+    for (int j = 0; j < written.count; j++) TY_TRY(add_warning((ty_tensor **)&written.at[j], call, true, started));
   }
   return TY_OK;
 }

@@ -11,25 +11,27 @@ static bool is_argument(const ty_forward_watcher *self, const ty_tensor *tensor)
   return false;
 }
 
+ty_status ty_watch_tensors(const ty_forward_watcher *self, const ty_value *value) {
+  ty_tensors tensors = ty_tensors_in(value);
+  for (int i = 0; i < tensors.count && !*self->warned; i++) {
+    const ty_tensor *tensor = tensors.at[i];
+    if (!tensor || tensor->object.serial > self->started || is_argument(self, tensor)) continue;
+    bool tracked = self->records && ty_requires_grad(tensor);
+    if (!tracked && !(self->levels & ty_levels_of(tensor))) continue;
+    *self->warned = true;
+    return ty_warn(tensor->object.engine,
+                   "%s: its forward uses a tensor of the shape %s that %s and is none of its arguments, so it counts "
+                   "as a constant: pass it as an argument, or use x:detach()",
+                   self->word, TY_SHAPE(tensor), tracked ? "requires grad" : "has a tangent");
+  }
+  return TY_OK;
+}
+
 static ty_status see_forward(ty_watcher *watcher, const ty_call *call) {
-  const ty_forward_watcher *self = (ty_forward_watcher *)watcher;
   const ty_op *op = call->op;
   /* A composite shows its parts in turn. */
-  if (*self->warned || op->constant || op->kernels[TY_KEY_COMPOSITE_IMPLICIT]) return TY_OK;
-  TY_EACH_BIT(i, op->schema->tensor_params) {
-    ty_tensors tensors = ty_tensors_in(&call->args[i]);
-    for (int j = 0; j < tensors.count; j++) {
-      const ty_tensor *tensor = tensors.at[j];
-      if (!tensor || tensor->object.serial > self->started || is_argument(self, tensor)) continue;
-      bool tracked = self->records && ty_requires_grad(tensor);
-      if (!tracked && !(self->levels & ty_levels_of(tensor))) continue;
-      *self->warned = true;
-      return ty_warn(call->engine,
-                     "%s: its forward uses a tensor of the shape %s that %s and is none of its arguments, so it counts "
-                     "as a constant: pass it as an argument, or use x:detach()",
-                     self->word, TY_SHAPE(tensor), tracked ? "requires grad" : "has a tangent");
-    }
-  }
+  if (op->constant || op->kernels[TY_KEY_COMPOSITE_IMPLICIT]) return TY_OK;
+  TY_EACH_BIT(i, op->schema->tensor_params) TY_TRY(ty_watch_tensors((ty_forward_watcher *)watcher, &call->args[i]));
   return TY_OK;
 }
 
@@ -47,7 +49,16 @@ void ty_watch_forward(ty_forward_watcher *self, ty_engine *engine, const char *w
   engine->modes.hidden_levels |= engine->open_levels;
 }
 
-ty_status ty_claim_result(ty_tensor **result, uint64_t started) {
+ty_status ty_disown_result(ty_tensor **result) {
+  const ty_tensor *self = *result, *base = self->history.base;
+  bool follows_base = base && self->history.origin == TY_VIEW_PLAIN && ty_requires_grad(base);
+  if (!ty_requires_grad(self) && !follows_base && !(ty_levels_of(self) & ty_visible_levels(self->object.engine)))
+    return TY_OK;
+  TY_AUTO ty_tensor *held = ty_take(result);
+  return ty_alias(result, held);
+}
+
+ty_status ty_claim_result(ty_tensor **result, uint64_t started, const ty_value *args, int count) {
   ty_tensor *self = *result;
   if (ty_is_inference(self)) {
     TY_AUTO ty_tensor *frozen = ty_take(result);
@@ -59,6 +70,13 @@ ty_status ty_claim_result(ty_tensor **result, uint64_t started) {
     return ty_track_view(*result, held, TY_VIEW_IN_FUNCTION);
   }
   if (self->history.base) self->history.origin = TY_VIEW_IN_FUNCTION;
+  /* What came by way of detach is a view all the same. */
+  for (int i = 0; i < count && !self->history.base; i++) {
+    ty_tensors inputs = ty_tensors_in(&args[i]);
+    for (int j = 0; j < inputs.count; j++)
+      if (inputs.at[j] && inputs.at[j]->storage == self->storage)
+        return ty_track_view(self, inputs.at[j], TY_VIEW_IN_FUNCTION);
+  }
   return TY_OK;
 }
 

@@ -20,9 +20,14 @@ typedef struct {
 void ty_watch_forward(ty_forward_watcher *self, ty_engine *engine, const char *word, bool *warned, const ty_value *args,
                       int count);
 
+/* Shows it the tensors of a value, such as a result. */
+ty_status ty_watch_tensors(const ty_forward_watcher *self, const ty_value *value);
+
 /* Makes *result, which a script's forward returned, safe to give a history: unless it is a new tensor with no history,
    it is replaced by a view of itself. A view of anything is marked as made inside a Function. */
-ty_status ty_claim_result(ty_tensor **result, uint64_t started);
+ty_status ty_claim_result(ty_tensor **result, uint64_t started, const ty_value *args, int count);
+/* For a call that gets no node: replaces *result by an alias without derivatives, if it has any. */
+ty_status ty_disown_result(ty_tensor **result);
 
 /* For a tensor that depends on the inputs of `node` in a way that autograd has not seen. If the pass records, replaces
    *tensor by an alias whose derivative with respect to those inputs is an error with this text. If those inputs have

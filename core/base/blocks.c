@@ -100,8 +100,9 @@ static void *take(cached *block) {
 }
 
 static void evict_down_to(size_t bytes) {
-  while (cache.held > bytes) {
-    cached *oldest = (cached *)((char *)cache.ages.newer - offsetof(cached, by_age));
+  for (links *next = cache.ages.newer; cache.held > bytes;) {
+    cached *oldest = (cached *)((char *)next - offsetof(cached, by_age));
+    next = next->newer;
     size_t size = oldest->size;
     system_free(take(oldest), size);
   }

@@ -9,7 +9,7 @@ void *ty_heap_alloc_fresh(ty_heap *heap, size_t bytes) {
   if (bytes > TY_HEAP_SMALL) {
     memory = ty_block_alloc(bytes);
   } else {
-    memory = malloc(TY_HEAP_SPARE || !bytes ? ty_heap_class(bytes) * TY_HEAP_STEP : TY_MAX(bytes, sizeof(void *)));
+    memory = malloc(TY_HEAP_SPARE > 0 || !bytes ? ty_heap_class(bytes) * TY_HEAP_STEP : TY_MAX(bytes, sizeof(void *)));
     if (!memory) ty_set_error("out of memory");
   }
   if (memory) heap->live += bytes;

@@ -68,11 +68,12 @@ struct ty_op {
   X(AS_STRIDED, "_as_strided")                                                                                         \
   X(CLONE, "clone")                                                                                                    \
   X(COPY_, "copy_")                                                                                                    \
-  X(DETACH, "detach") \
+  X(DETACH, "detach")                                                                                                  \
   X(EMPTY_STRIDED, "_empty_strided")                                                                                   \
   X(ISNAN, "isnan")                                                                                                    \
   X(ONES, "ones")                                                                                                      \
   X(RESIZE_, "resize_")                                                                                                \
+  X(ROW_MAJOR_COPY, "_row_major_copy")                                                                                 \
   X(SELECT, "select")                                                                                                  \
   X(SUM, "sum")                                                                                                        \
   X(TO_COPY, "_to_copy")                                                                                               \

@@ -73,7 +73,7 @@ static bool find_strides(layout *view, const ty_tensor *self) {
     ty_contiguous_strides(view->stride, view->ndim, view->shape);
     return true;
   }
-  int next = view->ndim - 1;
+  int next = TY_MIN(view->ndim, TY_MAX_DIMS) - 1;
   for (int axis = self->ndim - 1; axis >= 0;) {
     int64_t run = 1, step = 0, covered = 1;
     for (; axis >= 0 && (run == 1 || self->shape[axis] == 1 || self->stride[axis] == run * step); axis--) {

@@ -12,6 +12,7 @@ typedef struct ty_tangent {
   ty_tensor *value;                               /* owned; its storage runs parallel to the owner's */
   int64_t shift;                                  /* from an offset in the owner's storage to that in the value's */
   ty_tensor *holder; /* owned; a tensor on the same storage whose tangent this one shares */
+  uint64_t until;    /* if not 0, the holder is only for other tensors, whose serials are at most this */
   int level;
 } ty_tangent;
 

@@ -29,6 +29,7 @@ typedef enum {
   TY_VIEW_INFERENCE,
   TY_VIEW_ONE_OF_MANY,
   TY_VIEW_IN_FUNCTION,
+  TY_VIEW_TRANSFORMED,
 } ty_view_origin;
 
 /* What autograd knows of a tensor. Only core/autograd reads it. */

@@ -18,11 +18,12 @@ static bool misfit(matcher *m, int kind, const char *got) {
 }
 
 /* The type is named later, and only if the call fails. */
-static bool wrong_type(matcher *m, int index) {
-  return misfit(m, TY_MISFIT_TYPE,
-                lua_type(m->L, index) == LUA_TUSERDATA && m->lenient ? ty_lua_type_name(m->L, m->b, index)
-                                                                     : luaL_typename(m->L, index));
+static const char *type_of(const matcher *m, int index) {
+  return lua_type(m->L, index) == LUA_TUSERDATA && m->lenient ? ty_lua_type_name(m->L, m->b, index)
+                                                              : luaL_typename(m->L, index);
 }
+
+#define wrong_type(m, index) misfit(m, TY_MISFIT_TYPE, type_of(m, index))
 
 static bool read_number(matcher *m, int index, ty_value *out) {
   int type = lua_type(m->L, index);
@@ -111,7 +112,7 @@ static bool new_list(matcher *m, const ty_param *param, lua_Integer count, ty_va
 }
 
 static bool read_entry(matcher *m, int index, const ty_param *param, ty_value *list, int at) {
-  ty_value entry;
+  ty_value entry = ty_none();
   if (param->optional_entries && lua_isboolean(m->L, index) && !lua_toboolean(m->L, index)) return true;
   if (!read_single(m, index, param->type, &entry)) {
     if (m->misfit.kind == TY_MISFIT_TYPE) m->misfit.kind = TY_MISFIT_ENTRY;
@@ -130,7 +131,7 @@ static bool read_entry(matcher *m, int index, const ty_param *param, ty_value *l
 static bool read_list(matcher *m, int index, const ty_param *param, bool names, ty_value *out) {
   lua_State *L = m->L;
   if (!lua_istable(L, index)) {
-    ty_value one;
+    ty_value one = ty_none();
     if (!param->repeat) return wrong_type(m, index);
     if (!read_single(m, index, param->type, &one) || !new_list(m, param, param->repeat, out)) return false;
     for (int i = 0; i < param->repeat; i++) out->integers[i] = one.integer;
@@ -351,8 +352,9 @@ static const char *hint_for(const ty_misfit *found, const char *expected) {
   if (!is_about_a_type(found)) return "";
   if (strcmp(found->got, "boolean") == 0 && (strstr(expected, "Tensor") || param->type == TY_T_INDEX))
     return " (== and ~= compare identity and give one boolean: for a mask write x:eq(y) or x:ne(y))";
-  if (found->position == 0 && strcmp(param->name, "self") == 0 && strcmp(found->got, "table") != 0)
-    return " (a method is called with ':', not '.')";
+  if (found->position == 0 && strcmp(param->name, "self") == 0 &&
+      (found->kind == TY_MISFIT_MISSING || strcmp(found->got, "number") == 0))
+    return " (if this is a method, call it with ':', not '.')";
   return strcmp(found->got, "table") == 0 && param->type == TY_T_TENSOR && !param->list
              ? " (tycho.tensor makes a tensor of a table)"
              : "";
@@ -387,7 +389,7 @@ static void describe(const verdict *best) {
 
 /* Tries the overloads in turn. With a verdict, leniently, and noting why each does not fit. */
 static inline ty_op *try_overloads(ty_arguments *out, matcher *m, ty_op *op, const call_shape *call, verdict *best) {
-  bool all = op->bare && !call->flat;
+  bool all = op && op->bare && !call->flat;
   for (; op; op = all ? op->overloads : NULL) {
     if (!op->schema) continue;
     out->owned = 0;

@@ -73,7 +73,8 @@ void ty_lua_pace(lua_State *L, ty_binding *b) {
   bool full = ((!whole || b->refs > 0) && survived > pacer->peak + slack) || b->refs > pacer->ref_limit;
   if (full) ty_lua_collect(L, b);
   if (full) adapt_boost(pacer, heap, step, survived - TY_MIN(survived, *live));
-  if (full || whole) pacer->peak = TY_MAX(*live, pacer->peak - pacer->peak / 10);
+  /* A step frees no cycle, so while there may be some, it says nothing about what is really needed. */
+  if (full || (whole && b->refs == 0)) pacer->peak = TY_MAX(*live, pacer->peak - pacer->peak / 10);
   pacer->floor = *live;
   pacer->trigger = *live + TY_MAX(TY_MAX((size_t)MIN_STEP, whole ? heap : heap / 16), pacer->boost);
 }

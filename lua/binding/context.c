@@ -39,7 +39,8 @@ static int note_tensors(lua_State *L, const char *method, ty_note note) {
   ty_context_frame *frame = check_forward(L, b, method);
   ty_value *list = &frame->notes[note];
   int count = lua_gettop(L) - 1;
-  if (list->tag != TY_V_NONE) ty_value_clear(list, &b->engine);
+  if (list->tag != TY_V_NONE && note >= TY_NOTE_DIRTY) ty_lua_fail(L, b, method, "call it once, with all the tensors");
+  ty_value_clear(list, &b->engine);
   if (note == TY_NOTE_SAVED) frame->falses = 0;
   TY_LUA_TRY(L, b, method, ty_list_new(list, &b->engine, TY_V_TENSORS, count));
   for (int i = 0; i < count; i++) {
@@ -68,7 +69,10 @@ static int set_materialize_grads(lua_State *L) {
   return 0;
 }
 
-/* In the forward, an input needs a gradient if it requires grad. */
+/* In the forward, an input needs a gradient if it requires grad, or has a tangent, which backward may have to give. */
+static bool is_tracked(const ty_context_frame *frame, const ty_tensor *input) {
+  return input && (ty_requires_grad(input) || ty_levels_of(input) & frame->levels);
+}
 static void push_tracked(lua_State *L, const ty_context_frame *frame) {
   lua_createtable(L, frame->arg_count, 0);
   for (int i = 0; i < frame->arg_count; i++) {
@@ -77,9 +81,9 @@ static void push_tracked(lua_State *L, const ty_context_frame *frame) {
     if (list)
       lua_createtable(L, tensors.count, 0);
     else
-      lua_pushboolean(L, tensors.count && ty_requires_grad(tensors.at[0]));
+      lua_pushboolean(L, tensors.count && is_tracked(frame, tensors.at[0]));
     for (int j = 0; list && j < tensors.count; j++) {
-      lua_pushboolean(L, tensors.at[j] && ty_requires_grad(tensors.at[j]));
+      lua_pushboolean(L, is_tracked(frame, tensors.at[j]));
       lua_rawseti(L, -2, j + 1);
     }
     lua_rawseti(L, -2, i + 1);

@@ -16,6 +16,7 @@ typedef struct ty_context_frame {
 
   const ty_value *args; /* in the forward */
   int arg_count;
+  uint32_t levels;          /* at which they have tangents */
   ty_value notes[TY_NOTES]; /* owned lists of tensors, or None */
   uint64_t falses;          /* the absent saved tensors that were given as false, not as nil */
   bool keeps_absent;        /* gradients that are zero come as nil */
@@ -55,6 +56,7 @@ typedef struct {
   bool once;
   int rule;
   const ty_value *returned; /* the outputs as the script knows them, before they were claimed */
+  uint64_t started;         /* the serial of the engine before the script ran */
 } ty_context_call;
 
 /* Makes the node and finishes the recording. Runs under ty_lua_protect; the caller owns *out, even if this raises. */
@@ -67,6 +69,10 @@ void ty_context_push_saved(lua_State *L, ty_binding *b, const ty_context_frame *
 
 /* Pushes the ctx of a node, or nil if it has none. Returns whether gradients that are zero come as tensors. */
 bool ty_context_push(lua_State *L, const ty_binding *b, const ty_node *node);
+
+/* Whether the table at `index` holds a floating-point tensor whose dependence on the inputs of a ctx's node autograd
+   has not seen: one that the call neither took nor gave. */
+bool ty_context_holds_intermediate(lua_State *L, ty_binding *b, const ty_node *node, int index);
 
 #define TY_INTERMEDIATE_TEXT                                                                                           \
   "its forward saved a floating-point tensor that it neither took nor returned, and a second derivative through that " \

@@ -14,13 +14,13 @@ typedef struct {
 typedef struct {
   uint64_t serial;
   uint32_t version;
-  bool tracked;
 } known;
 
 /* The arrays follow it, in this order, and then the node's word and its name. */
 typedef struct {
   ty_node node;
   ty_ref ctx;
+  uint64_t started; /* what is newer, and older than the node, was made by the forward */
   int kept_count, args, results;
   bool once, materializes;
   kept *kept;
@@ -96,31 +96,38 @@ static const known *find_known(const context_node *self, const ty_tensor *tensor
   return NULL;
 }
 
-/* A tensor in a field of the ctx is saved too, and must not have changed either. */
-static ty_status check_fields(lua_State *L, ty_binding *b, const context_node *self) {
-  for (lua_pushnil(L); lua_next(L, CTX); lua_pop(L, 1)) {
+/* An input or an output in a field of the ctx, or in a table there, is saved too, and must not have changed either. */
+static ty_status check_fields(lua_State *L, ty_binding *b, const context_node *self, int index, bool nested) {
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    if (!nested && lua_istable(L, -1)) TY_TRY(check_fields(L, b, self, lua_gettop(L), true));
     const ty_tensor *tensor = ty_lua_to_tensor(L, b, -1);
     const known *found = tensor ? find_known(self, tensor) : NULL;
-    if (found && found->tracked && found->version != ty_version_count(tensor))
-      return ty_fail(TY_ESTATE, "a tensor of the shape %s in its ctx has since been modified in place, by %s",
+    if (found && found->version != ty_version_count(tensor))
+      return ty_fail(TY_ESTATE,
+                     "a tensor of the shape %s in its ctx has since been modified in place, by %s: keep x.data "
+                     "there if that is meant",
                      TY_SHAPE(tensor), tensor->version->writer);
   }
   return TY_OK;
 }
 
-/* Whether the fields hold a floating-point tensor that has no history, and that the call neither took nor gave. */
-static bool holds_intermediate(lua_State *L, ty_binding *b, const context_node *self) {
+/* Of what only a closure reaches, just the tensors that the forward made count: the rest is the whole program. */
+bool ty_context_holds_intermediate(lua_State *L, ty_binding *b, const ty_node *node, int index) {
+  const context_node *self = (const context_node *)node;
   bool found = false;
   ty_lua_push_helper(L, b, "tensors_in");
-  lua_pushvalue(L, CTX);
-  lua_call(L, 1, 1);
-  for (lua_Integer i = (lua_Integer)lua_rawlen(L, -1); i > 0 && !found; i--) {
-    lua_rawgeti(L, -1, i);
+  lua_pushvalue(L, index);
+  lua_pushboolean(L, true);
+  lua_call(L, 2, 2);
+  lua_Integer direct = lua_tointeger(L, -1);
+  for (lua_Integer i = (lua_Integer)lua_rawlen(L, -2); i > 0 && !found; i--, lua_pop(L, 1)) {
+    lua_rawgeti(L, -2, i);
     const ty_tensor *tensor = ty_lua_to_tensor(L, b, -1);
-    found = tensor && ty_is_floating(tensor->dtype) && !ty_requires_grad(tensor) && !find_known(self, tensor);
-    lua_pop(L, 1);
+    if (!tensor || !ty_is_floating(tensor->dtype) || find_known(self, tensor)) continue;
+    bool made = tensor->object.serial > self->started && tensor->object.serial < node->object.serial;
+    found = made || (i <= direct && !ty_requires_grad(tensor));
   }
-  lua_pop(L, 1);
+  lua_pop(L, 2);
   return found;
 }
 
@@ -206,9 +213,9 @@ static int step_body(lua_State *L, ty_binding *b, void *context) {
   ty_lua_push_held(L, b, self->ctx);
   if (!lua_istable(L, CTX)) ty_lua_fail(L, b, word, "its ctx was collected already");
   frame->ctx = lua_topointer(L, CTX);
-  TY_LUA_TRY(L, b, word, check_fields(L, b, self));
+  TY_LUA_TRY(L, b, word, check_fields(L, b, self, CTX, false));
   bool differentiated = ty_is_recording(&b->engine) || self->node.levels;
-  bool suspect = differentiated && !self->once && holds_intermediate(L, b, self);
+  bool suspect = differentiated && !self->once && ty_context_holds_intermediate(L, b, &self->node, CTX);
   call_backward(L, b, self, frame->step);
   if (!take_results(L, b, self, frame->step)) {
     ty_lua_push_helper(L, b, "describe_misfit");
@@ -273,7 +280,8 @@ static int position_in(const ty_value *values, int count, const ty_tensor *tenso
 
 static ty_status keep(context_node *self, kept *entry, ty_tensor *tensor, const ty_recording *recording,
                       const ty_value *returned) {
-  bool is_input = position_in(recording->args, recording->arg_values, tensor) >= 0;
+  bool is_input = position_in(recording->args, recording->arg_values, tensor) >= 0 ||
+                  position_in(recording->before, recording->arg_values, tensor) >= 0;
   /* An input that is returned as it is stays an input. */
   int output = position_in(is_input ? recording->outputs : returned, recording->output_values, tensor);
   entry->slot = tensor->object.slot;
@@ -315,13 +323,11 @@ static ty_status new_node(ty_node **out, const ty_recording *recording, const ty
   return TY_OK;
 }
 
-static known *note_known(known *next, const ty_value *values, int count, bool are_outputs) {
+static known *note_known(known *next, const ty_value *values, int count) {
   for (int i = 0; i < count; i++) {
     ty_tensors tensors = ty_tensors_in(&values[i]);
     for (int j = 0; j < tensors.count; j++, next++)
-      if (tensors.at[j])
-        *next = (known){tensors.at[j]->object.serial, ty_version_count(tensors.at[j]),
-                        are_outputs || ty_requires_grad(tensors.at[j])};
+      if (tensors.at[j]) *next = (known){tensors.at[j]->object.serial, ty_version_count(tensors.at[j])};
   }
   return next;
 }
@@ -329,8 +335,9 @@ static known *note_known(known *next, const ty_value *values, int count, bool ar
 static ty_status fill_node(context_node *self, const ty_recording *recording, const ty_context_call *call) {
   const ty_context_frame *frame = call->frame;
   self->materializes = !frame->keeps_absent;
-  note_known(note_known(self->known, recording->args, recording->arg_values, false), recording->outputs,
-             recording->output_values, true);
+  self->started = call->started;
+  note_known(note_known(self->known, recording->before, recording->arg_values), recording->outputs,
+             recording->output_values);
   for (int i = 0, output = 0; i < self->results; i++) {
     ty_tensors tensors = ty_tensors_in(&call->returned[i]);
     for (int j = 0; j < tensors.count; j++)

@@ -6,7 +6,7 @@
 
 typedef struct {
   char place[LUA_IDSIZE + 16];
-  const char *inner, *outer; /* the built-in ops that are running between here and that place */
+  const ty_op *inner, *outer; /* the built-in ops that are running between here and that place */
 } caller;
 
 static caller find_caller(lua_State *L, const ty_binding *b) {
@@ -17,7 +17,7 @@ static caller find_caller(lua_State *L, const ty_binding *b) {
     lua_getinfo(L, "Slf", &frame);
     const ty_op *op = ty_lua_op_of_function(L);
     lua_pop(L, 1);
-    if (op) found.outer = op->word;
+    if (op) found.outer = op;
     if (!found.inner) found.inner = found.outer;
     if (frame.currentline < 0 || (b->root && strncmp(frame.source, b->root, strlen(b->root)) == 0)) continue;
     (void)snprintf(found.place, sizeof found.place, "%s:%d", frame.short_src, frame.currentline);
@@ -30,16 +30,31 @@ void ty_lua_locate(lua_State *L, const ty_binding *b, char *place, size_t size) 
   (void)snprintf(place, size, "%s", find_caller(L, b).place);
 }
 
+/* Rewrites the "argument 2 'x': " that starts the text of an inner op for the op that the script called: with that op's
+   position for the name, or not at all if it has no such parameter. Returns the rest of the text. */
+static const char *reword_argument(char *out, size_t size, const ty_op *called, const char *text) {
+  char name[TY_MAX_NAME];
+  int length = 0;
+  if (sscanf(text, "argument %*d '%63[^']':%n", name, &length) != 1 || !length || text[length] != ' ') return text;
+  for (const ty_op *op = called; op && !*out; op = op->overloads) {
+    int position = op->schema ? ty_schema_find(op->schema, name) : -1;
+    if (position >= 0) (void)snprintf(out, size, "argument %d '%s': ", position + 1, name);
+  }
+  return text + length + 1;
+}
+
 /* The text is copied before Lua allocates: a finalizer could fail too. */
 static void push_message(lua_State *L, const ty_binding *b, const char *word, const char *blamed, const char *text) {
   caller found = find_caller(L, b);
-  const char *outer = found.outer ? found.outer : word ? word : blamed;
-  const char *inner = *blamed ? blamed : word ? word : found.inner ? found.inner : "";
-  /* A private op is named only to say whose argument is meant. */
-  if (strcmp(inner, outer) == 0 || (*inner == '_' && strncmp(text, "argument", strlen("argument")) != 0)) inner = "";
-  char message[4096];
-  (void)snprintf(message, sizeof message, "%s%s%s%s%s%s%s", found.place, *found.place ? ": " : "", outer,
-                 *outer ? ": " : "", inner, *inner ? ": " : "", text);
+  const char *outer = found.outer ? found.outer->word : word ? word : blamed;
+  const char *inner = *blamed ? blamed : word ? word : found.inner ? found.inner->word : "";
+  char argument[2 * TY_MAX_NAME] = "", message[4096];
+  /* What a built-in op is made of is its own affair. A script's op inside it, or inside a backward pass, is named. */
+  bool hidden = found.outer && !strstr(inner, "::");
+  if (hidden && strcmp(inner, outer) != 0) text = reword_argument(argument, sizeof argument, found.outer, text);
+  if (hidden || strcmp(inner, outer) == 0) inner = "";
+  (void)snprintf(message, sizeof message, "%s%s%s%s%s%s%s%s", found.place, *found.place ? ": " : "", outer,
+                 *outer ? ": " : "", inner, *inner ? ": " : "", argument, text);
   lua_pushstring(L, message);
 }
 

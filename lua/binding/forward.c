@@ -91,6 +91,15 @@ static int guard_intermediate(lua_State *L) {
   return give_or_raise(L, b, node->word, ty_guard(&tensor, node, TY_INTERMEDIATE_TEXT), &tensor);
 }
 
+/* holds_intermediate(node, table), for the node of a ctx */
+static int holds_intermediate(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  const ty_node *node = check_node(L, b, 1);
+  ty_context_push(L, b, node);
+  lua_pushboolean(L, !lua_isnil(L, -1) && ty_context_holds_intermediate(L, b, node, 2));
+  return 1;
+}
+
 /* open_level() -> level */
 static int open_level(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
@@ -113,11 +122,10 @@ static int close_level(lua_State *L) {
   return 0;
 }
 
-/* top_level() -> the innermost level that ops compute, or nil */
-static int top_level(lua_State *L) {
-  uint32_t levels = ty_visible_levels(&ty_lua_enter(L)->engine);
-  if (levels) lua_pushinteger(L, 31 - __builtin_clz(levels));
-  return levels != 0;
+/* visible_levels() -> those that ops compute, bit n for level n */
+static int visible_levels(lua_State *L) {
+  lua_pushinteger(L, ty_visible_levels(&ty_lua_enter(L)->engine));
+  return 1;
 }
 
 /* tangent_of(tensor, level) -> tangent or nil */
@@ -147,6 +155,24 @@ static int without_history(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   ty_tensor *alias = NULL;
   return give_or_raise(L, b, NULL, ty_dual_alias(&alias, ty_lua_check_tensor(L, b, NULL, 1, "tensor")), &alias);
+}
+
+/* pinned(tensor): an alias that keeps the history that the tensor has now, whatever is written to it later */
+static int pinned(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_tensor *self = ty_lua_check_tensor(L, b, NULL, 1, "tensor"), *alias = NULL;
+  ty_edge edge;
+  TY_LUA_TRY(L, b, NULL, ty_edge_of(&edge, self));
+  TY_LUA_TRY(L, b, NULL, ty_alias(&alias, self));
+  ty_set_edge(alias, edge);
+  ty_lua_give(L, b, &alias->object);
+  return 1;
+}
+
+/* forbid_writes(view): a write through it would pass its node by. */
+static int forbid_writes(lua_State *L) {
+  ty_lua_check_tensor(L, ty_lua_enter(L), NULL, 1, "view")->history.origin = TY_VIEW_TRANSFORMED;
+  return 1;
 }
 
 static int serial(lua_State *L) {
@@ -190,7 +216,10 @@ void ty_lua_open_forward(lua_State *L, ty_binding *b) {
                                        {"guard_intermediate", guard_intermediate},
                                        {"open_level", open_level},
                                        {"close_level", close_level},
-                                       {"top_level", top_level},
+                                       {"visible_levels", visible_levels},
+                                       {"holds_intermediate", holds_intermediate},
+                                       {"pinned", pinned},
+                                       {"forbid_writes", forbid_writes},
                                        {"tangent_of", tangent_of},
                                        {"has_tangent", has_tangent},
                                        {"set_tangent", set_tangent},

@@ -129,8 +129,8 @@ static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_rec
   const uint32_t *version = call->versions;
   EACH_TENSOR(slot, call->args) {
     const ty_tensor *input = *slot;
-    if (!input || *version++ == ty_version_count(input) || !(recording->recorded || recording->levels)) continue;
-    if ((ty_requires_grad(input) || ty_levels_of(input)) && !ty_context_names(&call->frame, TY_NOTE_DIRTY, input))
+    if (!input || *version++ == ty_version_count(input) || !recording->differentiable) continue;
+    if (ty_has_derivatives(input) && !ty_context_names(&call->frame, TY_NOTE_DIRTY, input))
       ty_lua_fail(L, b, call->word,
                   "its forward changed an argument in place, by %s: say so with ctx:mark_dirty(x), "
                   "and return x",
@@ -138,15 +138,29 @@ static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_rec
   }
 }
 
-static void claim_outputs(lua_State *L, ty_binding *b, application *call, uint64_t started) {
+static void claim_outputs(lua_State *L, ty_binding *b, application *call, bool gets_node) {
   int count = call->returned.count;
   make_values(&call->outputs, L, b, call->word, count);
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i < count; i++) {
+    TY_LUA_TRY(L, b, call->word, ty_watch_tensors(&call->watcher, &call->returned.at[i]));
     TY_LUA_TRY(L, b, call->word, ty_value_copy(&call->outputs.at[i], &b->engine, call->returned.at[i]));
+  }
   EACH_TENSOR(slot, call->outputs) {
     if (*slot && !ty_context_names(&call->frame, TY_NOTE_DIRTY, *slot))
-      TY_LUA_TRY(L, b, call->word, ty_claim_result(slot, started));
+      TY_LUA_TRY(L, b, call->word,
+                 gets_node ? ty_claim_result(slot, call->watcher.started, call->args.at, call->args.count)
+                           : ty_disown_result(slot));
   }
+}
+
+static void record_application(lua_State *L, ty_binding *b, application *call, ty_recording *recording, int ctx) {
+  if (recording->levels && !lua_isnil(L, AT_RULE)) {
+    lua_pushvalue(L, AT_RULE);
+    call->rule = luaL_ref(L, LUA_REGISTRYINDEX);
+  }
+  ty_context_call details = {&call->frame,         ctx, call->settings->once, call->rule, call->returned.at,
+                             call->watcher.started};
+  ty_context_record(&call->node, L, b, recording, &details);
 }
 
 static int apply_body(lua_State *L, ty_binding *b, void *context) {
@@ -170,23 +184,16 @@ static int apply_body(lua_State *L, ty_binding *b, void *context) {
   EACH_TENSOR(slot, call->args) {
     if (*slot) *version++ = ty_version_count(*slot);
   }
-  uint64_t started = engine->serial;
+  call->frame.levels = recording.levels;
   run_forward(L, b, call);
   int results = lua_gettop(L) - ctx;
   read_values(&call->returned, L, b, call->word, ctx + 1, results, recording.tracked ? "check_result" : NULL);
   settle_writes(L, b, call, &recording);
-  if (!recording.recorded && !recording.levels) return results;
-
-  claim_outputs(L, b, call, started);
+  bool gets_node = recording.recorded || recording.levels;
+  claim_outputs(L, b, call, gets_node);
   recording.outputs = call->outputs.at;
   recording.output_values = results;
-  if (!ty_count_outputs(&recording)) return results;
-  if (recording.levels && !lua_isnil(L, AT_RULE)) {
-    lua_pushvalue(L, AT_RULE);
-    call->rule = luaL_ref(L, LUA_REGISTRYINDEX);
-  }
-  ty_context_call details = {&call->frame, ctx, call->settings->once, call->rule, call->returned.at};
-  ty_context_record(&call->node, L, b, &recording, &details);
+  if (gets_node && ty_count_outputs(&recording)) record_application(L, b, call, &recording, ctx);
   for (int i = 0; i < results; i++) {
     const ty_value *output = &call->outputs.at[i];
     if (output->tag == TY_V_NONE || output->tensor == call->returned.at[i].tensor) continue;
@@ -246,7 +253,7 @@ typedef struct {
 
 static void push_setup_arguments(lua_State *L, ty_binding *b, const ty_recording *recording) {
   const ty_schema *schema = recording->op->schema;
-  ty_lua_push_values(L, b, recording->args, schema->positional, true);
+  ty_lua_push_values(L, b, recording->before, schema->positional, true);
   if (recording->output_values == 1)
     ty_lua_push_value(L, b, recording->outputs);
   else
@@ -260,6 +267,7 @@ static void push_setup_arguments(lua_State *L, ty_binding *b, const ty_recording
 
 static int record_body(lua_State *L, ty_binding *b, void *context) {
   op_record *job = context;
+  uint64_t started = b->engine.serial;
   lua_rawgeti(L, LUA_REGISTRYINDEX, job->self->class);
   ty_context_push_new(L, &job->frame, 1);
   if (job->self->setup_context != LUA_REFNIL) {
@@ -274,21 +282,29 @@ static int record_body(lua_State *L, ty_binding *b, void *context) {
     ty_lua_focus(L, b);
     b->engine.modes = modes;
   }
-  ty_context_call details = {&job->frame, 2, job->self->once, job->self->derivative.rule, job->recording->outputs};
+  ty_context_call details = {&job->frame, 2, job->self->once, job->self->derivative.rule, job->recording->outputs,
+                             started};
   ty_context_record(job->out, L, b, job->recording, &details);
   return 0;
 }
 
 static ty_status record_op(ty_node **out, ty_derivative *derivative, ty_recording *recording) {
   ty_binding *b = ty_binding_of(recording->engine);
-  op_record job = {out,
-                   (op_backward *)derivative,
-                   recording,
-                   {.args = recording->args, .arg_count = recording->op->schema->positional}};
+  op_record job = {
+      out,
+      (op_backward *)derivative,
+      recording,
+      {.args = recording->args, .levels = recording->levels, .arg_count = recording->op->schema->positional}};
   ty_context_enter(b, &job.frame);
   ty_status status = ty_lua_protect(b, record_body, &job, 0, false);
   ty_context_leave(b, &job.frame);
   return status;
+}
+
+/* A setup_context may save any argument, and a mutated one means its value before the call. */
+static uint32_t keeps_all(const ty_derivative *self, uint32_t tracked) {
+  (void)self;
+  return tracked ? TY_ALL_ARGS : 0;
 }
 
 static void destroy_op_backward(ty_derivative *derivative, ty_engine *engine) {
@@ -315,6 +331,7 @@ static int register_backward(lua_State *L) {
   op_backward made = {{.refs = 1,
                        .differentiable = TY_ALL_ARGS,
                        .rule = lua_isnil(L, 6) ? 0 : ref_of(L, 6),
+                       .keeps = lua_isnil(L, 3) ? NULL : keeps_all,
                        .record = lua_isnil(L, 2) ? ty_record_missing : record_op,
                        .destroy = destroy_op_backward},
                       ref_of(L, 2),

@@ -135,6 +135,17 @@ static int derive_inplace(lua_State *L) {
   return 0;
 }
 
+/* call_it(op, word): what messages call a built-in op that is public under a shorter name. */
+static int call_it(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  const ty_op *op = ty_lua_check_op(L, b, 1);
+  size_t length = 0;
+  const char *word = luaL_checklstring(L, 2, &length);
+  luaL_argcheck(L, !b->engine.registry->sealed && length <= strlen(op->name), 2, "too late or too long");
+  memcpy((char *)op->word, word, length + 1);
+  return 0;
+}
+
 static int seal(lua_State *L) {
   ty_lua_enter(L)->engine.registry->sealed = true;
   return 0;
@@ -265,6 +276,7 @@ void ty_lua_open_library(lua_State *L, ty_binding *b) {
                                        {"unregister", unregister},
                                        {"register_native", register_native},
                                        {"derive_inplace", derive_inplace},
+                                       {"call_it", call_it},
                                        {"seal", seal},
                                        {"register_formulas", register_formulas},
                                        {"check_formulas", check_formulas},

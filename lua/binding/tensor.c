@@ -1,6 +1,8 @@
 /* A tensor's fields, and the methods that only describe it. Every other method is an op. */
 #include "binding.h"
 
+#include <string.h>
+
 #define FIELDS(X)                                                                                                      \
   X(shape) X(ndim) X(dtype) X(device) X(requires_grad) X(grad) X(grad_fn) X(is_leaf) X(data) X(_version) X(_base)
 #define FIELD_ID(name) FIELD_##name,
@@ -89,10 +91,20 @@ static int set(lua_State *L) {
   return 0;
 }
 
-static ty_tensor *self_of(lua_State *L, const char *method) {
-  ty_binding *b = ty_lua_enter(L);
-  b->engine.inspections++;
-  return ty_lua_check_tensor(L, b, method, 1, "self");
+/* Refuses more than `count` arguments; a nil, or a table without keywords, is none. */
+static void check_count(lua_State *L, ty_binding *b, const char *method, int count) {
+  for (int i = count + 1; i <= lua_gettop(L); i++) {
+    ty_table_keys keys = lua_istable(L, i) ? ty_lua_scan(L, i) : (ty_table_keys){.length = !lua_isnil(L, i)};
+    if (keys.names || keys.length) ty_lua_fail(L, b, method, "expected at most %d arguments and no keywords, got %s as argument %d", count, ty_lua_type_name(L, b, i), i);
+  }
+}
+
+static ty_tensor *self_of(lua_State *L, const char *method, int count) {
+ty_binding *b = ty_lua_enter(L);
+  ty_tensor *self = ty_lua_check_tensor(L, b, method, 1, "self");
+ check_count(L, b, method, count);
+ b->engine.inspections++;
+ return self;
 }
 
 static int length(lua_State *L) {
@@ -107,13 +119,14 @@ static int length(lua_State *L) {
 /* x:size([dim]) and x:stride([dim]); the dim may come as a keyword. */
 static int push_dims(lua_State *L, const char *method, bool strides) {
   ty_binding *b = ty_lua_enter(L);
-  const ty_tensor *self = ty_lua_check_tensor(L, b, method, 1, "self");
-  b->engine.inspections++;
-  lua_settop(L, 2);
+  const ty_tensor *self = self_of(L, method, 2);
+ lua_settop(L, 2);
   if (lua_istable(L, 2)) {
-    ty_table_keys keys = ty_lua_scan(L, 2);
-    lua_pushliteral(L, "dim");
-    if (lua_rawget(L, 2) != LUA_TNIL || (!keys.names && !keys.length)) lua_replace(L, 2);
+    lua_pushnil(L);
+    for (lua_pushnil(L); lua_next(L, 2); lua_replace(L, 3))
+      if (lua_type(L, -2) != LUA_TSTRING || strcmp(lua_tostring(L, -2), "dim") != 0)
+        ty_lua_fail(L, b, method, "expected an integer or the keyword 'dim', got a table with other keys");
+    lua_replace(L, 2);
   }
   const int64_t *dims = strides ? self->stride : self->shape;
   if (!lua_toboolean(L, 2)) {
@@ -136,7 +149,7 @@ static int stride(lua_State *L) { return push_dims(L, "stride", true); }
 
 #define QUERY(name, push, expression)                                                                                  \
   static int name(lua_State *L) {                                                                                      \
-    const ty_tensor *self = self_of(L, #name);                                                                         \
+    const ty_tensor *self = self_of(L, #name, 1);                                                                      \
     push(L, expression);                                                                                               \
     return 1;                                                                                                          \
   }
@@ -157,7 +170,7 @@ static int is_tensor(lua_State *L) {
 
 /* shares_storage(a, b) */
 static int shares_storage(lua_State *L) {
-  const ty_tensor *self = self_of(L, "shares_storage");
+  const ty_tensor *self = self_of(L, "shares_storage", 2);
   lua_pushboolean(L, self->storage == ty_lua_check_tensor(L, ty_lua_enter(L), NULL, 2, "other")->storage);
   return 1;
 }

@@ -1,6 +1,7 @@
 -- Context managers. Each runs a function in a mode, or returns a guard for a `<close>` variable.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local signature = require "tycho.signature"
 
 local NO_GRAD, INFERENCE = core.NO_GRAD, core.INFERENCE
 
@@ -58,6 +59,7 @@ end
 ---@return any ...
 function modes.switch(name, mask, ...)
   local on = ...
+  if type(on) == "table" and next(on) == "mode" and next(on, "mode") == nil then on = on.mode end
   if type(on) == "boolean" then return modes.manage(name, mask, on and mask or 0, select(2, ...)) end
   return modes.manage(name, mask, mask, ...)
 end
@@ -80,11 +82,10 @@ function modes.enable_grad(...) return modes.manage("enable_grad", NO_GRAD, 0, .
 ---@return any ...
 function modes.inference_mode(...) return modes.switch("inference_mode", INFERENCE | NO_GRAD, ...) end
 
+local read_mode = signature("set_grad_enabled", "mode: boolean")
+
 ---@param mode boolean
-function modes.set_grad_enabled(mode)
-  if type(mode) ~= "boolean" then errors.argument("set_grad_enabled", 1, "mode", "boolean", mode) end
-  core.enter_mode(NO_GRAD, mode and 0 or NO_GRAD)
-end
+function modes.set_grad_enabled(mode) core.enter_mode(NO_GRAD, read_mode(mode) and 0 or NO_GRAD) end
 
 ---@return boolean
 function modes.is_grad_enabled() return core.mode_flags() & NO_GRAD == 0 end

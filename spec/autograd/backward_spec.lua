@@ -204,9 +204,19 @@ describe("checkpoint", function()
     end
     local y = checkpoint(f, leaf(1))
     shift:add_(1)
-    raises(function() y:backward() end, "checkpoint", "add_")
+    raises(function() y:backward() end, "checkpoint", "other values")
     y, times = checkpoint(f, leaf(1)), 2
-    raises(function() y:backward() end, "other ops")
+    raises(function() y:backward() end, "other values")
+    local h = leaf(1)
+    for _ = 1, 2 do h = checkpoint(function() return h:sin() end) end
+    raises(function() h:backward() end, "other values")
+  end)
+
+  it("lets the function update a buffer, and differentiate in forward mode", function()
+    local calls, x = double(0), leaf(0)
+    checkpoint(function(v) return calls:add_(1) and v:exp() end, x):backward()
+    assert.same({ 2, 1 }, { calls:item(), x.grad:item() })
+    near(1, (select(2, checkpoint(tycho.func.jvp, tycho.func.grad(tycho.exp), { double(0) }, { double(1) }))))
   end)
 end)
 

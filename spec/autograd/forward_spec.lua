@@ -47,6 +47,53 @@ describe("forward mode", function()
     raises(function() slope_of(partial)(double { 1, 2 }) end, "forward_spec::partial", "'jvp'")
   end)
 
+  it("refuses a hidden backward however large the tensors are", function()
+    local Hidden = tycho.autograd.Function {
+      forward = function(_, x) return x * 2 end,
+      backward = function(_, grad) return grad + check.hidden(grad) end,
+    }
+    raises(function() func.jvp(Hidden.apply, { tycho.ones(100000) }, { tycho.randn(100000) }) end, "'jvp'")
+  end)
+
+  it("tells a forward that an input with a tangent needs its backward", function()
+    local Thrifty = tycho.autograd.Function {
+      forward = function(ctx, x, w)
+        ctx.w = ctx.needs_input_grad[1] and w
+        return x * w
+      end,
+      backward = function(ctx, grad) return ctx.w and grad * ctx.w, nil end,
+    }
+    near(3, slope_of(function(x) return Thrifty.apply(x, double(3)) end)(double(1)))
+  end)
+
+  it("leaves their tangents to the views and the saved values of a tensor that is cut off", function()
+    for _, cut in ipairs { function(y) y:detach_() end, function(y) y.data = double { 0 } end } do
+      local function f(x)
+        local y = x * 2
+        local view, square = y[1], y * y
+        cut(y)
+        assert.is_nil((select(2, forward_ad.unpack_dual(y[1]))))
+        return square:sum() + view * view
+      end
+      near(16, slope_of(f)(double { 1 }))
+      near({ 16 }, slope_of(func.grad(f))(double { 1 }))
+    end
+  end)
+
+  it("keeps a coroutine's level from its resumer, and refuses a write that its tangent would miss", function()
+    forward_ad.dual_level(function()
+      local x = forward_ad.make_dual(double(2), double(1))
+      local thread = coroutine.create(function()
+        local _ <close> = forward_ad.dual_level()
+        coroutine.yield()
+      end)
+      coroutine.resume(thread)
+      near(4, (select(2, forward_ad.unpack_dual(x * x))))
+      coroutine.close(thread)
+      raises(function() tycho.inference_mode(x.mul_, x, 2) end, "tangent")
+    end)
+  end)
+
   it("takes a jvp without a backward, with lists and old values", function()
     local grow = op "forward_spec::grow(Tensor(a!) x, Tensor[] by) -> ()" {
       forward = function(x, by) x:mul_(by[1]) end,
@@ -121,7 +168,27 @@ describe("grad, vjp and jvp", function()
       { gradients[1].w[1]:item(), gradients[1].b:item(), gradients[1].unused:item(), gradients[2]:item(), aux })
   end)
 
+  it("differentiate what the function computed, whatever is written afterwards", function()
+    local x = leaf { 1 } * 1
+    local y, pull = func.vjp(function(v) return v * 3 end, x)
+    x:add_(1)
+    y:mul_(2)
+    near({ 3 }, pull(double { 1 }))
+    raises(function() func.grad(function(v) return v:mul_(3):sum() end)(x) end, "differentiates by")
+  end)
+
+  it("see a tensor that only a hook brings in", function()
+    near(1, func.grad(function(w)
+      return func.grad(function(x)
+        local y = x * 1
+        y:register_hook(function(grad) return grad * w end)
+        return y
+      end)(double(1))
+    end)(double(2)))
+  end)
+
   it("say what is wrong with a call", function()
+    raises(function() func.grad(function(p) return p.w * p.k end) { w = double(1), k = 5 } end, "argument 1[k]", "number")
     raises(function() func.grad(tycho.exp)(double { 1, 2 }) end, "grad", "0-dim")
     raises(function() func.grad(tycho.exp, { argnums = 0 })(double(1)) end, "positions start at 1")
     raises(function() func.jvp(tycho.exp, { double { 1 } }, { double { 1, 2 } }) end, "tangents[1]", "{1}")

@@ -139,6 +139,15 @@ describe("a Function", function()
     raises(function() y:backward() end, "modified in place")
   end)
 
+  it("gives no history to a result that it does not record, and ties a detached one to its argument", function()
+    local Same = Function { forward = function(_, x) return x end, backward = function(_, g) return -g end }
+    assert.is_false(tycho.no_grad(Same.apply, leaf(1)).requires_grad)
+    local Detached = Function { forward = function(_, x) return x:detach() end, backward = function(_, g) return g end }
+    raises(function() Detached.apply(leaf(1) * 1):mul_(2) end, "inside a Function")
+    local w = leaf(1)
+    assert.equal(1, #check.warnings(function() Function({ forward = function() return w end }).apply(leaf(1)) end))
+  end)
+
   it("cannot spoil another branch by writing to its gradient", function()
     local Spoil = Function { forward = function(_, x) return x * 2 end, backward = function(_, g) return g:mul_(2) end }
     local x = leaf { 1 }
@@ -165,6 +174,8 @@ describe("a second derivative", function()
     ["neither took nor returned"] = exp_with(function(ctx, half) ctx:save_for_backward(half) end,
       function(ctx) return ctx.saved_tensors[1] end),
     ["it neither took"] = exp_with(function(ctx, half) ctx.deep = { half } end, function(ctx) return ctx.deep[1] end),
+    ["forward saved"] = exp_with(function(ctx, half) ctx.get = function() return half end end,
+      function(ctx) return ctx.get() end),
     ["once_differentiable"] = exp_with(function(ctx, _, x) ctx:save_for_backward(x) end,
       function(ctx) return ctx.saved_tensors[1]:exp() end, true),
   } do

@@ -146,6 +146,38 @@ describe("the dispatcher", function()
     assert.equal(1, x._version)
   end)
 
+  it("counts it for a composite too", function()
+    local x = double(1)
+    op "declare::sly(Tensor(a!) x) -> ()" { composite = function(v) v.data:add_(1) end } (x)
+    assert.equal(1, x._version)
+  end)
+
+  it("keeps a declared op's missing backward an error in every fallback mode", function()
+    finally(function() library.set_autograd_fallback_mode "error" end)
+    library.set_autograd_fallback_mode "nothing"
+    local bare = op "declare::bare(Tensor x) -> Tensor" { forward = tycho.exp }
+    raises(function() bare(leaf(1)):backward() end, "declare::bare", "no backward")
+  end)
+
+  it("gives a constant for backward = false, even if the kernel returns its argument", function()
+    local stop = op "declare::stop(Tensor x) -> Tensor" { forward = function(x) return x end, backward = false }
+    near(3, tycho.func.grad(function(x) return stop(x) * x end)(double(3)))
+    near(3, (select(2, tycho.func.jvp(function(x) return stop(x) * x end, { double(3) }, { double(1) }))))
+  end)
+
+  it("shows setup_context a mutated input as it was, and refuses two writes to one memory", function()
+    local square_ = op "declare::square_all_(Tensor(a!)[] xs) -> ()" {
+      forward = function(xs)
+        for _, x in ipairs(xs) do x:square_() end
+      end,
+      setup_context = function(ctx, inputs) ctx:save_for_backward(inputs[1][1]) end,
+      backward = function(ctx, grads) return { 2 * grads[1] * ctx.saved_tensors[1] } end,
+    }
+    library.opcheck(square_, { { leaf { 2, 3 } } })
+    local y = leaf(1) * 1
+    raises(function() square_ { y, y } end, "overlaps")
+  end)
+
   it("lets a kernel remove itself, and a script override a built-in op for a while", function()
     local handle
     handle = library.impl("tycho::sin", "CPU", function(x)

@@ -95,7 +95,8 @@ describe("opcheck", function()
         "(Tensor x, Tensor w) -> (Tensor, Tensor)"), { "schema" }, "results 1 and 2",
     },
     ["a wrong needs_input_grad branch"] = {
-      with_context(function(needs, dx, dw) return needs[1] and dx, needs[1] and dw end), { "needs_input_grad" }, "input 2",
+      with_context(function(needs, dx, dw) return needs[1] and dx, needs[1] and dw end),
+      { "gradients", "needs_input_grad" }, "input 2",
     },
     ["a gradient that depends on what else is needed"] = {
       with_context(function(needs, dx, dw) return needs[2] and dx or 2 * dx, dw end), { "gradients", "needs_input_grad" },

@@ -58,7 +58,10 @@ describe("an error", function()
     assert.equal(place .. ": flatten:", message:sub(1, #place + #": flatten:"))
   end)
 
-  it("names the op that the script called before the one that failed", function()
-    raises(function() grid():reshape(4) end, "reshape: view: the shape {4} does not fit the 6 elements")
+  it("names the op that the script called, and that op's argument, whatever it is made of", function()
+    raises(function() grid():reshape(4) end, ": reshape: the shape {4} does not fit the 6 elements")
+    raises(function() tycho.nn.functional.cross_entropy(grid():float(), tycho.tensor { 0, 1 }) end,
+      ": cross_entropy: argument 2 'target': ")
+    raises(function() tycho.nn.functional.relu "x" end, ": relu: argument 1")
   end)
 end)

@@ -22,6 +22,11 @@ describe("memory", function()
       finally(function() collectgarbage(before) end)
       local bound = 16 * MIB + 3 * 1024 * collectgarbage "count"
       assert.is_true(peak_of(400, function() tycho.empty(MIB // 4) end) < bound)
+      local w = tycho.zeros(MIB // 4, { requires_grad = true })
+      assert.is_true(peak_of(300, function()
+        local y = w * 2
+        y:register_hook(function() return y end)
+      end) < 2 * bound)
     end)
   end
 

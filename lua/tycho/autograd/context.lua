@@ -19,30 +19,42 @@ local context = {}
 
 ---Every tensor that a table holds, however deep, as a key or a value.
 ---@param root table
+---@param closures boolean? also, after the others, those that the upvalues of its functions hold
 ---@return tycho.Tensor[]
-function context.tensors_in(root)
-  local tensors, seen, waiting = {}, { [root] = true }, { root }
+---@return integer direct how many were reached without a closure
+function context.tensors_in(root, closures)
+  local tensors, seen, tables, functions = {}, { [root] = true }, { root }, {}
   local function meet(value)
-    if is_tensor(value) then
-      tensors[#tensors + 1] = value
-    elseif type(value) == "table" and not seen[value] then
-      seen[value], waiting[#waiting + 1] = true, value
+    local waiting = is_tensor(value) and tensors or type(value) == "table" and tables
+      or closures and type(value) == "function" and functions
+    if waiting and not seen[value] then seen[value], waiting[#waiting + 1] = true, value end
+  end
+  local function search_tables()
+    while #tables > 0 do
+      for key, value in next, table.remove(tables) do
+        meet(key)
+        meet(value)
+      end
     end
   end
-  while #waiting > 0 do
-    for key, value in next, table.remove(waiting) do
-      meet(key)
-      meet(value)
+  search_tables()
+  local direct = #tensors
+  while #functions > 0 do
+    local fn = table.remove(functions)
+    for i = 1, debug.getinfo(fn, "u").nups do
+      local name, value = debug.getupvalue(fn, i)
+      if name ~= "_ENV" then meet(value) end
     end
+    search_tables()
   end
-  return tensors
+  return tensors, direct
 end
 
 local helpers = core.helpers
 helpers.tensors_in = context.tensors_in
 
 function helpers.check_argument(name, position, value)
-  for _, tensor in ipairs(context.tensors_in(value)) do
+  for _, tensor in ipairs((context.tensors_in(value))) do
     if tensor.requires_grad and core.mode_flags() & core.NO_GRAD == 0 or core.has_tangent(tensor) then
       errors.raise("%s: argument %d holds a tensor that requires grad or has a tangent, but is no sequence of tensors, "
         .. "so no derivative could reach it: pass the tensor as an argument of its own", name, position)
@@ -51,7 +63,7 @@ function helpers.check_argument(name, position, value)
 end
 
 function helpers.check_result(name, position, value)
-  for _, tensor in ipairs(context.tensors_in(value)) do
+  for _, tensor in ipairs((context.tensors_in(value))) do
     if tensor:is_floating_point() then
       errors.raise("%s: result %d holds a floating-point tensor, but is no sequence of tensors, so that tensor would "
         .. "have no derivative: return it as a result of its own", name, position)

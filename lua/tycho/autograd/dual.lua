@@ -4,6 +4,10 @@ local errors = require "tycho.errors"
 
 local dual = {}
 
+---The coroutine that opened each level.
+---@type table<integer, thread>
+local owners = setmetatable({}, { __mode = "v" })
+
 ---@class tycho.Level
 ---@field number integer? nil once it is closed
 local Level = {}
@@ -22,7 +26,26 @@ Level.__close = Level.close
 function dual.open()
   local level = setmetatable({ number = false }, Level)
   level.number = core.open_level()
+  owners[level.number] = coroutine.running()
   return level
+end
+
+---Whether the coroutine that opened a level is running, or waits for the one that is.
+---@param number integer
+---@return boolean
+function dual.is_in_force(number)
+  local status = owners[number] and coroutine.status(owners[number])
+  return status == "running" or status == "normal"
+end
+
+---The innermost level in force: one that a coroutine opened never reaches its resumer.
+---@return integer?
+function dual.innermost()
+  local visible = core.visible_levels()
+  for number = 31, 0, -1 do
+    if visible >> number & 1 == 1 and dual.is_in_force(number) then return number end
+  end
+  return nil
 end
 
 ---@param name string for messages
@@ -36,6 +59,9 @@ function dual.make(name, primal, tangent, level)
   end
   if primal.shape ~= tangent.shape then
     errors.raise("%s: expected a tangent of the primal's shape %s, got %s", name, primal.shape, tangent.shape)
+  end
+  if core.mode_flags() & (core.BELOW_AUTOGRAD | core.INFERENCE) ~= 0 then
+    errors.raise("%s: ops carry no tangents below autograd or in inference mode: func.jvp lifts both", name)
   end
   if primal:is_inference() then errors.raise("%s: an inference tensor cannot have a tangent: clone it", name) end
   if core.tangent_of(primal, level) or core.tangent_of(tangent, level) then

@@ -12,6 +12,7 @@ local Guard = {
   __close = function(guard) guard.level:close() end,
   __gc = function(guard)
     if not guard.level.number then return end
+    if not dual.is_in_force(guard.level.number) then guard.level:close() end
     errors.warn("the guard of dual_level from %s was collected without being closed: write "
       .. "`local _ <close> = dual_level()`", guard.place)
   end,
@@ -25,7 +26,7 @@ function forward_ad.dual_level(...)
   if select("#", ...) == 0 then return setmetatable({ place = core.locate(), level = dual.open() }, Guard) end
   errors.check_callable("dual_level", 1, "fn", (...))
   local _ <close> = dual.open()
-  return core.sealed(0, 0, ...)
+  return core.sealed(core.BELOW_AUTOGRAD, 0, ...)
 end
 
 local read_make = signature("make_dual", "tensor: Tensor, tangent: Tensor")
@@ -36,7 +37,7 @@ local read_make = signature("make_dual", "tensor: Tensor, tangent: Tensor")
 ---@return tycho.Tensor
 function forward_ad.make_dual(...)
   local primal, tangent = read_make(...)
-  local level = core.top_level()
+  local level = dual.innermost()
   if not level then errors.raise("make_dual: there is no level: call it inside dual_level") end
   return dual.make("make_dual", primal, tangent, level)
 end
@@ -47,7 +48,7 @@ local read_unpack = signature("unpack_dual", "tensor: Tensor")
 ---@return tycho.Tensor primal a view without the tangent of the innermost level
 ---@return tycho.Tensor? tangent
 function forward_ad.unpack_dual(...)
-  local x, level = read_unpack(...), core.top_level()
+  local x, level = read_unpack(...), dual.innermost()
   if not level then return x, nil end
   local primal = x:view(x.shape)
   core.set_tangent(primal, level, nil)

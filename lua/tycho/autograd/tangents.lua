@@ -1,6 +1,5 @@
 -- The tangents of a call's outputs, by the op's `jvp` or else from its backward. The engine calls this once for each
 -- level at which an input has a tangent.
-local context = require "tycho.autograd.context"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local modes = require "tycho.modes"
@@ -14,20 +13,22 @@ local is_tensor = core.is_tensor
 ---@field builtin boolean
 ---@field args table as they were before the call, with `n`: tensors, sequences of them, and an op's other values
 ---@field outputs table likewise
----@field tangents (tycho.Tensor|false)[] one for each tensor among the arguments
+---@field tangents tycho.Row one for each tensor among the arguments
 ---@field differentiable integer bit n - 1 for argument n
 ---@field recorded boolean whether the outputs have a history
 ---@field node tycho.Node
 ---@field ctx tycho.Context?
 ---@field materializes boolean whether a `jvp` gets zeros, or nil, for an input without a tangent
 
----@alias tycho.TangentRule fun(push: tycho.Push): (tycho.Tensor|false)[]
+---One entry for each tensor, with false for zero.
+---@alias tycho.Row (tycho.Tensor|false)[]
+---@alias tycho.TangentRule fun(push: tycho.Push): tycho.Row
 
 local tangents = {}
 
 ---The tensors of one argument or output, with false for an absent entry; nil if it is of another type.
 ---@param value any
----@return (tycho.Tensor|false)[]?
+---@return tycho.Row?
 local function entries_of(value)
   if is_tensor(value) then return { value } end
   if type(value) ~= "table" then return nil end
@@ -39,7 +40,7 @@ end
 
 ---The tensors of all the values in a row.
 ---@param values table
----@return (tycho.Tensor|false)[]
+---@return tycho.Row
 local function flattened(values)
   local all = {}
   for i = 1, values.n do
@@ -73,7 +74,7 @@ end
 ---Checks what a `jvp` returned against the outputs, and lays it out in a row.
 ---@param push tycho.Push
 ---@param ... any
----@return (tycho.Tensor|false)[]
+---@return tycho.Row
 local function by_output(push, ...)
   local results, row = table.pack(...), {}
   for i = 1, math.max(push.outputs.n, results.n) do
@@ -90,7 +91,8 @@ local function by_output(push, ...)
 end
 
 ---The op is linear in its differentiable inputs together, so it maps their tangents.
----@type tycho.TangentRule
+---@param push tycho.Push
+---@return tycho.Row
 local function linear(push)
   local args, mutated = by_argument(push, true), {}
   local parameters, results = core.signature(push.op.schema)
@@ -103,7 +105,8 @@ local function linear(push)
 end
 
 ---The Jacobian is diagonal, so each formula maps a tangent as it maps a gradient.
----@type tycho.TangentRule
+---@param push tycho.Push
+---@return tycho.Row
 local function elementwise(push)
   local output, total = push.outputs[1], nil
   if push.outputs.n ~= 1 or not is_tensor(output) then
@@ -124,34 +127,33 @@ end
 
 local TOLERANCES = { [core.dtypes.float64] = 1e-7, [core.dtypes.float32] = 1e-3 }
 
----The sum of the products of the pairs, and that of their sizes.
----@param left (tycho.Tensor|false)[]
----@param right (tycho.Tensor|false)[]
----@return number sum
----@return number scale
----@return number tolerance of the coarsest dtype
-local function pairing(left, right)
-  local sum, scale, tolerance = 0, 0, 0
-  for i, a in ipairs(left) do
-    local b = right[i]
-    if a and b then
-      local product = a:detach():double() * b:detach():double()
-      sum, scale = sum + product:sum():item(), scale + product:abs():sum():item()
-      tolerance = math.max(tolerance, TOLERANCES[a.dtype] or 5e-2, TOLERANCES[b.dtype] or 5e-2)
+local UNSEEN = "%s: forward mode cannot derive a tangent from its backward, which is not made of differentiable ops that "
+  .. "are linear in the gradient: give it a 'jvp'"
+
+---A backward that leaves autograd's sight, wholly or in part, would give too small a tangent. With g = Jᵀu, it shows in
+---that <g, g> and <u, Jg> differ.
+---@param name string
+---@param probes tycho.Tensor[] u
+---@param gradients tycho.Row g
+local function check_adjoint(name, probes, gradients)
+  local roots, seeds, squares, tolerance, pushed = {}, {}, 0, 0, 0
+  for _, gradient in ipairs(gradients) do
+    if gradient then
+      local finite = ops.nan_to_num(gradient:detach(), 0, 0, 0)
+      if gradient.requires_grad then
+        roots[#roots + 1], seeds[#roots + 1] = gradient, finite
+      elseif finite:any():item() then
+        errors.raise(UNSEEN, name)
+      end
+      squares = squares + finite:double():square():sum():item()
+      tolerance = math.max(tolerance, TOLERANCES[gradient.dtype] or 5e-2)
     end
   end
-  return sum, scale, tolerance
-end
-
----A backward that leaves autograd's sight, wholly or in part, would give too small a tangent. It shows in that
----<backward(u), t> and <u, tangent> differ.
-local function check_adjoint(push, probes, gradients, results)
-  local pulled, pulled_scale, coarse = pairing(gradients, push.tangents)
-  local pushed, pushed_scale, also_coarse = pairing(probes, results)
-  if math.abs(pulled - pushed) > math.max(coarse, also_coarse) * (pulled_scale + pushed_scale) then
-    errors.raise("%s: forward mode cannot derive a tangent from its backward, which is not made of differentiable ops "
-      .. "that are linear in the gradient: give it a 'jvp'", push.name)
+  for i, tangent in ipairs(core.grad(roots, seeds, probes, true, false, true, true)) do
+    pushed = pushed + ops.sum(tangent:detach():double() * probes[i]:detach()):item()
+    tolerance = math.max(tolerance, TOLERANCES[tangent.dtype] or 5e-2)
   end
+  if math.abs(squares - pushed) > tolerance * squares then errors.raise(UNSEEN, name) end
 end
 
 ---A gradient for `output` that requires grad. For the check, its elements differ, and use up no random numbers.
@@ -161,56 +163,42 @@ end
 local function probe_for(output, varied)
   local probe = ops.ones(output.shape, { dtype = output.dtype, device = output.device })
   if varied then probe = probe + ops.arange(output:numel()):sin():view(output.shape):to(probe) / 2 end
-  probe.requires_grad = true
-  return probe
+  return probe:requires_grad_()
 end
 
 ---The backward maps u to Jᵀu, which is linear in u. So its own backward maps a tangent t to Jt.
 ---@param push tycho.Push
 ---@param records boolean whether the tangents are to have a history
----@return (tycho.Tensor|false)[]
+---@return tycho.Row
 local function transpose_backward(push, records)
-  local outputs, probes, wanted, needed = flattened(push.outputs), {}, {}, {}
-  for i, output in ipairs(outputs) do
-    probes[i] = output and output:is_floating_point() and probe_for(output, not push.builtin)
-    wanted[#wanted + 1] = probes[i] or nil
+  local given, probes, needed, roots, seeds = {}, {}, {}, {}, {}
+  for i, output in ipairs(flattened(push.outputs)) do
+    local probe = output and output:is_floating_point() and probe_for(output, not push.builtin)
+    probes[#probes + 1], given[i] = probe or nil, probe and (push.builtin and probe or probe:clone())
   end
   for i, tangent in ipairs(push.tangents) do needed[i] = tangent and true end
-  local gradients, roots, seeds = core.apply_node(push.node, probes, needed), {}, {}
-  for i, gradient in ipairs(gradients) do
-    local tangent = push.tangents[i]
-    if gradient and gradient.requires_grad then
-      roots[#roots + 1] = gradient
-      seeds[#roots] = tangent.shape == gradient.shape and tangent or tangent:expand(gradient.shape)
+  local gradients = core.apply_node(push.node, given, needed)
+  if #probes == 0 then return given end
+  if not push.builtin then check_adjoint(push.name, probes, gradients) end
+  for i, tangent in ipairs(push.tangents) do
+    local gradient = tangent and gradients[i]
+    if tangent and gradient and gradient.requires_grad then
+      roots[#roots + 1], seeds[#roots + 1] = gradient, tangent:expand(gradient.shape)
     end
   end
-  local found, results = #wanted > 0 and core.grad(roots, seeds, wanted, true, records, true, true) or {}, {}
-  for i, probe in ipairs(probes) do results[i] = probe and table.remove(found, 1) end
-  if not push.builtin then check_adjoint(push, probes, gradients, results) end
-  return results
+  local found = core.grad(roots, seeds, probes, true, records, true, true)
+  for i, probe in ipairs(given) do given[i] = probe and table.remove(found, 1) end
+  return given
 end
 
----@type tycho.TangentRule
+---@param push tycho.Push
+---@return tycho.Row
 local function derived(push)
   local records = push.recorded
   for _, tangent in ipairs(push.tangents) do
-    records = records or tangent and tangent.requires_grad and modes.is_grad_enabled()
+    if tangent and tangent.requires_grad and modes.is_grad_enabled() then records = true end
   end
   return modes.enable_grad(transpose_backward, push, records)
-end
-
----Whether a ctx holds a floating-point tensor that the call neither took nor gave.
----@param push tycho.Push
----@return boolean
-local function holds_intermediate(push)
-  local known = {}
-  for _, values in ipairs { push.args, push.outputs } do
-    for _, tensor in ipairs(flattened(values)) do known[tensor] = true end
-  end
-  for _, tensor in ipairs(context.tensors_in { push.ctx, push.ctx.saved_tensors }) do
-    if not known[tensor] and tensor:is_floating_point() and not tensor.requires_grad then return true end
-  end
-  return false
 end
 
 ---The rule for `jvp = function(ctx, tangent...)`.
@@ -219,7 +207,8 @@ end
 ---@return tycho.TangentRule
 function tangents.context_rule(jvp, positional)
   return function(push)
-    local given, suspect = by_argument(push, push.materializes), holds_intermediate(push)
+    local given = by_argument(push, push.materializes)
+    local suspect = core.holds_intermediate(push.node, { push.ctx, assert(push.ctx).saved_tensors })
     local results = by_output(push, jvp(push.ctx, table.unpack(given, 1, positional or given.n)))
     for i, result in ipairs(results) do
       if result and suspect then results[i] = core.guard_intermediate(result, push.node) end
@@ -267,7 +256,7 @@ local RULES = { linear = linear, elementwise = elementwise }
 
 ---@param push tycho.Push
 ---@param rule (tycho.TangentRule|"linear"|"elementwise")?
----@return (tycho.Tensor|false)[]
+---@return tycho.Row
 function tangents.push_forward(push, rule) return (RULES[rule] or rule or derived)(push) end
 
 return tangents

@@ -15,16 +15,18 @@ local function is_recording() return core.mode_flags() & RECORDING == 0 end
 
 ---A run of a function, recorded.
 ---@class tycho.Tape
----@field inputs tycho.Tensor[] the aliases
----@field outer boolean whether its results also depend on tensors that the caller differentiates
+---@field inputs tycho.Tensor[] with the histories that the aliases had at the start
+---@field started integer older nodes are the caller's
 
 ---@param name string
 ---@param x tycho.Tensor
 ---@param linked boolean whether the caller records
 ---@return tycho.Tensor
 local function alias_of(name, x, linked)
-  if not x:is_floating_point() then errors.raise("%s: expected floating-point tensors to differentiate, got %s", name, x.dtype) end
-  if linked and x.requires_grad then return x:view(x.shape) end
+  if not x:is_floating_point() then
+    errors.raise("%s: expected floating-point tensors to differentiate by, got %s", name, x.dtype)
+  end
+  if linked and x.requires_grad then return core.forbid_writes(x:view(x.shape)) end
   return (x:is_inference() and x:clone() or core.without_history(x)):requires_grad_()
 end
 
@@ -36,44 +38,49 @@ end
 ---@return tycho.Tape
 ---@return table results with `n`
 local function record(name, f, args, positions)
-  local linked, started, inputs = is_recording(), core.serial(), {}
+  local linked, tape = is_recording(), { inputs = {}, started = core.serial() }
   local given = table.move(args, 1, args.n, 1, {})
-  local results = core.sealed(RECORDING, 0, function()
+  return tape, core.sealed(RECORDING, 0, function()
     for _, position in ipairs(positions) do
+      shaped.check(name, "argument " .. position, args[position])
       given[position] = tree.map(args[position], function(x)
-        inputs[#inputs + 1] = alias_of(name, x, linked)
-        return inputs[#inputs]
+        local alias = alias_of(name, x, linked)
+        table.insert(tape.inputs, core.pinned(alias))
+        return alias
       end)
     end
-    if #inputs == 0 then errors.raise("%s: expected a tensor, or a table of tensors, to differentiate by", name) end
+    if #tape.inputs == 0 then errors.raise("%s: expected at least one tensor to differentiate by", name) end
     return table.pack(f(table.unpack(given, 1, args.n)))
   end)
-  return { inputs = inputs, outer = linked and core.reaches_older(tree.flatten(results), started) }, results
 end
 
----`value` as the caller is to get it: without the history that only the transform needed.
+---`value` as the caller is to get it: without history, unless it depends on a tensor that the caller differentiates.
 ---@generic T
 ---@param tape tycho.Tape
 ---@param value T
 ---@return T
-local function released(tape, value) return tape.outer and value or tree.map(value, core.without_history) end
+local function released(tape, value)
+  if is_recording() and core.reaches_older(tree.flatten(value), tape.started) then return value end
+  return tree.map(value, core.without_history)
+end
 
----The gradients, as a list with `n` that is shaped like the arguments at `positions`.
+---The gradients, as a sequence that is shaped like the arguments at `positions`. The pass is recorded if the caller
+---records, since a hook or a backward may bring in the caller's tensors where the forward did not.
 ---@param tape tycho.Tape
 ---@param args table
 ---@param positions integer[]
 ---@param outputs tycho.Tensor[]
 ---@param seeds (tycho.Tensor|false)[]
----@param keep boolean whether the tape is used again
 ---@return table
-local function pull_back(tape, args, positions, outputs, seeds, keep)
-  local roots, given, differentiated = {}, {}, tape.outer
+local function pull_back(tape, args, positions, outputs, seeds)
+  local roots, given, tracked = {}, {}, false
   for i, output in ipairs(outputs) do
-    if output.requires_grad then roots[#roots + 1], given[#roots + 1] = output, seeds[i] end
-    differentiated = differentiated or seeds[i] and seeds[i].requires_grad
+    local seed = seeds[i]
+    if output.requires_grad then roots[#roots + 1], given[#roots + 1] = output, seed end
+    if seed and seed.requires_grad then tracked = true end
   end
-  local create_graph = differentiated and is_recording()
-  local gradients = core.grad(roots, given, tape.inputs, keep or tape.outer or create_graph, create_graph, true, true)
+  local gradients = core.grad(roots, given, tape.inputs, true, is_recording(), true, true)
+  if not tracked then gradients = released(tape, gradients) end
   local results, used = {}, 0
   for i, position in ipairs(positions) do
     results[i] = tree.map(args[position], function()
@@ -124,7 +131,7 @@ local function gradient_transform(name, with_value)
         errors.raise("%s: expected the function to return a 0-dim tensor, got %s", name,
           core.is_tensor(value) and "the shape " .. tostring(value.shape) or core.type(value))
       end
-      local gradients = pull_back(tape, args, positions, { value }, { false }, false)
+      local gradients = pull_back(tape, args, positions, { value }, { false })
       if type(argnums) ~= "table" then gradients = gradients[1] end
       value, results = released(tape, value), has_aux and released(tape, results[2])
       if with_value then return gradients, has_aux and { value, results } or value end
@@ -152,16 +159,16 @@ function grad.vjp(f, ...)
   errors.check_callable("vjp", 1, "func", f)
   local args, positions = table.pack(...), {}
   local last = args[args.n]
-  local has_keywords = type(last) == "table" and type(rawget(last, "has_aux")) == "boolean" and next(last, next(last)) == nil
+  local has_keywords = tree.is_branch(last) and type(last.has_aux) == "boolean" and next(last, (next(last))) == nil
   local has_aux = has_keywords and last.has_aux
   if has_keywords then args.n = args.n - 1 end
   for i = 1, args.n do positions[i] = i end
   local tape, results = record("vjp", f, args, positions)
   local output, aux = shaped.results("vjp", results, has_aux)
-  local outputs = tree.flatten(output)
+  local outputs = tree.map(tree.flatten(output), core.pinned)
   local function pull(cotangents)
     local seeds = shaped.like("vjp", "cotangents", cotangents, output)
-    return table.unpack(pull_back(tape, args, positions, outputs, seeds, true))
+    return table.unpack(pull_back(tape, args, positions, outputs, seeds))
   end
   if has_aux then return released(tape, output), pull, released(tape, aux) end
   return released(tape, output), pull

@@ -17,6 +17,7 @@ local read = signature("jvp", "func: function, primals: table, tangents: table, 
 ---@param has_aux boolean?
 ---@return any ...
 local function push_forward(f, primals, tangents, has_aux)
+  shaped.check("jvp", "primals", primals)
   local level <close> = dual.open()
   local given = shaped.like("jvp", "tangents", tangents, primals)
   if #given == 0 then errors.raise("jvp: argument 2 'primals': expected a sequence with at least one tensor") end

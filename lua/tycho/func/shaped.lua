@@ -5,6 +5,22 @@ local tree = require "tycho.func.tree"
 
 local shaped = {}
 
+---Raises unless `value` is a tensor, or nested plain tables of them: anything else would pass as its own derivative.
+---@param name string
+---@param what string
+---@param value any
+function shaped.check(name, what, value)
+  tree.flatten(value) -- which refuses a cycle
+  local function visit(item, path)
+    if tree.is_branch(item) then
+      for key, entry in next, item do visit(entry, ("%s[%s]"):format(path, key)) end
+    elseif not core.is_tensor(item) then
+      errors.raise("%s: %s: expected a tensor or a plain table of tensors, got %s", name, path, core.type(item))
+    end
+  end
+  visit(value, what)
+end
+
 ---What a function returned, as one value, and apart from it the last result under `has_aux`.
 ---@param name string
 ---@param results table with `n`
@@ -17,6 +33,7 @@ function shaped.results(name, results, has_aux)
   if #tree.flatten(output) == 0 then
     errors.raise("%s: expected the function to return at least one tensor%s", name, has_aux and ", and then aux" or "")
   end
+  shaped.check(name, "the result", output)
   return output, has_aux and results[results.n] or nil
 end
 

@@ -57,7 +57,11 @@ function declare.op(schema, definition, place, extra, node_name)
   check_fields(schema:match "[^(]*", definition, extra)
   local register_derivatives = derivatives.prepare(schema, definition, node_name)
   local op = core.define(schema, place, true)
-  if register_derivatives then register_derivatives(op, place) end
+  if register_derivatives then
+    register_derivatives(op, place)
+  elseif definition.forward or definition.cpu or definition.cuda then
+    core.register_backward(op, nil, nil, place) -- it raises, whatever the autograd fallback's mode
+  end
   for field, key in pairs(KEYS) do
     local kernel = definition[field]
     if kernel then core.register(op, key, kernel, declare.place_of(kernel, place)) end

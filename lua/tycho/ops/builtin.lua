@@ -57,6 +57,7 @@ function builtin.op(schema)
   return function(definition)
     local op = declare.op("tycho::" .. schema, definition, place, EXTRA, definition.node_name)
     if not (definition.composite or definition.forward) then core.register_native(op) end
+    if definition.as then core.call_it(op, definition.as) end
     local name = schema:match "^[%w_]+"
     local places = definition.expose or name:find "^_" and ""
       or schema:find "^[%w_.]+%(Tensor[(a!)]* self" and "function method" or "function"

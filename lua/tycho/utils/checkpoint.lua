@@ -7,14 +7,14 @@ local namespace = require "tycho.namespace"
 local checkpoint = {}
 
 ---Returns `fn(...)`, but its ops keep no tensors for backward: the backward pass calls `fn` again, with the default
----generator as it was. It is an error if a tensor that `fn` uses has changed by then, or if it runs other ops.
+---generator as it was. It is an error if the values that its ops save are then not the same.
 ---@param fn function
 ---@param ... any
 ---@return any ...
 function checkpoint.checkpoint(fn, ...)
   errors.check_callable("checkpoint", 1, "fn", fn)
   -- Tangents are computed from what ops save, so in forward mode there is nothing to put off.
-  if not modes.is_grad_enabled() or core.top_level() then return core.sealed(0, 0, fn, ...) end
+  if not modes.is_grad_enabled() or core.visible_levels() ~= 0 then return core.sealed(0, 0, fn, ...) end
   local args, generator = table.pack(...), core.default_generator
   local seed, counter = core.generator_state(generator)
   local function again()
