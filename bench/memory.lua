@@ -8,8 +8,8 @@ local loops = {}
 function loops.large()
   local x = tycho.ones(1 << 20)
   for _ = 1, 2000 do
-    local step = {}
-    for i = 1, 10 do step[i] = x + i end
+    local step = { x }
+    for i = 1, 10 do step[i + 1] = step[i] + 1 end
   end
 end
 
@@ -22,4 +22,5 @@ end
 local started = tycho.clock()
 assert(loops[arg[1]], "usage: tycho bench/memory.lua large|tiny")()
 local status <close> = assert(io.open "/proc/self/status")
-print(("%s: %.0f MB at most, %.1f s"):format(arg[1], status:read "a":match "VmHWM:%s*(%d+)" * 1.024e-3, tycho.clock() - started))
+local peak = status:read "a":match "VmHWM:%s*(%d+)" * 1.024e-3
+print(("%s: %.0f MB at most, %.1f s"):format(arg[1], peak, tycho.clock() - started))

@@ -3,13 +3,14 @@
 /* The tensor that keeps the tangent of `self`, or would. */
 static ty_tensor *holder_of(const ty_tensor *self, int level) {
   const ty_tensor *holder = self;
-  for (const ty_tensor *at = self; at;) {
+  for (const ty_tensor *at = self, *from = NULL; at;) {
     const ty_tangent *entry = ty_tangent_find(at, level);
-    bool passes_on = entry && entry->until && at != self && self->object.serial <= entry->until;
+    bool passes_on = entry && entry->until && from && from->object.serial <= entry->until;
     if (at->storage == self->storage)
       holder = at;
     else if (!passes_on)
       break;
+    from = at;
     at = !entry ? at->history.base : entry->until && !passes_on ? NULL : entry->holder;
   }
   return (ty_tensor *)holder;

@@ -95,16 +95,18 @@ static int set(lua_State *L) {
 static void check_count(lua_State *L, ty_binding *b, const char *method, int count) {
   for (int i = count + 1; i <= lua_gettop(L); i++) {
     ty_table_keys keys = lua_istable(L, i) ? ty_lua_scan(L, i) : (ty_table_keys){.length = !lua_isnil(L, i)};
-    if (keys.names || keys.length) ty_lua_fail(L, b, method, "expected at most %d arguments and no keywords, got %s as argument %d", count, ty_lua_type_name(L, b, i), i);
+    if (keys.names || keys.length)
+      ty_lua_fail(L, b, method, "expected at most %d arguments and no keywords, got %s as argument %d", count,
+                  ty_lua_type_name(L, b, i), i);
   }
 }
 
 static ty_tensor *self_of(lua_State *L, const char *method, int count) {
-ty_binding *b = ty_lua_enter(L);
+  ty_binding *b = ty_lua_enter(L);
   ty_tensor *self = ty_lua_check_tensor(L, b, method, 1, "self");
- check_count(L, b, method, count);
- b->engine.inspections++;
- return self;
+  check_count(L, b, method, count);
+  b->engine.inspections++;
+  return self;
 }
 
 static int length(lua_State *L) {
@@ -120,7 +122,7 @@ static int length(lua_State *L) {
 static int push_dims(lua_State *L, const char *method, bool strides) {
   ty_binding *b = ty_lua_enter(L);
   const ty_tensor *self = self_of(L, method, 2);
- lua_settop(L, 2);
+  lua_settop(L, 2);
   if (lua_istable(L, 2)) {
     lua_pushnil(L);
     for (lua_pushnil(L); lua_next(L, 2); lua_replace(L, 3))

@@ -188,7 +188,8 @@ describe("grad, vjp and jvp", function()
   end)
 
   it("say what is wrong with a call", function()
-    raises(function() func.grad(function(p) return p.w * p.k end) { w = double(1), k = 5 } end, "argument 1[k]", "number")
+    raises(function() func.grad(function(p) return p.w * p.k end) { w = double(1), k = 5 } end,
+      "argument 1[k]", "number")
     raises(function() func.grad(tycho.exp)(double { 1, 2 }) end, "grad", "0-dim")
     raises(function() func.grad(tycho.exp, { argnums = 0 })(double(1)) end, "positions start at 1")
     raises(function() func.jvp(tycho.exp, { double { 1 } }, { double { 1, 2 } }) end, "tangents[1]", "{1}")

@@ -203,7 +203,9 @@ describe("an error in a script's callback", function()
 
   local function cases(fail)
     local kernel = library.op "function_spec::kernel(Tensor[] xs) -> Tensor" { forward = fail }
-    local formula = library.op "function_spec::formula(Tensor x) -> Tensor" { forward = tycho.exp, backward = { x = fail } }
+    local formula = library.op "function_spec::formula(Tensor x) -> Tensor" {
+      forward = tycho.exp, backward = { x = fail },
+    }
     local setup = library.op "function_spec::setup(Tensor x) -> Tensor" {
       forward = tycho.exp, setup_context = fail, backward = fail,
     }

@@ -76,7 +76,8 @@ describe("inference mode", function()
     local frozen, normal = tycho.inference_mode(function()
       return w * 2, tycho.inference_mode(false, function() return w * 2 end)
     end)
-    assert.same({ true, false, false, true }, { frozen:is_inference(), frozen.requires_grad, normal:is_inference(), normal.requires_grad })
+    assert.same({ true, false, false, true },
+      { frozen:is_inference(), frozen.requires_grad, normal:is_inference(), normal.requires_grad })
     check.raises(function() frozen:requires_grad_() end, "inference")
     local y = w * 1
     check.raises(function() y:mul_(frozen) end, "inference")

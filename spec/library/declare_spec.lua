@@ -100,7 +100,9 @@ describe("formulas", function()
     local join = op "declare::join(Tensor[] xs, Tensor? w=None) -> Tensor" {
       forward = function(xs, w) return tycho.cat(xs) * (w or 1) end,
       backward = {
-        xs = { "grad", "xs_shape", "w", function(g, shapes, w) return (g * (w or 1)):split { shapes[1][1], shapes[2][1] } end },
+        xs = { "grad", "xs_shape", "w", function(g, shapes, w)
+          return (g * (w or 1)):split { shapes[1][1], shapes[2][1] }
+        end },
         w = { "grad", "xs", function(g, xs) return g * tycho.cat(xs) end },
       },
     }
@@ -131,10 +133,14 @@ describe("formulas", function()
   it("are not bent by a kernel that breaks its schema", function()
     local constant = double(7)
     local formulas = { x = { "grad", tycho.neg } }
-    local returns_upvalue = op "declare::upvalue(Tensor x) -> Tensor" { forward = function() return constant end, backward = formulas }
+    local returns_upvalue = op "declare::upvalue(Tensor x) -> Tensor" {
+      forward = function() return constant end, backward = formulas,
+    }
     assert.is_true(returns_upvalue(leaf(1)).requires_grad)
     assert.is_false(constant.requires_grad)
-    local writes = op "declare::writes(Tensor x) -> Tensor" { forward = function(x) return x:mul_(2) * 1 end, backward = formulas }
+    local writes = op "declare::writes(Tensor x) -> Tensor" {
+      forward = function(x) return x:mul_(2) * 1 end, backward = formulas,
+    }
     raises(function() writes(leaf(1) * 1) end, "declare::writes", "Tensor(a!)")
   end)
 end)

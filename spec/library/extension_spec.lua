@@ -15,8 +15,8 @@ describe("C code #c", function()
   local function compile(source, output, flags, include)
     local path = folder .. "/" .. output
     local result = system.run(("cc -std=c17 -Wall -Werror %s -I%s -I%s %s -o %s %s"):format(
-      os.getenv "TYCHO_SANITIZER_FLAGS" or "", quote(include or INCLUDE), quote(LUA_INCLUDE), quote(source), quote(path),
-      flags or "-shared -fPIC"))
+      os.getenv "TYCHO_SANITIZER_FLAGS" or "", quote(include or INCLUDE), quote(LUA_INCLUDE), quote(source),
+      quote(path), flags or "-shared -fPIC"))
     assert(result.status == 0, result.err)
     return path
   end

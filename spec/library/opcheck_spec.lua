@@ -55,15 +55,20 @@ describe("opcheck", function()
     local args = { leaf({ 0.5, 2 }):float(), leaf({ 3, -1 }):float() }
     library.opcheck(planted {}, args)
     library.opcheck(planted { once_differentiable = true }, args)
-    check.raises(function() library.opcheck(planted { w = function(grad, x) return 1.01 * grad * x * x end }, args) end, "gradients")
+    local slightly_off = planted { w = function(grad, x) return 1.01 * grad * x * x end }
+    check.raises(function() library.opcheck(slightly_off, args) end, "gradients")
   end)
 
   -- For each fault: the op, exactly the checks that must fail, and a word of the reason.
   for fault, case in pairs {
-    ["a wrong formula"] = { planted { x = function(grad, x, w) return grad * x * w end }, { "gradients" }, "reverse mode" },
+    ["a wrong formula"] = {
+      planted { x = function(grad, x, w) return grad * x * w end }, { "gradients" }, "reverse mode",
+    },
     ["an input wrongly called constant"] = { planted { w = false }, { "gradients" }, "input 2" },
     ["a formula that gives NaN"] = { planted { w = function(grad) return grad * (0 / 0) end }, { "gradients" }, "nan" },
-    ["a formula that ignores its gradient"] = { planted { w = function(x) return x * x end }, { "gradients" }, "reverse" },
+    ["a formula that ignores its gradient"] = {
+      planted { w = function(x) return x * x end }, { "gradients" }, "reverse mode",
+    },
     ["a wrong second derivative"] = {
       planted { w = function(grad, x) return grad * x * x:detach() end }, { "gradients" }, "second order",
     },
@@ -99,8 +104,8 @@ describe("opcheck", function()
       { "gradients", "needs_input_grad" }, "input 2",
     },
     ["a gradient that depends on what else is needed"] = {
-      with_context(function(needs, dx, dw) return needs[2] and dx or 2 * dx, dw end), { "gradients", "needs_input_grad" },
-      "input 1",
+      with_context(function(needs, dx, dw) return needs[2] and dx or 2 * dx, dw end),
+      { "gradients", "needs_input_grad" }, "input 1",
     },
   } do
     it("names the fault of " .. fault, function()

@@ -17,16 +17,19 @@ local MIB = 1 << 20
 
 describe("memory", function()
   for _, mode in ipairs { "generational", "incremental" } do
-    it("follows what is reachable in " .. mode .. " mode", function()
-      local before = collectgarbage(mode)
-      finally(function() collectgarbage(before) end)
-      local bound = 16 * MIB + 3 * 1024 * collectgarbage "count"
-      assert.is_true(peak_of(400, function() tycho.empty(MIB // 4) end) < bound)
-      local w = tycho.zeros(MIB // 4, { requires_grad = true })
-      assert.is_true(peak_of(300, function()
-        local y = w * 2
-        y:register_hook(function() return y end)
-      end) < 2 * bound)
+    it("follows what is reachable, cycles through hooks too, in " .. mode .. " mode", function()
+      local result = system.run("lua5.4 - " .. mode, [[
+        local tycho, peak = require "tycho", 0
+        collectgarbage(...)
+        local w = tycho.zeros(1 << 18, { requires_grad = true })
+        for step = 1, 600 do
+          local y = w * 2
+          if step > 300 then y:register_hook(function() return y end) end
+          peak = math.max(peak, tycho.memory_allocated())
+        end
+        print(peak)
+      ]])
+      assert.is_true(tonumber(result.out) < 16 * MIB, result.out)
     end)
   end
 

@@ -28,7 +28,8 @@ describe("tensor", function()
   it("copies bytes in and out", function()
     local bytes = string.pack("=i2i2i2", 1, -2, 3)
     assert.same({ -2 }, tycho.frombuffer(bytes, { dtype = tycho.int16, offset = 2, count = 1 }):tolist())
-    assert.equal(string.pack("=i2i2", 1, 3), tycho.frombuffer(bytes, { dtype = tycho.int16 })[{ { 1, 3, 2 } }]:tobytes())
+    assert.equal(string.pack("=i2i2", 1, 3),
+      tycho.frombuffer(bytes, { dtype = tycho.int16 })[{ { 1, 3, 2 } }]:tobytes())
     assert.equal("\0\1", tycho.frombuffer("\0\7", { dtype = tycho.bool }):tobytes())
     raises(function() tycho.frombuffer("abc", { dtype = tycho.int16 }) end, "3 bytes")
   end)
@@ -56,12 +57,14 @@ describe("a tensor's text", function()
   it("is aligned, and says what the tensor is", function()
     assert.equal("tensor({{  1, -20},\n        {300,   4}},\n       dtype=int64, shape={2, 2})",
       tostring(tensor { { 1, -20 }, { 300, 4 } }))
-    assert.equal("tensor({0.5000,    nan}, dtype=float64, shape={2}, requires_grad=true)", tostring(check.leaf { 0.5, 0 / 0 }))
+    assert.equal("tensor({0.5000,    nan}, dtype=float64, shape={2}, requires_grad=true)",
+      tostring(check.leaf { 0.5, 0 / 0 }))
     assert.equal("tensor(1.0000e-07, dtype=float32, shape={})", tostring(tensor(1e-7)))
   end)
 
   it("shows only the edges of a large tensor, without copying the rest", function()
-    assert.equal("tensor({   0,    1,    2, ..., 1997, 1998, 1999}, dtype=int64, shape={2000})", tostring(tycho.arange(2000)))
+    assert.equal("tensor({   0,    1,    2, ..., 1997, 1998, 1999}, dtype=int64, shape={2000})",
+      tostring(tycho.arange(2000)))
     assert.is_true(#tostring(tycho.zeros(1):expand(1 << 18, 1 << 18, 1 << 18)) < 3000)
   end)
 end)

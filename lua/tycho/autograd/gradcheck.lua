@@ -284,7 +284,8 @@ function gradcheck.gradcheck(...)
   end
   local f, inputs = prepare("gradcheck", fn, given)
   local options = { reverse = with_reverse ~= false, forward = with_forward }
-  return verdict("gradcheck", gradcheck.first_order(f, inputs, tolerances_of(eps, atol, rtol), options), raise_exception)
+  local problem = gradcheck.first_order(f, inputs, tolerances_of(eps, atol, rtol), options)
+  return verdict("gradcheck", problem, raise_exception)
 end
 
 local read_second = signature("gradgradcheck",

@@ -127,8 +127,8 @@ end
 
 local TOLERANCES = { [core.dtypes.float64] = 1e-7, [core.dtypes.float32] = 1e-3 }
 
-local UNSEEN = "%s: forward mode cannot derive a tangent from its backward, which is not made of differentiable ops that "
-  .. "are linear in the gradient: give it a 'jvp'"
+local UNSEEN = "%s: forward mode cannot derive a tangent from its backward, which is not made of differentiable ops "
+  .. "that are linear in the gradient: give it a 'jvp'"
 
 ---A backward that leaves autograd's sight, wholly or in part, would give too small a tangent. With g = Jᵀu, it shows in
 ---that <g, g> and <u, Jg> differ.

@@ -6,12 +6,7 @@ local shaped = require "tycho.func.shaped"
 local signature = require "tycho.signature"
 local tree = require "tycho.func.tree"
 
-local RECORDING = core.NO_GRAD | core.BELOW_AUTOGRAD | core.INFERENCE -- the flags that must be off
-
 local grad = {}
-
----@return boolean
-local function is_recording() return core.mode_flags() & RECORDING == 0 end
 
 ---A run of a function, recorded.
 ---@class tycho.Tape
@@ -38,9 +33,9 @@ end
 ---@return tycho.Tape
 ---@return table results with `n`
 local function record(name, f, args, positions)
-  local linked, tape = is_recording(), { inputs = {}, started = core.serial() }
+  local linked, tape = shaped.is_recording(), { inputs = {}, started = core.serial() }
   local given = table.move(args, 1, args.n, 1, {})
-  return tape, core.sealed(RECORDING, 0, function()
+  return tape, core.sealed(shaped.NOT_RECORDING, 0, function()
     for _, position in ipairs(positions) do
       shaped.check(name, "argument " .. position, args[position])
       given[position] = tree.map(args[position], function(x)
@@ -52,16 +47,6 @@ local function record(name, f, args, positions)
     if #tape.inputs == 0 then errors.raise("%s: expected at least one tensor to differentiate by", name) end
     return table.pack(f(table.unpack(given, 1, args.n)))
   end)
-end
-
----`value` as the caller is to get it: without history, unless it depends on a tensor that the caller differentiates.
----@generic T
----@param tape tycho.Tape
----@param value T
----@return T
-local function released(tape, value)
-  if is_recording() and core.reaches_older(tree.flatten(value), tape.started) then return value end
-  return tree.map(value, core.without_history)
 end
 
 ---The gradients, as a sequence that is shaped like the arguments at `positions`. The pass is recorded if the caller
@@ -79,8 +64,8 @@ local function pull_back(tape, args, positions, outputs, seeds)
     if output.requires_grad then roots[#roots + 1], given[#roots + 1] = output, seed end
     if seed and seed.requires_grad then tracked = true end
   end
-  local gradients = core.grad(roots, given, tape.inputs, true, is_recording(), true, true)
-  if not tracked then gradients = released(tape, gradients) end
+  local gradients = core.grad(roots, given, tape.inputs, true, shaped.is_recording(), true, true)
+  if not tracked then gradients = shaped.released(tape.started, gradients) end
   local results, used = {}, 0
   for i, position in ipairs(positions) do
     results[i] = tree.map(args[position], function()
@@ -133,9 +118,10 @@ local function gradient_transform(name, with_value)
       end
       local gradients = pull_back(tape, args, positions, { value }, { false })
       if type(argnums) ~= "table" then gradients = gradients[1] end
-      value, results = released(tape, value), has_aux and released(tape, results[2])
-      if with_value then return gradients, has_aux and { value, results } or value end
-      if has_aux then return gradients, results end
+      value = shaped.released(tape.started, value)
+      local aux = has_aux and shaped.released(tape.started, results[2])
+      if with_value then return gradients, has_aux and { value, aux } or value end
+      if has_aux then return gradients, aux end
       return gradients
     end
   end
@@ -170,8 +156,8 @@ function grad.vjp(f, ...)
     local seeds = shaped.like("vjp", "cotangents", cotangents, output)
     return table.unpack(pull_back(tape, args, positions, outputs, seeds))
   end
-  if has_aux then return released(tape, output), pull, released(tape, aux) end
-  return released(tape, output), pull
+  if has_aux then return shaped.released(tape.started, output), pull, shaped.released(tape.started, aux) end
+  return shaped.released(tape.started, output), pull
 end
 
 return grad

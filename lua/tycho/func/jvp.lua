@@ -18,6 +18,7 @@ local read = signature("jvp", "func: function, primals: table, tangents: table, 
 ---@return any ...
 local function push_forward(f, primals, tangents, has_aux)
   shaped.check("jvp", "primals", primals)
+  local started = core.serial()
   local level <close> = dual.open()
   local given = shaped.like("jvp", "tangents", tangents, primals)
   if #given == 0 then errors.raise("jvp: argument 2 'primals': expected a sequence with at least one tensor") end
@@ -27,7 +28,9 @@ local function push_forward(f, primals, tangents, has_aux)
     return dual.make("jvp", primal, given[position]:clone(), level.number)
   end)
   local output, aux = shaped.results("jvp", table.pack(f(table.unpack(duals))), has_aux)
-  local pushed = tree.map(output, function(x) return core.tangent_of(x, level.number) or ops.zeros_like(x) end)
+  local pushed = shaped.released(started, tree.map(output, function(x)
+    return core.tangent_of(x, level.number) or ops.zeros_like(x)
+  end))
   if has_aux then return output, pushed, aux end
   return output, pushed
 end

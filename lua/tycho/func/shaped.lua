@@ -1,9 +1,22 @@
--- Checks on the nested values that go into a transform and come out of its function.
+-- The nested values that go into a derivative transform and come out of it.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local tree = require "tycho.func.tree"
 
-local shaped = {}
+local shaped = { NOT_RECORDING = core.NO_GRAD | core.BELOW_AUTOGRAD | core.INFERENCE }
+
+---@return boolean
+function shaped.is_recording() return core.mode_flags() & shaped.NOT_RECORDING == 0 end
+
+---`value` as the caller is to get it: without history, unless it depends on a tensor that the caller differentiates.
+---@generic T
+---@param started integer the engine's serial when the transform began
+---@param value T
+---@return T
+function shaped.released(started, value)
+  if shaped.is_recording() and core.reaches_older(tree.flatten(value), started) then return value end
+  return tree.map(value, core.without_history)
+end
 
 ---Raises unless `value` is a tensor, or nested plain tables of them: anything else would pass as its own derivative.
 ---@param name string

@@ -25,7 +25,9 @@ local function namespace_of(prefix)
   return setmetatable({}, {
     __index = function(members, name)
       local found = type(name) == "string" and core.find_op(prefix .. name)
-      if not found then errors.raise("there is no op %s%s%s", prefix, name, errors.suggest(name, op.names_after(prefix))) end
+      if not found then
+        errors.raise("there is no op %s%s%s", prefix, name, errors.suggest(name, op.names_after(prefix)))
+      end
       members[name] = found
       return found
     end,
@@ -35,7 +37,9 @@ end
 return setmetatable(ops, {
   __index = function(_, name)
     local known = op.names_after ""
-    if not known[name] then errors.raise("tycho.ops has no namespace '%s'%s", name, errors.suggest(name, known, ops)) end
+    if not known[name] then
+      errors.raise("tycho.ops has no namespace '%s'%s", name, errors.suggest(name, known, ops))
+    end
     ops[name] = namespace_of(name .. "::")
     return ops[name]
   end,

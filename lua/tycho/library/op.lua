@@ -104,7 +104,8 @@ function metatable.__index(self, key)
   if schema and (key == "schema" or key == "default") then return key == "schema" and schema or self end
   local overload = type(key) == "string" and core.find_op(name .. "." .. key)
   if overload then return overload end
-  errors.raise("%s has no '%s'%s", name, key, errors.suggest(key, op.names_after(name .. "."), { name = 1, schema = 1 }))
+  errors.raise("%s has no '%s'%s", name, key,
+    errors.suggest(key, op.names_after(name .. "."), { name = 1, schema = 1 }))
 end
 
 ---The op that a function's first argument names.

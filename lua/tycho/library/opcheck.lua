@@ -299,7 +299,7 @@ local function check_functionalize(call)
     if not close(result, other_results[i]) then return ("result %d is another under functionalize"):format(i) end
   end
   for i, arg in ipairs(args) do
-    if not close(arg, other_args[i]) then return ("tensor argument %d is left otherwise under functionalize"):format(i) end
+    if not close(arg, other_args[i]) then return ("argument %d ends otherwise under functionalize"):format(i) end
   end
   return nil
 end
