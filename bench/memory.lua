@@ -9,7 +9,7 @@ function loops.large()
   local x = tycho.ones(1 << 20)
   for _ = 1, 2000 do
     local step = { x }
-    for i = 1, 10 do step[i + 1] = step[i] + 1 end
+    for i = 1, 10 do table.insert(step, step[i] + 1) end
   end
 end
 

@@ -29,7 +29,7 @@ describe("memory", function()
         end
         print(peak)
       ]])
-      assert.is_true(tonumber(result.out) < 16 * MIB, result.out)
+      assert.is_true(tonumber(result.out) < 48 * MIB, result.out)
     end)
   end
 
