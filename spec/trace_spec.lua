@@ -170,6 +170,8 @@ describe("trace", function()
     assert.error_matches(function() trace(func.functionalize(f), leaf)(leaf) end, "forward of a Function")
     assert.error_matches(function() trace(f, double(1))(leaf) end, "input 1 requires grad")
     assert.equal(2, tycho.no_grad(trace(f, leaf), leaf):item())
+    local Same = tycho.autograd.Function { forward = function(_, x) return x end, backward = tycho.neg }
+    assert.error_matches(function() trace(Same.apply, leaf)(leaf) end, "forward of a Function")
   end)
 
   it("passes an error on, and has then stopped", function()

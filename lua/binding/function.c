@@ -138,6 +138,19 @@ static void settle_writes(lua_State *L, ty_binding *b, application *call, ty_rec
   }
 }
 
+/* A trace sees only ops. A result that no op of the forward made gets one, or its graph would skip the backward. */
+static ty_status show_result(ty_tensor **result, uint64_t started) {
+  ty_engine *engine = (*result)->object.engine;
+  if (!engine->modes.interceptor || (*result)->object.serial > started) return TY_OK;
+  TY_AUTO ty_tensor *held = ty_take(result);
+  ty_shape shape = ty_shape_of(held);
+  ty_modes modes = engine->modes;
+  engine->modes.flags |= TY_MODE_NO_GRAD;
+  ty_status status = TY_CALL(result, engine, TY_OP_VIEW, ty_tensor_value(held), ty_ints(shape.ndim, shape.size));
+  engine->modes = modes;
+  return status;
+}
+
 static void claim_outputs(lua_State *L, ty_binding *b, application *call, bool gets_node) {
   int count = call->returned.count;
   make_values(&call->outputs, L, b, call->word, count);
@@ -146,10 +159,11 @@ static void claim_outputs(lua_State *L, ty_binding *b, application *call, bool g
     TY_LUA_TRY(L, b, call->word, ty_value_copy(&call->outputs.at[i], &b->engine, call->returned.at[i]));
   }
   EACH_TENSOR(slot, call->outputs) {
-    if (*slot && !ty_context_names(&call->frame, TY_NOTE_DIRTY, *slot))
-      TY_LUA_TRY(L, b, call->word,
-                 gets_node ? ty_claim_result(slot, call->watcher.started, call->args.at, call->args.count)
-                           : ty_disown_result(slot));
+    if (!*slot || ty_context_names(&call->frame, TY_NOTE_DIRTY, *slot)) continue;
+    TY_LUA_TRY(L, b, call->word, show_result(slot, call->watcher.started));
+    TY_LUA_TRY(L, b, call->word,
+               gets_node ? ty_claim_result(slot, call->watcher.started, call->args.at, call->args.count)
+                         : ty_disown_result(slot));
   }
 }
 
