@@ -81,11 +81,8 @@ ty_status ty_checkpoint_run(ty_engine *engine, ty_ref again, ty_status (*body)(v
     engine->host->drop(engine->host, again);
     return TY_ENOMEM;
   }
-  *self = (ty_checkpoint){.object = ty_object_start(engine, &type),
-                          .again = again,
-                          .levels = engine->open_levels,
-                          .collected = -1,
-                          .running = true};
+  *self = (ty_checkpoint){.again = again, .levels = engine->open_levels, .collected = -1, .running = true};
+  ty_object_start(&self->object, engine, &type);
   ty_modes modes = engine->modes;
   engine->modes.checkpoint = self;
   ty_status status = body(context);

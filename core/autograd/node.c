@@ -46,7 +46,7 @@ ty_status ty_node_new(ty_node **out, ty_engine *engine, const ty_node_class *typ
   ty_node *self = *out = ty_heap_alloc(&engine->heap, bytes);
   if (!self) return TY_ENOMEM;
   memset(self, 0, bytes);
-  self->object = ty_object_start(engine, &ty_node_object_class);
+  ty_object_start(&self->object, engine, &ty_node_object_class);
   self->type = type;
   self->inputs = inputs;
   self->outputs = outputs;

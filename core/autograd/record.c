@@ -215,7 +215,11 @@ static inline bool is_plain(const ty_call *call) {
   TY_EACH_BIT(i, ty_is_recording(call->engine) ? call->op->schema->tensor_params : 0) {
     const ty_value *arg = &call->args[i];
     if (arg->tag == TY_V_TENSORS) return false;
-    if (arg->tag == TY_V_TENSOR && (arg->tensor->history.requires_grad || arg->tensor->history.base)) return false;
+    if (arg->tag != TY_V_TENSOR) continue;
+    const ty_history *history = &arg->tensor->history;
+    if (history->requires_grad ||
+        (history->base && (history->base->history.requires_grad || history->base->history.base)))
+      return false;
   }
   return true;
 }

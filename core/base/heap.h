@@ -33,6 +33,7 @@ static inline void *ty_heap_alloc(ty_heap *heap, size_t bytes) {
   void **memory = heap->free[bin];
   if (!memory) return ty_heap_alloc_fresh(heap, bytes);
   heap->free[bin] = *memory;
+  __builtin_prefetch(*memory, 1);
   heap->spare -= bin * TY_HEAP_STEP;
   heap->live += bytes;
   return memory;

@@ -113,8 +113,13 @@ struct ty_engine {
   const struct ty_backend *backends[TY_DEVICE_KINDS]; /* NULL for a kind that this build cannot run on */
 };
 
-static inline ty_object ty_object_start(ty_engine *engine, const ty_class *type) {
-  return (ty_object){.type = type, .engine = engine, .refs = 1, .serial = ++engine->serial};
+/* Field by field: GCC would build a literal on the stack, and stall on reading it back. */
+static inline void ty_object_start(ty_object *self, ty_engine *engine, const ty_class *type) {
+  self->type = type;
+  self->engine = engine;
+  self->refs = 1;
+  self->slot = 0;
+  self->serial = ++engine->serial;
 }
 
 void ty_object_destroy(ty_object *self);

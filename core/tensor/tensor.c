@@ -71,7 +71,7 @@ static ty_status new_header(ty_tensor **out, ty_engine *engine, ty_dtype dtype, 
                             const int64_t *stride) {
   ty_tensor *self = *out = ty_heap_alloc(&engine->heap, sizeof *self);
   if (!self) return TY_ENOMEM;
-  self->object = ty_object_start(engine, &ty_tensor_class);
+  ty_object_start(&self->object, engine, &ty_tensor_class);
   self->identity = (int64_t)self->object.serial;
   self->dtype = dtype;
   self->ndim = 0;

@@ -62,8 +62,9 @@ typedef struct ty_binding {
   uint64_t foreign; /* counts the times that other code got to run */
 
   ty_pacer pacer;
-  int refs; /* values held for the engine */
-  bool active, mirrored, closed;
+  int refs;   /* values held for the engine */
+  int active; /* not beside the flags below: reading them together would wait for the write to this */
+  bool mirrored, closed;
   struct ty_holder *holders, *top_holder;
   struct ty_context_frame *frames; /* the innermost */
 
