@@ -174,22 +174,17 @@ static ty_status run_formula(formula_node *self, const ty_step *step, int param,
   return status;
 }
 
-static uint64_t sum_of_versions(const ty_node *node, const ty_step *step) {
-  uint64_t sum = 0;
-  for (int i = 0; i < node->outputs; i++) sum += step->grads[i] ? ty_version_count(step->grads[i]) : 0;
-  return sum;
-}
-
 static ty_status run_formulas(formula_node *self, const ty_step *step) {
   const ty_formulas *formulas = self->formulas;
-  uint64_t versions = sum_of_versions(&self->node, step);
+  ty_tensors grads = {self->node.outputs, step->grads};
+  uint64_t versions = ty_sum_of_versions(grads);
   int first = 0;
   TY_EACH_BIT(param, formulas->schema->tensor_params) {
     bool needed = false;
     for (int i = 0; i < self->widths[param]; i++) needed |= step->needed[first + i];
     if (needed && formulas->derivative.differentiable >> param & 1) {
       TY_TRY(run_formula(self, step, (int)param, first));
-      if (versions != sum_of_versions(&self->node, step))
+      if (versions != ty_sum_of_versions(grads))
         return ty_fail(TY_ESTATE, "the formula for '%s' wrote to its gradient in place, but others may read that too",
                        formulas->schema->param[param].name);
     }

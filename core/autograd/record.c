@@ -43,7 +43,7 @@ static ty_status run_watched(ty_call *call) {
   modes->flags |= TY_MODE_BELOW_AUTOGRAD;
   ty_status status = ty_redispatch(call, TY_AUTOGRAD_KEYS);
   *modes = before;
-  for (int i = 0; i < op->schema->results && status == TY_OK && !op->builtin && !op->constant; i++)
+  for (int i = 0; i < op->schema->results && status == TY_OK && !op->builtin && !ty_op_is_constant(op); i++)
     status = ty_watch_tensors(&watcher, &call->results[i]);
   return status;
 }
@@ -240,9 +240,13 @@ static void drop_derivative(ty_engine *engine, const void *data) {
 
 ty_status ty_register_derivative(uint64_t *id, ty_engine *engine, ty_op *op, ty_derivative *derivative,
                                  const char *place) {
-  op->constant = !derivative;
   ty_functor functor = {.run = autograd_kernel, .data = derivative, .drop = drop_derivative};
   return ty_register(id, engine, op, TY_KEY_AUTOGRAD, functor, place);
+}
+
+bool ty_op_is_constant(const ty_op *op) {
+  const ty_registration *newest = op->kernels[TY_KEY_AUTOGRAD];
+  return newest && newest->functor.run == autograd_kernel && !newest->functor.data;
 }
 
 #define NO_FORMULA "the op has no backward formula"

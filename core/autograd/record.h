@@ -25,6 +25,9 @@ void ty_derivative_release(ty_derivative *self, ty_engine *engine);
 ty_status ty_register_derivative(uint64_t *id, ty_engine *engine, ty_op *op, ty_derivative *derivative,
                                  const char *place);
 
+/* Whether it is declared to have no differentiable result. */
+bool ty_op_is_constant(const ty_op *op);
+
 /* The `record` of an op without a backward: its node raises. */
 ty_status ty_record_missing(ty_node **out, ty_derivative *self, ty_recording *recording);
 

@@ -1,6 +1,7 @@
 #include "autograd/safeguards.h"
 
 #include "autograd/forward.h"
+#include "autograd/record.h"
 
 static bool is_argument(const ty_forward_watcher *self, const ty_tensor *tensor) {
   for (int i = 0; i < self->count; i++) {
@@ -30,7 +31,7 @@ ty_status ty_watch_tensors(const ty_forward_watcher *self, const ty_value *value
 static ty_status see_forward(ty_watcher *watcher, const ty_call *call) {
   const ty_op *op = call->op;
   /* A composite shows its parts in turn. */
-  if (op->constant || op->kernels[TY_KEY_COMPOSITE_IMPLICIT]) return TY_OK;
+  if (ty_op_is_constant(op) || op->kernels[TY_KEY_COMPOSITE_IMPLICIT]) return TY_OK;
   TY_EACH_BIT(i, op->schema->tensor_params) TY_TRY(ty_watch_tensors((ty_forward_watcher *)watcher, &call->args[i]));
   return TY_OK;
 }

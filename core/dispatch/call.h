@@ -15,7 +15,7 @@ typedef struct ty_call {
   const ty_value *args;
   /* They start as None. The kernel stores owned values; if it then fails, the dispatcher releases them. */
   ty_value *results;
-  /* In a derived `name_`, the tensor that the result will be copied into. A kernel that can no longer fail may write
+  /* In a derived `name_`, the tensor that the result will be copied into. A kernel that is past its checks may write
      there directly and return it, if shape and dtype are the result's and no input overlaps it in part. */
   ty_tensor *into;
   const void *data; /* what the kernel was registered with */

@@ -192,7 +192,7 @@ static void clear_op(ty_engine *engine, ty_op *op) {
     while (op->kernels[key]) pop_registration(engine, &op->kernels[key]);
   ty_schema_release(op->schema, engine);
   free(op->place);
-  op->constant = op->warned = false;
+  op->warned = false;
 }
 
 static ty_status find_or_add(ty_op **out, ty_engine *engine, const ty_schema *schema, bool replace) {

@@ -36,6 +36,13 @@ static inline ty_tensors ty_tensors_in(const ty_value *value) {
   return value->tag == TY_V_TENSORS ? (ty_tensors){value->count, value->tensors} : (ty_tensors){0, NULL};
 }
 
+/* It changes when any of the tensors is written to. */
+static inline uint64_t ty_sum_of_versions(ty_tensors tensors) {
+  uint64_t sum = 0;
+  for (int i = 0; i < tensors.count; i++) sum += tensors.at[i] ? ty_version_count(tensors.at[i]) : 0;
+  return sum;
+}
+
 /* An owned list of `count` zeros or NULLs. */
 ty_status ty_list_new(ty_value *out, ty_engine *engine, ty_tag tag, int64_t count);
 /* An owned copy. */

@@ -62,7 +62,8 @@ typedef struct ty_binding {
   uint64_t foreign; /* counts the times that other code got to run */
 
   ty_pacer pacer;
-  int refs;   /* values held for the engine */
+  int refs; /* values held for the engine */
+  ty_ref free_ref;
   int active; /* not beside the flags below: reading them together would wait for the write to this */
   bool mirrored, closed;
   struct ty_holder *holders, *top_holder;
@@ -176,7 +177,7 @@ void ty_lua_release_since(ty_binding *b, uint64_t stamp);
 void ty_lua_start_collector(lua_State *L, ty_binding *b);
 /* Collects all that is unreachable, cycles through the engine too. */
 void ty_lua_collect(lua_State *L, ty_binding *b);
-/* Keeps the value at `index` for an object of the engine. */
+/* Keeps the value at `index`, which counts from the bottom, for an object of the engine. */
 ty_ref ty_lua_hold(lua_State *L, ty_binding *b, int index);
 void ty_lua_push_held(lua_State *L, const ty_binding *b, ty_ref ref);
 void ty_lua_drop(ty_host *host, ty_ref ref);

@@ -87,22 +87,15 @@ static int kernel_body(lua_State *L, ty_binding *b, void *context) {
   return 0;
 }
 
-static uint64_t sum_of_versions(const ty_value *value) {
-  ty_tensors tensors = ty_tensors_in(value);
-  uint64_t sum = 0;
-  for (int i = 0; i < tensors.count; i++) sum += tensors.at[i] ? ty_version_count(tensors.at[i]) : 0;
-  return sum;
-}
-
 /* A composite never reaches the key that counts writes, so one that its own ops did not count is counted here. */
 static ty_status run_mutating_composite(ty_call *call) {
   uint32_t mutated = call->op->schema->mutated_params;
   uint64_t before[TY_MAX_PARAMS];
-  TY_EACH_BIT(i, mutated) before[i] = sum_of_versions(&call->args[i]);
+  TY_EACH_BIT(i, mutated) before[i] = ty_sum_of_versions(ty_tensors_in(&call->args[i]));
   TY_TRY(ty_lua_protect(ty_binding_of(call->engine), kernel_body, call, 0, false));
   TY_EACH_BIT(i, mutated) {
     ty_tensors tensors = ty_tensors_in(&call->args[i]);
-    bool uncounted = before[i] == sum_of_versions(&call->args[i]);
+    bool uncounted = before[i] == ty_sum_of_versions(ty_tensors_in(&call->args[i]));
     for (int j = 0; j < tensors.count && uncounted; j++) {
       if (tensors.at[j] && !ty_version_of(tensors.at[j])) return TY_ENOMEM;
       if (tensors.at[j]) ty_count_write(tensors.at[j], call->op->word);

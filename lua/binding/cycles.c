@@ -3,15 +3,18 @@
    an ephemeron, and the values are held through the mirror alone. The next call into the binding takes them back. */
 #include "binding.h"
 
+/* The entry of a ref that is free holds the next free one. */
 ty_ref ty_lua_hold(lua_State *L, ty_binding *b, int index) {
-  index = lua_absindex(L, index);
   if (b->mirrored) ty_lua_unmirror(b);
+  ty_ref ref = b->free_ref ? b->free_ref : (ty_ref)b->refs + 1;
   ty_lua_push_kept(L, b, TY_LUA_HELD);
+  lua_rawgeti(L, -1, ref);
   lua_pushvalue(L, index);
-  int ref = luaL_ref(L, -2);
-  lua_pop(L, 1);
-  b->refs += ref > 0;
-  return ref > 0 ? (ty_ref)ref : 0;
+  lua_rawseti(L, -3, ref);
+  b->free_ref = (ty_ref)lua_tointeger(L, -1);
+  b->refs++;
+  lua_pop(L, 2);
+  return ref;
 }
 
 void ty_lua_push_held(lua_State *L, const ty_binding *b, ty_ref ref) {
@@ -24,7 +27,9 @@ void ty_lua_drop(ty_host *host, ty_ref ref) {
   ty_binding *b = ty_binding_of_host(host);
   if (!ref) return;
   ty_lua_push_kept(b->spare, b, TY_LUA_HELD);
-  luaL_unref(b->spare, -1, (int)ref);
+  lua_pushinteger(b->spare, b->free_ref);
+  lua_rawseti(b->spare, -2, ref);
+  b->free_ref = ref;
   lua_pop(b->spare, 1);
   b->refs--;
 }

@@ -231,7 +231,7 @@ static int has_kernel(lua_State *L) {
 
 /* is_constant(op): whether it is declared with `backward = false`. */
 static int is_constant(lua_State *L) {
-  lua_pushboolean(L, ty_lua_check_op(L, ty_lua_enter(L), 1)->constant);
+  lua_pushboolean(L, ty_op_is_constant(ty_lua_check_op(L, ty_lua_enter(L), 1)));
   return 1;
 }
 
