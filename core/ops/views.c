@@ -73,16 +73,16 @@ static bool find_strides(layout *view, const ty_tensor *self) {
     ty_contiguous_strides(view->stride, view->ndim, view->shape);
     return true;
   }
-  int next = TY_MIN(view->ndim, TY_MAX_DIMS) - 1;
+  int left = view->ndim; /* the dims that have no stride yet */
   for (int axis = self->ndim - 1; axis >= 0;) {
     int64_t run = 1, step = 0, covered = 1;
     for (; axis >= 0 && (run == 1 || self->shape[axis] == 1 || self->stride[axis] == run * step); axis--) {
       if (run == 1) step = self->stride[axis];
       run *= self->shape[axis];
     }
-    for (; next >= 0 && (covered < run || view->shape[next] == 1); next--) {
-      view->stride[next] = covered * step;
-      covered *= view->shape[next];
+    for (; left > 0 && (covered < run || view->shape[left - 1] == 1); left--) {
+      view->stride[left - 1] = covered * step;
+      covered *= view->shape[left - 1];
     }
     if (covered != run) return false;
   }

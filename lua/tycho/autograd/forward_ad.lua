@@ -39,7 +39,7 @@ function forward_ad.make_dual(...)
   local primal, tangent = read_make(...)
   local level = dual.innermost()
   if not level then errors.raise("make_dual: there is no level: call it inside dual_level") end
-  return dual.make("make_dual", primal, tangent, level)
+  return dual.make("make_dual", primal, tangent, level --[[@as integer]])
 end
 
 local read_unpack = signature("unpack_dual", "tensor: Tensor")
