@@ -90,4 +90,21 @@ function modes.set_grad_enabled(mode) core.enter_mode(NO_GRAD, read_mode(mode) a
 ---@return boolean
 function modes.is_grad_enabled() return core.mode_flags() & NO_GRAD == 0 end
 
+local recomputations = 0
+
+local Recomputation = { __close = function() recomputations = recomputations - 1 end }
+
+---Runs a function under `checkpoint` for the second time. It cannot yield, so no other coroutine sees the mode.
+---@param fn function
+---@param ... any
+function modes.recompute(fn, ...)
+  local _ <close> = setmetatable({}, Recomputation)
+  recomputations = recomputations + 1
+  fn(...)
+end
+
+---Whether the calling code has run before, and so must not count its batch in running statistics again.
+---@return boolean
+function modes.is_recomputing() return recomputations > 0 end
+
 return modes

@@ -12,6 +12,7 @@ for file, names in pairs {
   ["tycho.nn.containers"] = "ModuleDict ModuleList ParameterDict ParameterList Sequential",
   ["tycho.nn.layers.loss"] = "BCELoss BCEWithLogitsLoss CrossEntropyLoss HuberLoss KLDivLoss L1Loss MSELoss NLLLoss "
     .. "SmoothL1Loss",
+  ["tycho.nn.layers.norm"] = "BatchNorm1d BatchNorm2d GroupNorm InstanceNorm2d LayerNorm RMSNorm",
   ["tycho.nn.layers.pooling"] = "AdaptiveAvgPool1d AdaptiveAvgPool2d AvgPool1d AvgPool2d MaxPool1d MaxPool2d",
   ["tycho.nn.layers.simple"] = "Dropout Dropout2d ELU Flatten GELU Identity LeakyReLU LogSoftmax Mish ReLU SiLU "
     .. "Sigmoid Softmax Softplus Tanh Unflatten",

@@ -20,7 +20,7 @@ function checkpoint.checkpoint(fn, ...)
   local function again()
     local now = { core.generator_state(generator, seed, counter) }
     local _ <close> = setmetatable(now, { __close = function() core.generator_state(generator, now[1], now[2]) end })
-    fn(table.unpack(args, 1, args.n))
+    modes.recompute(fn, table.unpack(args, 1, args.n))
   end
   return core.checkpoint(again, fn, ...)
 end

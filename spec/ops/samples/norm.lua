@@ -1,0 +1,20 @@
+return function(t)
+  local function running(size) return t(size):detach() end
+  return {
+    layer_norm = { { t(2, 3), { 3 }, t(3), t(3) }, { t(2, 2, 2), { 2, 2 } } },
+    rms_norm = { { t(2, 3), { 3 }, t(3) } },
+    group_norm = { { t(1, 4, 2), 2, t(4), t(4) } },
+    batch_norm = {
+      { t(3, 2), running(2), running(2), t(2), t(2), true },
+      { t(2, 2, 2), running(2), running(2), t(2), t(2) },
+    },
+    instance_norm = { { t(2, 2, 3), running(2), running(2), t(2), t(2) } },
+    _standardize = {
+      { t(2, 4), t(4), t(4), { 2, 1, 4, 1 }, "groups", 0.1 },
+      { t(2, 2, 2), t(2), false, { 2, 2, 1, 2 }, "pooled", 0.1 },
+      { t(2, 3), false, false, { 2, 1, 3, 1 }, "rms", 0.1 },
+    },
+    _moments = { { t(2, 4), { 2, 2, 1, 2 }, "groups" } },
+    _rescale = { { t(2, 3), t(3), t(3), t(3) } },
+  }
+end
