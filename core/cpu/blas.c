@@ -1,5 +1,7 @@
 #include "cpu/blas.h"
 
+#include "cpu/lapack.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,6 +13,8 @@ static struct {
   pthread_once_t once;
   bool usable;
   ty_blas blas;
+  ty_lapack lapack[2];      /* for float32 and float64 */
+  const char *lapack_fault; /* what keeps those from use, or NULL */
   char description[256];
 } opened = {.once = PTHREAD_ONCE_INIT};
 
@@ -37,7 +41,7 @@ static bool knows_processor(const char *config) {
 #endif
 }
 
-/* Returns what is wrong with the library, or NULL. */
+/* Returns what makes the library unsafe to call, or NULL. */
 static const char *adopt(void *library, const char *config) {
   enum { ON_PTHREADS = 1 };
   int (*get_parallel)(void) = dlsym(library, "openblas_get_parallel");
@@ -49,9 +53,30 @@ static const char *adopt(void *library, const char *config) {
   /* The serial build is wrong when two threads call it, and the OpenMP build starts a team from each of them. */
   if (get_parallel() != ON_PTHREADS) return "is not the pthread build";
   if (strstr(config, "USE64BITINT")) return "takes 64-bit integers";
-  if (!knows_processor(config)) return "has no kernels for this processor";
   set_threads(1);
   return NULL;
+}
+
+/* `kind` is the letter of the dtype. Clears *whole if the routine is missing. */
+static void *find_routine(void *library, char kind, const char *name, bool *whole) {
+  char symbol[16];
+  (void)snprintf(symbol, sizeof symbol, "%c%s_", kind, name);
+  void *routine = dlsym(library, symbol);
+  *whole &= routine != NULL;
+  return routine;
+}
+
+/* Returns what is wrong with the library's LAPACK, or NULL. */
+static const char *adopt_lapack(void *library) {
+  bool whole = true;
+  for (int i = 0; i < 2; i++) {
+#define FIND(name) .name = find_routine(library, "sd"[i], #name, &whole)
+    opened.lapack[i] = (ty_lapack){FIND(getrf), FIND(getrs), FIND(potrf),
+                                   FIND(trsm),  FIND(geqrf), FIND(orgqr),
+                                   FIND(syevd), FIND(gesdd), .callers = TY_MAX(opened.blas.callers, 1)};
+#undef FIND
+  }
+  return whole ? NULL : "was built without it";
 }
 
 static void open_once(void) {
@@ -59,6 +84,8 @@ static void open_once(void) {
   const char *(*get_config)(void) = library ? dlsym(library, "openblas_get_config") : NULL;
   const char *config = get_config ? get_config() : "libopenblas.so.0";
   const char *fault = get_config ? adopt(library, config) : "was not found";
+  opened.lapack_fault = fault ? fault : adopt_lapack(library);
+  if (!fault && !knows_processor(config)) fault = "has no kernels for this processor";
   opened.usable = !fault;
   if (fault)
     (void)snprintf(opened.description, sizeof opened.description, "built-in kernels (%s %s)", config, fault);
@@ -74,4 +101,12 @@ const ty_blas *ty_blas_open(void) {
 const char *ty_blas_describe(void) {
   pthread_once(&opened.once, open_once);
   return opened.description;
+}
+
+ty_status ty_lapack_open(const ty_lapack **out, ty_dtype dtype) {
+  pthread_once(&opened.once, open_once);
+  *out = &opened.lapack[dtype == TY_FLOAT64];
+  if (!opened.lapack_fault) return TY_OK;
+  return ty_fail(TY_ESTATE, "it needs LAPACK from the pthread build of OpenBLAS, but libopenblas.so.0 %s",
+                 opened.lapack_fault);
 }

@@ -15,6 +15,7 @@ typedef struct ty_backend {
   const struct ty_index_kernels *index;
 
   const struct ty_matmul_kernels *matmul;
+  const struct ty_linalg_kernels *linalg;
   const struct ty_conv_kernels *conv;
 } ty_backend;
 

@@ -12,6 +12,9 @@ extern const struct ty_random_kernels TY_ISA(ty_cpu_random);
 extern const struct ty_reduce_kernels TY_ISA(ty_cpu_reduce_kernels);
 extern const struct ty_index_kernels ty_cpu_index_kernels;
 
+/* linalg */
+extern const struct ty_linalg_kernels ty_cpu_linalg_kernels;
+
 /* matmul, conv */
 extern const struct ty_matmul_kernels TY_ISA(ty_cpu_matmul);
 extern const struct ty_conv_kernels TY_ISA(ty_cpu_conv);
@@ -26,6 +29,9 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
     /* reduce, index */
     .reduce = &TY_ISA(ty_cpu_reduce_kernels),
     .index = &ty_cpu_index_kernels,
+
+    /* linalg */
+    .linalg = &ty_cpu_linalg_kernels,
 
     /* matmul, conv */
     .matmul = &TY_ISA(ty_cpu_matmul),
