@@ -1,4 +1,4 @@
-/* Ops that follow the order of the elements along a dim: sorting, and running sums. */
+/* Ops that follow the order of the elements along a dim: sorting and scans. */
 #include "ops/copy.h"
 #include "ops/index.h"
 #include "ops/reduce.h"
@@ -37,30 +37,61 @@ static ty_status argtopk(ty_call *call) {
   return rank(call, axis, k, call->args[3].integer);
 }
 
-static const bool from_first = false, from_last = true;
-
-/* (self, dim, dtype) */
-static ty_status cumsum(ty_call *call) {
+/* Scans `self` as `dtype` along the op's `dim`. `job` comes with its kind, direction and factors. */
+static ty_status run_scan(ty_call *call, ty_dtype dtype, ty_scan job) {
   ty_tensor *self = call->args[SELF].tensor;
   int axis = 0;
   TY_TRY(ty_arg_axis(&axis, call, DIM, self->ndim));
-  ty_dtype dtype = ty_is_floating(self->dtype) ? self->dtype : TY_INT64;
-  if (call->args[2].tag == TY_V_DTYPE) dtype = call->args[2].dtype;
-  if (dtype == TY_BOOL) return ty_fail_arg(TY_EVALUE, call, 2, "expected a numeric dtype, got bool");
+  if (job.kind >= TY_SCAN_LOGSUMEXP && !ty_is_floating(dtype))
+    return ty_fail_arg(TY_EVALUE, call, SELF, "expected a floating-point dtype, got %s", ty_dtype_name(dtype));
   TY_AUTO ty_tensor *packed = NULL;
   ty_array input, output;
   TY_TRY(ty_packed(&packed, self, dtype));
   TY_TRY(ty_output(&output, call, 0, dtype, self->ndim, self->shape));
   if (self->numel == 0) return TY_OK;
   TY_TRY(ty_read(&input, packed));
-  ty_scan scan = {dtype, *(const bool *)call->data, ty_lines_along(self, axis), input.data, output.data};
-  return ty_backend_of(call)->reduce->cumsum(&scan);
+  job.dtype = dtype;
+  job.lines = ty_lines_along(self, axis);
+  job.input = input.data;
+  job.output = output.data;
+  return ty_backend_of(call)->reduce->scan(&job);
+}
+
+/* (self, dim, dtype), registered with the start of its job */
+static ty_status accumulate(ty_call *call) {
+  ty_dtype own = call->args[SELF].tensor->dtype, dtype = ty_is_floating(own) ? own : TY_INT64;
+  if (call->args[2].tag == TY_V_DTYPE) dtype = call->args[2].dtype;
+  if (dtype == TY_BOOL) return ty_fail_arg(TY_EVALUE, call, 2, "expected a numeric dtype, got bool");
+  return run_scan(call, dtype, *(const ty_scan *)call->data);
+}
+
+/* (self, dim), likewise */
+static ty_status scan_keeping_dtype(ty_call *call) {
+  return run_scan(call, call->args[SELF].tensor->dtype, *(const ty_scan *)call->data);
+}
+
+/* (self, dim, factors, reverse) */
+static ty_status recurrence(ty_call *call) {
+  ty_tensor *self = call->args[SELF].tensor, *factors = call->args[2].tensor;
+  if (!ty_same_shape(self, factors))
+    return ty_fail_arg(TY_ESHAPE, call, 2, "expected the shape %s, got %s", TY_SHAPE(self), TY_SHAPE(factors));
+  TY_AUTO ty_tensor *packed = NULL;
+  ty_array links;
+  TY_TRY(ty_packed(&packed, factors, self->dtype));
+  TY_TRY(ty_read(&links, packed));
+  ty_scan job = {.kind = TY_SCAN_AFFINE, .reverse = call->args[3].integer, .factors = links.data};
+  return run_scan(call, self->dtype, job);
 }
 
 const ty_native ty_native_order[] = {
     {"argsort", argsort},
     {"_argtopk", argtopk},
-    {"cumsum", cumsum, &from_first},
-    {"_reverse_cumsum", cumsum, &from_last},
+    {"cumsum", accumulate, &(const ty_scan){.kind = TY_SCAN_SUM}},
+    {"_reverse_cumsum", accumulate, &(const ty_scan){.kind = TY_SCAN_SUM, .reverse = true}},
+    {"cumprod", accumulate, &(const ty_scan){.kind = TY_SCAN_PRODUCT}},
+    {"_running_max", scan_keeping_dtype, &(const ty_scan){.kind = TY_SCAN_MAX}},
+    {"_running_min", scan_keeping_dtype, &(const ty_scan){.kind = TY_SCAN_MIN}},
+    {"logcumsumexp", scan_keeping_dtype, &(const ty_scan){.kind = TY_SCAN_LOGSUMEXP}},
+    {"_recurrence", recurrence},
     {0},
 };

@@ -1,4 +1,4 @@
-/* The device kernels that combine the elements along some axes: reductions, running sums, softmax and the class loss.
+/* The device kernels that combine the elements along some axes: reductions, scans, softmax and the class loss.
  */
 #ifndef TY_OPS_REDUCE_H
 #define TY_OPS_REDUCE_H
@@ -43,13 +43,28 @@ static inline ty_lines ty_lines_along(const ty_tensor *tensor, int axis) {
   return lines;
 }
 
-/* The running sum of each line. */
+/* How output i of a line follows from y, the output before it, and x, input i. The first output is the first input.
+   Integers wrap. In MAX and MIN a NaN beats every number. The last two are of floats only. */
+typedef enum {
+  TY_SCAN_SUM,       /* y + x */
+  TY_SCAN_PRODUCT,   /* y * x */
+  TY_SCAN_MAX,       /* the greater */
+  TY_SCAN_MIN,       /* the lesser */
+  TY_SCAN_LOGSUMEXP, /* log(exp(y) + exp(x)), which is x if both are the same infinity */
+  TY_SCAN_AFFINE,    /* y * factor + x */
+} ty_scan_kind;
+
+/* A running sum, or the like, along each line. Floats run in double precision, and are rounded as they are stored. */
 typedef struct {
   ty_dtype dtype;
   bool reverse; /* from the last element to the first */
   ty_lines lines;
   const void *input;
   void *output;
+  ty_scan_kind kind;
+  /* For TY_SCAN_AFFINE, laid out like the input. Factor i links elements i - 1 and i, in either direction, so the
+     first of a line is never used. */
+  const void *factors;
 } ty_scan;
 
 /* Normalises each line of float32 or float64. */
@@ -77,7 +92,7 @@ typedef struct {
 
 typedef struct ty_reduce_kernels {
   ty_status (*reduce)(const ty_reduction *reduction);
-  ty_status (*cumsum)(const ty_scan *scan);
+  ty_status (*scan)(const ty_scan *scan);
   ty_status (*softmax)(const ty_softmax *softmax);
   /* Both fail on a label that is no class. */
   ty_status (*nll_loss)(const ty_class_loss *loss);

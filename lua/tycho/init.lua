@@ -29,6 +29,7 @@ local tycho = {
   is_tensor = core.is_tensor,
   is_floating_point = core.members.is_floating_point,
   numel = core.members.numel,
+  detach_ = core.members.detach_,
 
   no_grad = modes.no_grad,
   enable_grad = modes.enable_grad,
@@ -82,12 +83,18 @@ function tycho.result_type(...) return core.result_dtype(read_operands(...)) end
 
 return namespace("tycho", tycho, {
   autograd = "tycho.autograd",
+  block_diag = function() return require("tycho.tensor.several").block_diag end,
+  broadcast_shapes = function() return require("tycho.tensor.several").broadcast_shapes end,
+  broadcast_tensors = function() return require("tycho.tensor.several").broadcast_tensors end,
   cuda = "tycho.cuda",
   datasets = "tycho.datasets",
+  finfo = function() return require("tycho.tensor.limits").finfo end,
   func = "tycho.func",
+  iinfo = function() return require("tycho.tensor.limits").iinfo end,
   io = "tycho.io",
   library = "tycho.library",
   load = "tycho.io.load",
+  meshgrid = function() return require("tycho.tensor.several").meshgrid end,
   nn = "tycho.nn",
   ops = "tycho.library.namespaces",
   optim = "tycho.optim",

@@ -41,7 +41,7 @@ static ty_status reduce(const ty_reduction *reduction) {
 
 const ty_reduce_kernels TY_ISA(ty_cpu_reduce_kernels) = {
     .reduce = reduce,
-    .cumsum = ty_cpu_cumsum,
+    .scan = ty_cpu_scan,
     .softmax = TY_ISA(ty_cpu_softmax),
     .nll_loss = ty_cpu_nll_loss,
     .nll_loss_backward = ty_cpu_nll_loss_backward,

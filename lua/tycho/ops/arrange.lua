@@ -1,5 +1,6 @@
 -- Copies whose elements are reordered, repeated or cut to a triangle.
 local builtin = require "tycho.ops.builtin"
+local core = require "tycho.core"
 local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
@@ -42,6 +43,20 @@ op "roll(Tensor self, int[1] shifts, Dim[1] dims=[]) -> Tensor" {
   end,
 }
 
+---`x` expanded by a new dim of size `count` in front of `dim`. It comes as three dims, so that the new one fits however
+---many `x` has.
+---@param x tycho.Tensor
+---@param dim integer
+---@param count integer
+---@return tycho.Tensor
+local function spread(x, dim, count)
+  local before, after = 1, 1
+  for d, size in ipairs(x.shape) do
+    if d < dim then before = before * size else after = after * size end
+  end
+  return x:reshape(before, 1, after):expand(before, count, after)
+end
+
 ---Lays copies of `self` side by side, as many along each of the last dims as `counts` says.
 ---@param self tycho.Tensor
 ---@param counts integer[]
@@ -55,13 +70,9 @@ local function tiled(self, counts)
       errors.raise("argument 2: expected counts of 0 or more that give a size in range, got %s", shapes.text(counts))
     end
     if count ~= 1 then
-      -- As three dims, so that the extra one fits however many the tensor has.
-      local shape, before, after = shapes.copy(result.shape), 1, 1
-      for d = 1, #shape do
-        if d < dim then before = before * shape[d] else after = after * shape[d] end
-      end
+      local shape = shapes.copy(result.shape)
       shape[dim] = size * count
-      result = result:reshape(before, 1, after):expand(before, count, after):contiguous():view(shape)
+      result = spread(result, dim, count):contiguous():view(shape)
     end
   end
   return (result == self or result:numel() == 0) and result:clone() or result
@@ -78,6 +89,62 @@ op "repeat(Tensor self, int[] repeats) -> Tensor" {
     return tiled(self, repeats)
   end,
   expose = "method",
+}
+
+---@param output_size integer?
+---@param total integer
+local function check_output_size(output_size, total)
+  if output_size and output_size ~= total then
+    errors.raise("'output_size': expected %d, the sum of the repeats, got %d", total, output_size)
+  end
+end
+
+---Each position of `repeats`, as often as it says there.
+---@param repeats tycho.Tensor
+---@param output_size integer?
+---@return tycho.Tensor
+local function repeated_positions(repeats, output_size)
+  if repeats.ndim ~= 1 or repeats:is_floating_point() or repeats.dtype == core.dtypes.bool then
+    errors.raise("'repeats': expected a vector of integers, got %s of shape %s", repeats.dtype, repeats.shape)
+  end
+  local ends = repeats:cumsum(1)
+  if (repeats:lt(0) | ends:lt(0)):any():item() then
+    errors.raise("'repeats': expected counts of 0 or more that give a size in range")
+  end
+  local total = #ends > 0 and ends[-1]:item() or 0
+  check_output_size(output_size, total)
+  -- The position goes up by one wherever a run starts.
+  local starts = ends:new_zeros { total + 1 }:index_add(1, ends - repeats + 1, ends:new_ones {}:expand(#ends))
+  return starts:narrow(1, 1, total):cumsum(1)
+end
+
+op "repeat_interleave(Tensor self, Tensor repeats, Dim? dim=None, *, int? output_size=None) -> Tensor" {
+  composite = function(self, repeats, dim, output_size)
+    if not dim then self, dim = self:reshape(-1), 1 end
+    local size = shapes.size(self, dim, "3 'dim'")
+    if repeats.ndim > 1 or repeats:numel() ~= 1 and repeats:numel() ~= size then
+      errors.raise("argument 2 'repeats': expected one count, or a vector of %d, got shape %s", size, repeats.shape)
+    end
+    return self:index_select(dim, repeated_positions(repeats:expand(size), output_size))
+  end,
+}
+
+op "repeat_interleave.int(Tensor self, int repeats, Dim? dim=None, *, int? output_size=None) -> Tensor" {
+  composite = function(self, repeats, dim, output_size)
+    if not dim then self, dim = self:reshape(-1), 1 end
+    local size, shape = shapes.size(self, dim, "3 'dim'"), shapes.copy(self.shape)
+    if repeats < 0 or size > 0 and repeats > math.maxinteger // size then
+      errors.raise("argument 2 'repeats': expected a count of 0 or more that gives a size in range, got %d", repeats)
+    end
+    check_output_size(output_size, size * repeats)
+    dim = shapes.dim(dim, #shape)
+    shape[dim] = size * repeats
+    return ops._row_major_copy(spread(self, dim + 1, repeats)):view(shape)
+  end,
+}
+
+op "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor" {
+  composite = function(repeats, output_size) return repeated_positions(repeats, output_size):to(repeats.dtype) end,
 }
 
 for name, compare in pairs { tril = "le", triu = "ge" } do

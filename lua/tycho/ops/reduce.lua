@@ -1,21 +1,7 @@
 -- Reductions.
 local builtin = require "tycho.ops.builtin"
-local shapes = require "tycho.ops.shapes"
-local op, ops = builtin.op, builtin.ops
-
----Gives a reduced tensor back the dims that it lost, with size 1, so that it broadcasts against the input.
----@param reduced tycho.Tensor
----@param shape integer[] of the input
----@param dims integer[]?
----@return tycho.Tensor
-local function with_dims(reduced, shape, dims)
-  local ndim = dims and reduced.ndim or 0
-  if not dims or ndim == 0 or ndim == #shape then return reduced end
-  if #dims == 1 then return reduced:unsqueeze(dims[1]) end
-  local kept = shapes.copy(shape)
-  for _, dim in ipairs(dims) do kept[shapes.dim(dim, #shape)] = 1 end
-  return reduced:reshape(kept)
-end
+local reduced = require "tycho.ops.reduced"
+local op, ops, with_dims = builtin.op, builtin.ops, reduced.with_dims
 
 op "sum(Tensor self, Dim[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor" {
   backward = {
@@ -85,3 +71,26 @@ end
 
 op "all(Tensor self, Dim[1]? dim=None, bool keepdim=False) -> Tensor" { backward = false }
 op "any(Tensor self, Dim[1]? dim=None, bool keepdim=False) -> Tensor" { backward = false }
+
+op "aminmax(Tensor self, *, Dim? dim=None, bool keepdim=False) -> (Tensor min, Tensor max)" {
+  composite = function(self, dim, keepdim) return self:amin(dim, keepdim), self:amax(dim, keepdim) end,
+}
+
+op "count_nonzero(Tensor self, Dim[1]? dim=None) -> Tensor" {
+  composite = function(self, dim) return self:ne(0):sum(dim) end,
+}
+
+op "nansum(Tensor self, Dim[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor" {
+  composite = function(self, dim, keepdim, dtype)
+    return (self:is_floating_point() and self:masked_fill(self:isnan(), 0) or self):sum(dim, keepdim, { dtype = dtype })
+  end,
+}
+
+op "nanmean(Tensor self, Dim[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor" {
+  composite = function(self, dim, keepdim, dtype)
+    reduced.check_floating(self, "1 'self'")
+    local values = self:to(dtype or self.dtype)
+    reduced.check_floating(values, "4 'dtype'")
+    return (reduced.widened(values):nansum(dim, keepdim) / self:eq(self):sum(dim, keepdim)):to(values.dtype)
+  end,
+}

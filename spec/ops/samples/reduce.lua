@@ -3,6 +3,10 @@ return function(t)
     logsumexp = { { t(2, 3), 2 }, { t(2, 3, 2), { 1, -1 }, true } },
     all = { { t(2, 3) }, { t(2, 3), 1 } },
     any = { { t(2, 3) }, { t(2, 3), 1 } },
+    aminmax = { { t(2, 3), dim = 2 } },
+    count_nonzero = { { t(2, 3), 1 } },
+    nansum = { { t(2, 3), 1 } },
+    nanmean = { { t(2, 3), 1 } },
   }
   for _, name in ipairs { "sum", "mean", "amax", "amin" } do
     samples[name] = { { t(2, 3) }, { t(2, 3), -1 }, { t(2, 3, 2), { 3, 1 } }, { t(2, 3), 1, true }, { t(), 1 } }

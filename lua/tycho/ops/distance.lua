@@ -1,0 +1,210 @@
+-- Norms of vectors, and the distances and angles that follow from them.
+local builtin = require "tycho.ops.builtin"
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local reduced = require "tycho.ops.reduced"
+local shapes = require "tycho.ops.shapes"
+local op, ops, widened = builtin.op, builtin.ops, reduced.widened
+
+local INF = math.huge
+
+---The p-norm by its definition. Its derivatives are right only where `p` is 1 or infinite.
+---@param x tycho.Tensor
+---@param p number
+---@param dim (integer|integer[])?
+---@param keepdim boolean?
+---@return tycho.Tensor
+local function p_norm(x, p, dim, keepdim)
+  if p == 2 then return (x * x):sum(dim, keepdim):sqrt() end
+  if p == 0 then return x:ne(0):sum(dim, keepdim):to(x.dtype) end
+  if p == 1 then return x:abs():sum(dim, keepdim) end
+  if math.abs(p) == INF then return ops[p > 0 and "amax" or "amin"](x:abs(), dim, keepdim) end
+  return (x:abs() ^ p):sum(dim, keepdim) ^ (1 / p)
+end
+
+---The gradient of `x` through its p-norm, taken as zero for an element or a norm that is zero. Where `p` is infinite,
+---each of the elements that tie gets all of it.
+---@param grad tycho.Tensor
+---@param x tycho.Tensor
+---@param p number
+---@param norm tycho.Tensor broadcasts against `x`, as `grad` does
+---@return tycho.Tensor
+local function through_norm(grad, x, p, norm)
+  if p == 0 then return ops.zeros_like(x) end
+  if p == 1 then return x:sign() * grad end
+  if p == INF then return ops.where(x:abs():eq(norm), x:sign() * grad, 0) end
+  local vanishes = norm:eq(0)
+  if p == 2 then return x * (grad / norm:masked_fill(vanishes, INF)) end
+  local flat = x:eq(0) | vanishes
+  local ratio = (x:abs() / norm:masked_fill(vanishes, 1)):masked_fill(p > 2 and vanishes or flat, 1)
+  return (x:sign() * ratio ^ (p - 1)):masked_fill(flat, 0) * grad
+end
+
+op "_p_norm(Tensor self, float p, Dim[1]? dim, bool keepdim) -> Tensor" {
+  forward = p_norm,
+  backward = {
+    self = function(grad, self, p, dim, result)
+      local shape = self.shape
+      return through_norm(reduced.with_dims(grad, shape, dim), self, p, reduced.with_dims(result, shape, dim))
+    end,
+  },
+}
+
+---@param self tycho.Tensor
+---@param p number
+---@param dim integer[]?
+---@param keepdim boolean
+---@param dtype tycho.dtype?
+---@return tycho.Tensor
+local function vector_norm(self, p, dim, keepdim, dtype)
+  reduced.check_floating(self, "1 'self'")
+  if dtype and core.result_dtype(self.dtype, dtype) ~= dtype then
+    errors.raise("'dtype': expected one that holds every %s, got %s", self.dtype, dtype)
+  end
+  local count = reduced.count(self, dim, "3 'dim'")
+  if count == 0 and (p < 0 or p == INF) then
+    errors.raise("argument 1 'self': expected elements along each reduced dim for a norm of order %g, got shape %s", p,
+      self.shape)
+  end
+  dtype = dtype or self.dtype
+  if count == 1 and p ~= 0 then p = 1 end -- which cannot overflow
+  local norm = math.abs(p) == INF and p_norm or ops._p_norm
+  return norm(widened(self:to(dtype)), p, dim, keepdim):to(dtype)
+end
+
+local REDUCED = "Dim[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor"
+
+op("linalg_vector_norm(Tensor x, float ord=2, " .. REDUCED) { composite = vector_norm, expose = "" }
+
+op("norm(Tensor self, float? p=None, " .. REDUCED) {
+  composite = function(self, p, ...) return vector_norm(self, p or 2, ...) end,
+}
+
+op("norm.named(Tensor self, str p, " .. REDUCED) {
+  composite = function(self, p, dim, keepdim, dtype)
+    if p ~= "fro" and p ~= "nuc" then errors.raise([[argument 2 'p': expected a number, "fro" or "nuc", got "%s"]], p) end
+    local count = dim and #dim or p == "nuc" and self.ndim or 0
+    if count > 2 or p == "nuc" and count < 2 then
+      errors.raise([[argument 3 'dim': expected the 2 dims of a matrix for "%s", got %d]], p, count)
+    end
+    if p == "fro" then return vector_norm(self, 2, dim, keepdim, dtype) end
+    return ops.linalg_matrix_norm(self, p, dim, keepdim, { dtype = dtype })
+  end,
+}
+
+op "normalize(Tensor input, float p=2.0, Dim[1]? dim=2, float eps=1e-12) -> Tensor" {
+  composite = function(input, p, dim, eps)
+    reduced.check_floating(input, "1 'input'")
+    local wide = widened(input)
+    return (wide / vector_norm(wide, p, dim, true):clamp(eps)):to(input.dtype)
+  end,
+  expose = "functional",
+}
+
+---@param x1 tycho.Tensor
+---@param x2 tycho.Tensor
+---@return integer[]
+local function common_shape(x1, x2)
+  return shapes.broadcast(x1.shape, x2.shape)
+    or errors.raise("argument 2 'x2': expected a shape that broadcasts with %s, got %s", x1.shape, x2.shape)
+end
+
+op "cosine_similarity(Tensor x1, Tensor x2, Dim dim=2, float eps=1e-08) -> Tensor" {
+  composite = function(x1, x2, dim, eps)
+    local shape, dtype = common_shape(x1, x2), core.result_dtype(x1, x2)
+    if not dtype.is_floating_point then reduced.check_floating(x1, "1 'x1'") end
+    if eps < 0 then errors.raise("argument 4 'eps': expected 0 or more, got %g", eps) end
+    dim = shapes.dim(dim, #shape, "3 'dim'")
+    local function direction(x)
+      local own = shapes.broadcast(x.shape, shapes.along(shape[dim], dim, #shape))
+      return ops.normalize(widened(x:to(dtype)):expand(own), 2, dim, eps)
+    end
+    return (direction(x1) * direction(x2)):sum(dim):to(dtype)
+  end,
+  expose = "function functional",
+}
+
+op "pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-06, bool keepdim=False) -> Tensor" {
+  composite = function(x1, x2, p, eps, keepdim)
+    common_shape(x1, x2)
+    return vector_norm(x1 - x2 + eps, p, { -1 }, keepdim)
+  end,
+  expose = "function functional",
+}
+
+local BLOCK = 1 << 16 -- differences that are held at a time, unless one row has more
+
+---Joins what `fn` makes of the differences from each block of rows of `x1` to all rows of `x2`.
+---@param x1 tycho.Tensor
+---@param x2 tycho.Tensor with the same batch dims
+---@param fn fun(differences: tycho.Tensor, first: integer, rows: integer): tycho.Tensor
+---@return tycho.Tensor
+local function by_blocks(x1, x2, fn)
+  local count, others, parts = x1:size(-2), x2:unsqueeze(-3), {}
+  local height = math.max((x1.device == "cpu" and BLOCK or BLOCK << 8) // math.max(x2:numel(), 1), 1)
+  for first = 1, math.max(count, 1), height do
+    local rows = math.min(height, count - first + 1)
+    parts[#parts + 1] = fn(x1:narrow(-2, first, rows):unsqueeze(-2) - others, first, rows)
+  end
+  return ops.cat(parts, -2)
+end
+
+---The gradient of `x1` in its distances to `x2`.
+local function through_distances(grad, x1, x2, p, by_product, distances)
+  if by_product then
+    local pulls = grad / distances:masked_fill(distances:eq(0), INF)
+    return x1 * pulls:sum(-1, true) - pulls:matmul(x2)
+  end
+  return by_blocks(x1, x2, function(differences, first, rows)
+    local function block(matrix) return matrix:narrow(-2, first, rows):unsqueeze(-1) end
+    return through_norm(block(grad), differences, p, block(distances)):sum(-2)
+  end)
+end
+
+-- `by_product` finds Euclidean distances from a matrix product, which is faster and less accurate.
+op "_cdist(Tensor x1, Tensor x2, float p, bool by_product) -> Tensor" {
+  forward = function(x1, x2, p, by_product)
+    if not by_product then
+      if x1:size(-1) == 0 then p = 1 end -- nothing has a sum, but no maximum
+      return by_blocks(x1, x2, function(differences) return p_norm(differences, p, -1) end)
+    end
+    local squares = (x1 * -2):matmul(x2.mT)
+    return squares:add_((x1 * x1):sum(-1, true)):add_((x2 * x2):sum(-1, true).mT):clamp_(0):sqrt_()
+  end,
+  backward = {
+    x1 = function(grad, x1, x2, p, by_product, result) return through_distances(grad, x1, x2, p, by_product, result) end,
+    x2 = function(grad, x1, x2, p, by_product, result)
+      return through_distances(grad.mT, x2, x1, p, by_product, result.mT)
+    end,
+  },
+}
+
+-- For each `compute_mode`, the most rows at which the differences themselves are taken.
+local MOST_DIRECT_ROWS = {
+  use_mm_for_euclid_dist_if_necessary = 25,
+  use_mm_for_euclid_dist = -1,
+  donot_use_mm_for_euclid_dist = INF,
+}
+
+op 'cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode="use_mm_for_euclid_dist_if_necessary") -> Tensor' {
+  composite = function(x1, x2, p, compute_mode)
+    reduced.check_floating(x1, "1 'x1'")
+    if x2.dtype ~= x1.dtype then errors.raise("argument 2 'x2': expected dtype %s, got %s", x1.dtype, x2.dtype) end
+    if p < 0 or p ~= p then errors.raise("argument 3 'p': expected 0 or more, got %g", p) end
+    local most = MOST_DIRECT_ROWS[compute_mode]
+    if not most then
+      errors.raise([[argument 4 'compute_mode': expected "use_mm_for_euclid_dist_if_necessary", ]]
+        .. [["use_mm_for_euclid_dist" or "donot_use_mm_for_euclid_dist", got "%s"]], compute_mode)
+    end
+    local function batch_of(x) return table.move(x.shape, 1, x.ndim - 2, 1, {}) end
+    local batch = x1.ndim >= 2 and x2.ndim >= 2 and shapes.broadcast(batch_of(x1), batch_of(x2))
+    if not batch or x1:size(-1) ~= x2:size(-1) then
+      errors.raise("expected matrices with as many columns, in batches that broadcast, got the shapes %s and %s",
+        x1.shape, x2.shape)
+    end
+    local function batched(x)
+      return widened(x):expand(table.move({ x:size(-2), x:size(-1) }, 1, 2, #batch + 1, shapes.copy(batch)))
+    end
+    return ops._cdist(batched(x1), batched(x2), p, p == 2 and math.max(x1:size(-2), x2:size(-2)) > most):to(x1.dtype)
+  end,
+}
