@@ -11,6 +11,7 @@ typedef struct ty_backend {
   const struct ty_elementwise_kernels *elementwise;
   const struct ty_random_kernels *random;
 
+  const struct ty_norm_kernels *norm;
   const struct ty_reduce_kernels *reduce;
   const struct ty_index_kernels *index;
 

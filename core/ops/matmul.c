@@ -123,7 +123,7 @@ static ty_status product(ty_call *call) {
   ty_dtype dtype = o.a->dtype;
   ty_product p;
   p.dtype = ty_dense_dtype(dtype);
-  TY_TRY(ty_check_operands(call, 0, f->addend < 0 ? 1 : 2));
+  TY_TRY(ty_check_operands(call, o.addend ? 0 : f->a, TY_MAX(f->b, f->addend)));
   TY_TRY(measure(&p, &o, call, f));
   set_factors(&p, &o, call, f);
   ty_array out;
@@ -157,6 +157,7 @@ const ty_native ty_native_matmul[] = {
     {"matmul", product, &(const form){0, 1, -1}},
     {"addmm", product, &(const form){1, 2, 0, 2, 2, .scaled = true}},
     {"baddbmm", product, &(const form){1, 2, 0, 3, 3, .scaled = true}},
+    {"_scaled_matmul", product, &(const form){1, 2, 0, .scaled = true}},
     {"linear", product, &(const form){0, 1, 2, .linear = true}},
     {0},
 };

@@ -15,6 +15,9 @@ extern const struct ty_index_kernels ty_cpu_index_kernels;
 /* linalg */
 extern const struct ty_linalg_kernels ty_cpu_linalg_kernels;
 
+/* norm */
+extern const struct ty_norm_kernels TY_ISA(ty_cpu_norm);
+
 /* matmul, conv */
 extern const struct ty_matmul_kernels TY_ISA(ty_cpu_matmul);
 extern const struct ty_conv_kernels TY_ISA(ty_cpu_conv);
@@ -32,6 +35,9 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
 
     /* linalg */
     .linalg = &ty_cpu_linalg_kernels,
+
+    /* norm */
+    .norm = &TY_ISA(ty_cpu_norm),
 
     /* matmul, conv */
     .matmul = &TY_ISA(ty_cpu_matmul),

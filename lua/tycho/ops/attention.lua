@@ -5,12 +5,14 @@ local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 local dtypes = require("tycho.core").dtypes
 
--- alpha * matmul(first, second) + beta * addend: a baddbmm whose batches broadcast.
+-- beta * addend + alpha * matmul(first, second), for matrices: a baddbmm whose batches broadcast.
 op "_scaled_matmul(Tensor? addend, Tensor first, Tensor second, float beta, float alpha) -> Tensor" {
-  composite = function(addend, first, second, beta, alpha)
-    local product = first:matmul(second) * alpha
-    return addend and product + addend * beta or product
-  end,
+  backward = {
+    addend = function(grad, beta) return beta == 1 and grad or grad * beta end,
+    first = function(grad, second, alpha) return ops._scaled_matmul(nil, grad, second.mT, 0, alpha) end,
+    -- Transposed, as the keys come, so that their gradient is contiguous.
+    second = function(grad, first, alpha) return ops._scaled_matmul(nil, grad.mT, first, 0, alpha).mT end,
+  },
 }
 
 ---@param query tycho.Tensor

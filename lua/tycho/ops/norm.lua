@@ -53,6 +53,17 @@ local function check_operand(argument, tensor, shape, input)
   end
 end
 
+---@param input tycho.Tensor
+---@param weight tycho.Tensor?
+---@param bias tycho.Tensor?
+---@param layout integer[]
+---@param kind string
+---@param eps number
+---@return tycho.Tensor
+local function standardize(input, weight, bias, layout, kind, eps)
+  return ops._standardize({ input, weight or false, bias or false }, layout, kind, eps)
+end
+
 -- Over the last dims.
 
 ---@param input tycho.Tensor
@@ -75,14 +86,14 @@ norm("layer_norm(Tensor input, int[1] normalized_shape, Tensor? weight=None, Ten
     local layout = rows_of(input, normalized_shape)
     check_operand("3 'weight'", weight, normalized_shape, input)
     check_operand("4 'bias'", bias, normalized_shape, input)
-    return ops._standardize(input, weight, bias, layout, "groups", eps)
+    return standardize(input, weight, bias, layout, "groups", eps)
   end)
 
 norm("rms_norm(Tensor input, int[1] normalized_shape, Tensor? weight=None, float? eps=None)",
   function(input, normalized_shape, weight, eps)
     local layout = rows_of(input, normalized_shape)
     check_operand("3 'weight'", weight, normalized_shape)
-    return ops._standardize(input, weight, nil, layout, "rms", eps or input.dtype == dtypes.float64 and 2 ^ -52 or 2 ^ -23)
+    return standardize(input, weight, nil, layout, "rms", eps or input.dtype == dtypes.float64 and 2 ^ -52 or 2 ^ -23)
   end)
 
 -- By channel.
@@ -102,7 +113,7 @@ norm("group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias
     end
     check_operand("3 'weight'", weight, { channels }, input)
     check_operand("4 'bias'", bias, { channels }, input)
-    return ops._standardize(input, weight, bias, { batch, num_groups, channels // num_groups, inner }, "groups", eps)
+    return standardize(input, weight, bias, { batch, num_groups, channels // num_groups, inner }, "groups", eps)
   end)
 
 ---Checks what batch_norm and instance_norm share.
@@ -176,7 +187,7 @@ norm("batch_norm(Tensor input, Tensor(a!)? running_mean, Tensor(b!)? running_var
     end
     local gathered = inner < SHORT_RUN
     if gathered then input, layout = input:transpose(1, 2):contiguous(), { 1, channels, 1, batch * inner } end
-    local output = ops._standardize(input, weight, bias, layout, "pooled", eps)
+    local output = standardize(input, weight, bias, layout, "pooled", eps)
     track(running_mean, running_var, momentum, input, layout, "pooled")
     return gathered and output:transpose(1, 2):contiguous() or output
   end)
@@ -189,7 +200,7 @@ norm("instance_norm(Tensor input, Tensor(a!)? running_mean=None, Tensor(b!)? run
     if layout[4] == 1 then
       errors.raise("argument 1 'input': expected more than 1 value in a channel of a sample, got shape %s", input.shape)
     end
-    local output = ops._standardize(input, weight, bias, layout, "groups", eps)
+    local output = standardize(input, weight, bias, layout, "groups", eps)
     track(running_mean, running_var, momentum, input, layout, "groups")
     return output
   end)
