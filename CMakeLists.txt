@@ -20,13 +20,16 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(JANSSON_INCDIR jansson.h REQUIRED)
 find_library(JANSSON_LIBRARY jansson HINTS ${JANSSON_LIBDIR} REQUIRED)
+find_path(STB_INCDIR stb/stb_image.h REQUIRED) # compiled in
 find_path(LUA_INCDIR lua.h PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
 find_program(LUA NAMES lua5.4 lua54 lua-5.4 lua REQUIRED)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c core/*/*.c)
 add_library(engine STATIC ${engine_sources})
-target_include_directories(engine SYSTEM PUBLIC ${JANSSON_INCDIR})
+target_include_directories(engine SYSTEM PUBLIC ${JANSSON_INCDIR} PRIVATE ${STB_INCDIR})
 target_link_libraries(engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB ${JANSSON_LIBRARY})
+# stb's arithmetic may overflow on a damaged image, which then decodes to noise.
+set_source_files_properties(core/io/image.c PROPERTIES COMPILE_OPTIONS "-fwrapv;-fno-sanitize=shift")
 
 # The kernels of core/cpu/vector are compiled once for each instruction set; core/cpu/isa.c picks one at load.
 file(GLOB vector_sources CONFIGURE_DEPENDS core/cpu/vector/*.c)

@@ -17,6 +17,7 @@ dependencies = { "lua >= 5.4, < 5.5" }
 -- OpenBLAS is optional: it is opened at run time, and `tycho info` says whether it was found.
 external_dependencies = {
   JANSSON = { header = "jansson.h", library = "jansson" },
+  STB = { header = "stb/stb_image.h" },
   ZLIB = { header = "zlib.h", library = "z" },
 }
 
@@ -27,6 +28,7 @@ build = {
     LUA_INCDIR = "$(LUA_INCDIR)",
     JANSSON_INCDIR = "$(JANSSON_INCDIR)",
     JANSSON_LIBDIR = "$(JANSSON_LIBDIR)",
+    STB_INCDIR = "$(STB_INCDIR)",
     ZLIB_ROOT = "$(ZLIB_DIR)",
     LUADIR = "$(LUADIR)",
     LIBDIR = "$(LIBDIR)",

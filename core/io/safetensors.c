@@ -1,13 +1,7 @@
 #include "io/safetensors.h"
 
-#include "io/file.h"
-#include "ops/copy.h"
-#include "tensor/geometry.h"
-
 #include <jansson.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #define METADATA "__metadata__"
 #define VERSION_KEY "tycho.version"
@@ -22,7 +16,6 @@ static const char *const dtype_codes[TY_DTYPES] = {
     [TY_INT64] = "I64", [TY_FLOAT16] = "F16", [TY_BFLOAT16] = "BF16", [TY_FLOAT32] = "F32", [TY_FLOAT64] = "F64",
 };
 
-#define out_of_memory() ty_fail(TY_ENOMEM, "out of memory")
 #define fail_in_tensor(status, name) ty_fail(status, "tensor '%.200s': %s", name, ty_last_error())
 
 static ty_status check_header_length(uint64_t length) {
@@ -32,26 +25,12 @@ static ty_status check_header_length(uint64_t length) {
 
 /* Saving. */
 
-typedef ty_status tensor_step(void *context, ty_named_tensor named);
-
-/* The order in the file: the widest elements first, so that each tensor is aligned with no gap before it. */
-static ty_status in_file_order(const ty_archive *archive, tensor_step *step, void *context) {
-  for (int width = LENGTH_BYTES; width > 0; width /= 2)
-    for (size_t i = 0; i < archive->count; i++) {
-      ty_named_tensor named = archive->tensors[i];
-      ty_status status = ty_dtype_size(named.tensor->dtype) == width ? step(context, named) : TY_OK;
-      if (status != TY_OK) return status == TY_EIO ? status : fail_in_tensor(status, named.name);
-    }
-  return TY_OK;
-}
-
 typedef struct {
   json_t *header;
   json_int_t end; /* of the data so far */
 } layout;
 
-static ty_status describe_tensor(void *context, ty_named_tensor named) {
-  layout *file = context;
+static ty_status describe_tensor(layout *file, ty_named_tensor named) {
   const ty_tensor *tensor = named.tensor;
   json_int_t begin = file->end, bytes;
   if (__builtin_mul_overflow(tensor->numel, ty_dtype_size(tensor->dtype), &bytes) ||
@@ -63,78 +42,53 @@ static ty_status describe_tensor(void *context, ty_named_tensor named) {
   json_t *entry =
       json_pack("{ss so s[II]}", "dtype", dtype_codes[tensor->dtype], "shape", shape, "data_offsets", begin, file->end);
   failed |= json_object_set_new(file->header, named.name, entry);
-  return failed ? out_of_memory() : TY_OK;
+  return failed ? ty_out_of_memory() : TY_OK;
 }
 
-/* The caller frees *out. */
-static ty_status make_header(char **out, const ty_archive *archive) {
-  layout file = {archive->tree ? json_pack("{s{ss ss%}}", METADATA, VERSION_KEY, VERSION, TREE_KEY, archive->tree,
-                                           archive->tree_length)
-                               : json_object()};
-  ty_status status = file.header ? in_file_order(archive, describe_tensor, &file) : out_of_memory();
-  *out = status == TY_OK ? json_dumps(file.header, JSON_COMPACT) : NULL;
-  json_decref(file.header);
-  return status == TY_OK && !*out ? out_of_memory() : status;
-}
-
-static ty_status write_tensor(void *stream, ty_named_tensor named) {
-  TY_AUTO ty_tensor *packed = NULL;
-  ty_array array;
-  TY_TRY(ty_packed(&packed, named.tensor, named.tensor->dtype));
-  TY_TRY(ty_read(&array, packed));
-  return ty_file_write(stream, array.data, (size_t)array.numel * (size_t)ty_dtype_size(array.dtype));
-}
-
-typedef struct {
-  const ty_archive *archive;
-  char *header;
-} contents;
-
-static ty_status write_contents(FILE *stream, void *context) {
-  const contents *file = context;
-  size_t text = strlen(file->header), padding = -text % LENGTH_BYTES;
-  uint64_t length = text + padding;
+static ty_status write_header(ty_outfile *output, const char *text) {
+  size_t bytes = strlen(text), padding = -bytes % LENGTH_BYTES;
+  uint64_t length = bytes + padding;
   TY_TRY(check_header_length(length));
-  TY_TRY(ty_file_write(stream, &length, LENGTH_BYTES));
-  TY_TRY(ty_file_write(stream, file->header, text));
-  TY_TRY(ty_file_write(stream, "       ", padding));
-  return in_file_order(file->archive, write_tensor, stream);
+  TY_TRY(ty_outfile_write(output, &length, LENGTH_BYTES));
+  TY_TRY(ty_outfile_write(output, text, bytes));
+  return ty_outfile_write(output, "       ", padding);
 }
 
-ty_status ty_safetensors_save(const char *path, const ty_archive *archive) {
-  contents file = {archive};
-  TY_TRY(make_header(&file.header, archive));
-  ty_status status = ty_file_replace(path, write_contents, &file);
-  free(file.header);
+ty_status ty_safetensors_write_header(ty_outfile *output, const ty_named_tensor *tensors, size_t count,
+                                      const char *tree) {
+  layout file = {tree ? json_pack("{s{ss ss}}", METADATA, VERSION_KEY, VERSION, TREE_KEY, tree) : json_object()};
+  ty_status status = file.header ? TY_OK : ty_out_of_memory();
+  for (size_t i = 0; i < count && status == TY_OK; i++) {
+    status = describe_tensor(&file, tensors[i]);
+    if (status != TY_OK) status = fail_in_tensor(status, tensors[i].name);
+  }
+  char *text = status == TY_OK ? json_dumps(file.header, JSON_COMPACT) : NULL;
+  json_decref(file.header);
+  if (status == TY_OK) status = text ? write_header(output, text) : ty_out_of_memory();
+  free(text);
   return status;
 }
 
 /* Loading. */
 
-/* What the header says of one tensor. */
-typedef struct {
-  const char *name;
-  ty_dtype dtype;
-  ty_shape shape;
-  int64_t begin, end; /* in the data, which follows the header */
-} entry;
-
-static ty_status read_header(json_t **out, int64_t *data_start, int descriptor, int64_t file_size) {
+static ty_status read_json(json_t **out, ty_infile *input) {
   uint64_t length;
+  int64_t file_size = input->size;
   if (file_size < LENGTH_BYTES)
     return ty_fail(TY_EIO, "the file is truncated: its %" PRId64 " bytes cannot hold a header", file_size);
-  TY_TRY(ty_file_read(&length, descriptor, 0, LENGTH_BYTES));
+  TY_TRY(ty_infile_read(input, &length, LENGTH_BYTES, "header"));
   if (length > TY_MAX_HEADER_BYTES && memcmp(&length, "PK\3\4", 4) == 0)
     return ty_fail(TY_EIO, "expected a safetensors header, got a zip archive, such as torch.save writes");
+  if (memcmp(&length, "version ", LENGTH_BYTES) == 0)
+    return ty_fail(TY_EIO, "expected a safetensors header, got a Git LFS pointer: fetch the file with 'git lfs pull'");
   TY_TRY(check_header_length(length));
-  *data_start = LENGTH_BYTES + (int64_t)length;
-  if (*data_start > file_size)
+  if ((int64_t)length > file_size - LENGTH_BYTES)
     return ty_fail(TY_EIO, "the file is truncated: expected %" PRIu64 " bytes of header, got %" PRId64, length,
                    file_size - LENGTH_BYTES);
   char *text = malloc(length + 1);
-  if (!text) return out_of_memory();
+  if (!text) return ty_out_of_memory();
   json_error_t error;
-  ty_status status = ty_file_read(text, descriptor, LENGTH_BYTES, (int64_t)length);
+  ty_status status = ty_infile_read(input, text, length, "header");
   if (status == TY_OK) *out = json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
   free(text);
   TY_TRY(status);
@@ -185,30 +139,31 @@ static ty_status parse_dtype(ty_dtype *out, const char *code) {
   return ty_fail(TY_EIO, "expected the dtype BOOL, U8, I8, I16, I32, I64, F16, BF16, F32 or F64, got '%.20s'", code);
 }
 
-static ty_status parse_entry(entry *out, const json_t *fields) {
+static ty_status parse_entry(ty_archive_entry *out, const json_t *fields) {
   int64_t offsets[2], numel, bytes;
-  TY_TRY(parse_dtype(&out->dtype, text_of(json_object_get(fields, "dtype"))));
-  out->shape.ndim = parse_sizes(out->shape.size, TY_MAX_DIMS, json_object_get(fields, "shape"));
-  if (out->shape.ndim < 0) return ty_fail(TY_EIO, "expected a shape of at most %d sizes, none negative", TY_MAX_DIMS);
+  TY_TRY(parse_dtype(&out->stored.dtype, text_of(json_object_get(fields, "dtype"))));
+  out->stored.shape.ndim = parse_sizes(out->stored.shape.size, TY_MAX_DIMS, json_object_get(fields, "shape"));
+  if (out->stored.shape.ndim < 0)
+    return ty_fail(TY_EIO, "expected a shape of at most %d sizes, none negative", TY_MAX_DIMS);
   if (parse_sizes(offsets, 2, json_object_get(fields, "data_offsets")) != 2 || offsets[1] < offsets[0])
     return ty_fail(TY_EIO, "expected two data_offsets, in order and not negative");
   out->begin = offsets[0];
   out->end = offsets[1];
-  TY_TRY(ty_count_elements(&numel, out->shape.ndim, out->shape.size));
-  if (__builtin_mul_overflow(numel, ty_dtype_size(out->dtype), &bytes) || bytes != out->end - out->begin)
+  TY_TRY(ty_count_elements(&numel, out->stored.shape.ndim, out->stored.shape.size));
+  if (__builtin_mul_overflow(numel, ty_dtype_size(out->stored.dtype), &bytes) || bytes != out->end - out->begin)
     return ty_fail(TY_EIO, "its data_offsets span %" PRId64 " bytes, which does not fit the dtype %s and the shape %s",
-                   out->end - out->begin, dtype_codes[out->dtype],
-                   ty_shape_text(out->shape.ndim, out->shape.size).text);
+                   out->end - out->begin, dtype_codes[out->stored.dtype],
+                   ty_shape_text(out->stored.shape.ndim, out->stored.shape.size).text);
   return TY_OK;
 }
 
 static int compare_entries(const void *left, const void *right) {
-  const entry *a = left, *b = right;
+  const ty_archive_entry *a = left, *b = right;
   return a->begin != b->begin ? (a->begin > b->begin) - (a->begin < b->begin) : (a->end > b->end) - (a->end < b->end);
 }
 
 /* Sorts the entries, which must cover the data exactly once. So no file makes a load take more than its own size. */
-static ty_status check_coverage(entry *entries, size_t count, int64_t data_bytes) {
+static ty_status check_coverage(ty_archive_entry *entries, size_t count, int64_t data_bytes) {
   qsort(entries, count, sizeof *entries, compare_entries);
   int64_t end = 0;
   for (size_t i = 0; i < count; end = entries[i++].end) {
@@ -222,65 +177,24 @@ static ty_status check_coverage(entry *entries, size_t count, int64_t data_bytes
                  end > data_bytes ? "is truncated" : "goes on after its last tensor", end, data_bytes);
 }
 
-static ty_status read_tensor(ty_tensor **out, ty_engine *engine, const entry *source, int descriptor, int64_t start) {
-  ty_array array;
-  TY_TRY(ty_empty(out, engine, TY_CPU_DEVICE, source->dtype, source->shape.ndim, source->shape.size));
-  TY_TRY(ty_write(&array, *out));
-  TY_TRY(ty_file_read(array.data, descriptor, start + source->begin, source->end - source->begin));
-  if (source->dtype == TY_BOOL) { /* kernels rely on 0 and 1 */
-    uint8_t *bytes = array.data;
-    for (int64_t i = 0; i < array.numel; i++) bytes[i] = bytes[i] != 0;
-  }
-  return TY_OK;
-}
-
-static ty_status read_tensors(ty_archive *archive, ty_engine *engine, entry *entries, int descriptor, int64_t start,
-                              int64_t file_size) {
-  size_t count = 0;
+ty_status ty_safetensors_read_header(ty_archive *out, ty_infile *input) {
+  TY_TRY(read_json(&out->header, input));
+  TY_TRY(take_metadata(out));
+  out->entries = calloc(json_object_size(out->header) + 1, sizeof *out->entries);
+  if (!out->entries) return ty_out_of_memory();
   const char *name;
   json_t *fields;
-  json_object_foreach(archive->header, name, fields) {
+  json_object_foreach(out->header, name, fields) {
     if (strcmp(name, METADATA) == 0) continue;
-    entries[count].name = name;
-    if (parse_entry(&entries[count++], fields) != TY_OK) return fail_in_tensor(TY_EIO, name);
+    ty_archive_entry *entry = &out->entries[out->count++];
+    entry->name = name;
+    if (parse_entry(entry, fields) != TY_OK) return fail_in_tensor(TY_EIO, name);
   }
-  TY_TRY(check_coverage(entries, count, file_size - start));
-  for (size_t i = 0; i < count; i++) {
-    ty_named_tensor *named = &archive->tensors[archive->count++];
-    named->name = entries[i].name;
-    ty_status status = read_tensor(&named->tensor, engine, &entries[i], descriptor, start);
-    if (status != TY_OK) return fail_in_tensor(status, named->name);
-  }
-  return TY_OK;
-}
-
-static ty_status read_archive(ty_archive *archive, ty_engine *engine, int descriptor, int64_t file_size) {
-  int64_t start;
-  TY_TRY(read_header(&archive->header, &start, descriptor, file_size));
-  TY_TRY(take_metadata(archive));
-  size_t capacity = json_object_size(archive->header) + 1;
-  archive->tensors = calloc(capacity, sizeof *archive->tensors);
-  entry *entries = calloc(capacity, sizeof *entries);
-  ty_status status = archive->tensors && entries ? read_tensors(archive, engine, entries, descriptor, start, file_size)
-                                                 : out_of_memory();
-  free(entries);
-  return status;
-}
-
-ty_status ty_safetensors_load(ty_archive *out, ty_engine *engine, const char *path) {
-  *out = (ty_archive){0};
-  int descriptor;
-  int64_t size;
-  TY_TRY(ty_file_open(&descriptor, &size, path));
-  ty_status status = read_archive(out, engine, descriptor, size);
-  close(descriptor);
-  if (status != TY_OK) ty_archive_clear(out);
-  return status;
+  return check_coverage(out->entries, out->count, input->size - input->offset);
 }
 
 void ty_archive_clear(ty_archive *archive) {
-  for (size_t i = 0; i < archive->count; i++) ty_release(archive->tensors[i].tensor);
-  free(archive->tensors);
+  free(archive->entries);
   json_decref(archive->header);
   *archive = (ty_archive){0};
 }

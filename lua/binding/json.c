@@ -1,7 +1,8 @@
-/* JSON text to and from Lua values: sequences, strings, integers, finite floats and booleans. */
+/* JSON text to and from Lua values. */
 #include "binding.h"
 
 #include <jansson.h>
+#include <math.h>
 
 /* Deeper than any tree that is saved, and far from the end of the C stack. */
 enum { MAX_DEPTH = 256 };
@@ -34,7 +35,7 @@ static json_t *json_of(lua_State *L, int depth) {
   return array;
 }
 
-/* to_json(value): its text. */
+/* to_json(value): the text of nested sequences, strings, integers, finite floats and booleans. */
 static int to_json(lua_State *L) {
   json_t **json = ty_lua_push_guard(L, sizeof *json, release_json);
   lua_pushvalue(L, 1);
@@ -47,37 +48,65 @@ static int to_json(lua_State *L) {
   return 1;
 }
 
-/* False for an object, a null, or too deep a nest. */
-static bool push_json(lua_State *L, const json_t *json, int depth) {
+typedef struct {
+  bool objects;           /* and nulls, which become false */
+  bool integers_as_reals; /* the parser was told to read them so */
+} json_reading;
+
+static void push_real(lua_State *L, double real, json_reading how) {
+  if (how.integers_as_reals && fabs(real) < 0x1p53 && real == floor(real))
+    lua_pushinteger(L, (lua_Integer)real);
+  else
+    lua_pushnumber(L, real);
+}
+
+/* False for what `how` does not allow, and for too deep a nest. */
+static bool push_json(lua_State *L, json_t *json, json_reading how, int depth) {
+  if (!how.objects && (json_is_object(json) || json_is_null(json))) return false;
   switch (json_typeof(json)) {
+  case JSON_NULL:
   case JSON_TRUE:
   case JSON_FALSE: lua_pushboolean(L, json_is_true(json)); return true;
   case JSON_INTEGER: lua_pushinteger(L, json_integer_value(json)); return true;
-  case JSON_REAL: lua_pushnumber(L, json_real_value(json)); return true;
+  case JSON_REAL: push_real(L, json_real_value(json), how); return true;
   case JSON_STRING: lua_pushlstring(L, json_string_value(json), json_string_length(json)); return true;
-  case JSON_ARRAY: break;
-  default: return false;
+  default: break;
   }
   if (depth == MAX_DEPTH) return false;
   luaL_checkstack(L, 3, NULL);
-  lua_createtable(L, (int)json_array_size(json), 0);
+  lua_createtable(L, (int)json_array_size(json), (int)json_object_size(json));
   for (size_t i = 0; i < json_array_size(json); i++) {
-    if (!push_json(L, json_array_get(json, i), depth + 1)) return false;
+    if (!push_json(L, json_array_get(json, i), how, depth + 1)) return false;
     lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  const char *key;
+  json_t *value;
+  json_object_foreach(json, key, value) {
+    if (!push_json(L, value, how, depth + 1)) return false;
+    lua_setfield(L, -2, key);
   }
   return true;
 }
 
-/* from_json(text): the sequence that it spells, or nil and the reason. */
+/* from_json(text [, any]): the nested sequences that it spells or, with `any`, whatever value. Or nil and the reason.
+ */
 static int from_json(lua_State *L) {
   size_t length;
   const char *text = luaL_checklstring(L, 1, &length);
+  json_reading how = {.objects = lua_toboolean(L, 2)};
+  size_t flags = how.objects ? JSON_DECODE_ANY | JSON_ALLOW_NUL : 0;
   json_t **json = ty_lua_push_guard(L, sizeof *json, release_json);
   json_error_t error;
-  *json = json_loadb(text, length, 0, &error);
-  if (*json && push_json(L, *json, 0)) return 1;
+  *json = json_loadb(text, length, flags, &error);
+  /* Tokenizers' settings spell "no limit" as an integer of 31 digits. */
+  how.integers_as_reals = !*json && how.objects && json_error_code(&error) == json_error_numeric_overflow;
+  if (how.integers_as_reals) *json = json_loadb(text, length, flags | JSON_DECODE_INT_AS_REAL, &error);
+  if (*json && push_json(L, *json, how, 0)) return 1;
   lua_pushnil(L);
-  lua_pushstring(L, *json ? "it holds an object, a null, or arrays nested too deep" : error.text);
+  if (*json)
+    lua_pushstring(L, how.objects ? "it is nested too deep" : "it holds an object, a null, or arrays nested too deep");
+  else
+    lua_pushfstring(L, "line %d: %s", error.line, error.text);
   return 2;
 }
 

@@ -4,7 +4,7 @@ local core = require "tycho.core"
 local errors = require "tycho.errors"
 local namespace = require "tycho.namespace"
 local signature = require "tycho.signature"
-local check_path = require "tycho.io.path"
+local files = require "tycho.io.file"
 
 local SIDE, CLASSES = 28, 10
 local NO_SUCH_FILE = 2 -- ENOENT
@@ -30,10 +30,11 @@ local function read_bytes(source, stem)
   if not exists(path) then
     errors.raise("%s: cannot find '%s', with or without .gz; %s", source.name, stem, source.remedy)
   end
-  local tensor, reason = core.read_idx(path)
-  if tensor and tensor.dtype ~= tycho.uint8 then reason = ("expected uint8 elements, got %s"):format(tensor.dtype) end
-  if reason then errors.raise("%s: cannot read '%s': %s", source.name, path, reason) end
-  return tensor, path
+  return files.read(source.name, path, function(input)
+    local tensor = files.check(core.read_idx(input))
+    if tensor.dtype ~= tycho.uint8 then files.refuse("expected uint8 elements, got %s", tensor.dtype) end
+    return tensor, path
+  end)
 end
 
 ---@param source tycho.datasets.Source
@@ -44,7 +45,7 @@ local function read_images_and_labels(source, ...)
   local name = source.name
   local train, root = signature(name, "train?: boolean, root?: string")(...)
   root = root or source.root
-  check_path(name, 2, "root", root)
+  files.check_path(name, 2, "root", root)
   local prefix = root:gsub("/$", "") .. (train == false and "/t10k" or "/train")
 
   local images, images_path = read_bytes(source, prefix .. "-images-idx3-ubyte")

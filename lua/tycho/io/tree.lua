@@ -1,26 +1,11 @@
 -- Turns nested tables into named tensors and a tree of JSON values, and back. docs/files.md gives the format, which
--- saved files depend on. Both directions return nil and the reason for what they refuse.
+-- saved files depend on. Both directions refuse what does not fit it.
 local core = require "tycho.core"
+local refuse = require("tycho.io.file").refuse
 
 local MAX_DEPTH = 200
 
 local tree = {}
-
-local Refusal = {}
-
----@param format string
----@param ... any
-local function refuse(format, ...) error(setmetatable({ reason = format:format(...) }, Refusal)) end
-
----@param ok boolean
----@param result any
----@return any result nil after a refusal
----@return string? reason
-local function unless_refused(ok, result)
-  if ok then return result end
-  if getmetatable(result) ~= Refusal then error(result, 0) end
-  return nil, result.reason
-end
 
 ---Whether every JSON reader takes the string as it is.
 ---@param text string
@@ -98,7 +83,7 @@ end
 
 ---@param top table
 ---@return tycho.io.Packed
-local function pack(top)
+function tree.pack(top)
   local names, tensors, path, open = {}, {}, {}, {}
   local uses = { __metadata__ = 1 }
   local plain, bytes = true, 0
@@ -159,9 +144,9 @@ local function pack(top)
 end
 
 ---@param root any
----@param tensors table<string, tycho.Tensor>
+---@param tensors table<string, tycho.Tensor> is emptied
 ---@return table
-local function unpack(root, tensors)
+function tree.unpack(root, tensors)
   ---@return any
   local function value_of(node)
     if type(node) ~= "table" then return node end
@@ -192,16 +177,5 @@ local function unpack(root, tensors)
   if next(tensors) then refuse("it has no place for the tensor '%s'", (next(tensors))) end
   return result
 end
-
----@param value table
----@return tycho.io.Packed? packed
----@return string? reason
-function tree.pack(value) return unless_refused(pcall(pack, value)) end
-
----@param root any
----@param tensors table<string, tycho.Tensor> is emptied
----@return table? value
----@return string? reason
-function tree.unpack(root, tensors) return unless_refused(pcall(unpack, root, tensors)) end
 
 return tree
