@@ -120,7 +120,7 @@ describe("layers", function()
     refuses("channels that 'groups', 2, divides, got 3 and 4", nn.Conv2d, 3, 4, 1, { groups = 2 })
     refuses("'kernel_size': expected an integer of at least 1, or a list of 2, got {1, 2, 3}",
       nn.Conv2d, 1, 1, { 1, 2, 3 })
-    refuses('only "zeros" is supported', nn.Conv2d, 1, 1, 1, { padding_mode = "reflect" })
+    refuses('expected "zeros", got "reflect"', nn.ConvTranspose2d, 1, 1, 1, { padding_mode = "reflect" })
     refuses("needs a stride of 1", nn.Conv1d, 1, 1, 1, { padding = "same", stride = 2 })
     refuses("MaxPool2d: 'stride'", nn.MaxPool2d, 2, 0)
     refuses("positions start at 1", nn.Embedding, 3, 2, 0)

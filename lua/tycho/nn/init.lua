@@ -16,7 +16,8 @@ for file, names in pairs {
   ["tycho.nn.layers.pooling"] = "AdaptiveAvgPool1d AdaptiveAvgPool2d AvgPool1d AvgPool2d MaxPool1d MaxPool2d",
   ["tycho.nn.layers.simple"] = "Dropout Dropout2d ELU Flatten GELU Identity LeakyReLU LogSoftmax Mish ReLU SiLU "
     .. "Sigmoid Softmax Softplus Tanh Unflatten",
-  ["tycho.nn.layers.weighted"] = "Conv1d Conv2d ConvTranspose2d Embedding Linear",
+  ["tycho.nn.layers.spatial"] = "PixelShuffle PixelUnshuffle Upsample ZeroPad2d",
+  ["tycho.nn.layers.weighted"] = "Conv1d Conv2d ConvTranspose2d Embedding Linear PReLU",
 } do
   for name in names:gmatch "%S+" do
     lazy[name] = function() return require(file)[name] end

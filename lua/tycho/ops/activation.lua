@@ -48,6 +48,31 @@ op "_leaky_relu_backward(Tensor grad_output, Tensor self, float negative_slope) 
   jvp = "elementwise",
 }
 
+-- `self` where `gate` is above zero, and elsewhere its product with `slope`.
+op "_scale_below_zero(Tensor self, Tensor gate, Tensor slope) -> Tensor" {
+  backward = {
+    self = function(grad, gate, slope) return ops._scale_below_zero(grad, gate, slope) end,
+    gate = false,
+    slope = function(grad, self, gate) return ops.where(gate:gt(0), 0, grad * self) end,
+  },
+  jvp = "elementwise",
+}
+
+op "prelu(Tensor self, Tensor weight) -> Tensor" {
+  composite = function(self, weight)
+    if weight.dtype ~= self.dtype then
+      errors.raise("argument 2 'weight': expected a tensor of %s, got one of %s", self.dtype, weight.dtype)
+    end
+    local channels, count = self.ndim > 1 and self:size(2) or 1, weight:numel()
+    if weight.ndim > 1 or count ~= 1 and count ~= channels then
+      errors.raise("argument 2 'weight': expected one slope, or one for each of %d channels, got shape %s", channels,
+        shapes.text(weight.shape))
+    end
+    return ops._scale_below_zero(self, self, weight:reshape(shapes.along(count, 2, self.ndim)))
+  end,
+  expose = "function method functional",
+}
+
 activation("elu", ", float alpha=1.0", {
   backward = {
     self = function(grad, self, alpha)

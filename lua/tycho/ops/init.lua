@@ -30,6 +30,9 @@ for _, family in ipairs {
   "diagonal",
   "matmul",
   "conv",
+  "pad",
+  "patches",
+  "interpolate",
   "pooling",
 } do
   require("tycho.ops." .. family)

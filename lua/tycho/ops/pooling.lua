@@ -1,5 +1,6 @@
 -- Pooling over one or two spatial dims.
 local builtin = require "tycho.ops.builtin"
+local is_tensor = require("tycho.core").is_tensor
 local op, ops = builtin.op, builtin.ops
 
 local window = "int[#] kernel_size, int[#]? stride=None, int[#] padding=0, "
@@ -11,6 +12,23 @@ local avg_settings = window .. "bool ceil_mode=False, bool count_include_pad=Tru
 ---@param schema string
 ---@return fun(definition: table)
 local function declare(dims, schema) return op((schema:gsub("#", dims))) end
+
+---A copy of an output size, or of keywords that hold one, in which each None (`false`) is the input's size there.
+---@param given any
+---@param input any
+---@param dims integer
+---@return any
+local function without_none(given, input, dims)
+  if type(given) ~= "table" or getmetatable(given) then return given end
+  local copy = {}
+  for key, value in next, given do copy[key] = value end
+  input = input or given.input
+  copy.output_size = without_none(given.output_size, input, dims)
+  for i = 1, dims do
+    if given[i] == false then copy[i] = is_tensor(input) and input.ndim >= dims and input:size(i - dims - 1) or 1 end
+  end
+  return copy
+end
 
 for dims = 1, 2 do
   local with_indices = ("max_pool%dd_with_indices"):format(dims)
@@ -60,8 +78,13 @@ for dims = 1, 2 do
       end,
     },
     jvp = "linear",
-    expose = "functional",
+    expose = "",
   }
+
+  builtin.exposed.functional[adaptive] = function(input, output_size, ...)
+    if output_size == nil and ... == nil then return ops[adaptive](without_none(input, nil, dims)) end
+    return ops[adaptive](input, without_none(output_size, input, dims), ...)
+  end
 
   declare(dims, "_adaptive_avg_pool#d_backward(Tensor output, int[] size, int[#] output_size) -> Tensor") {
     backward = { output = function(grad, output_size) return ops[adaptive](grad, output_size) end },

@@ -65,6 +65,17 @@ function shapes.text(shape)
   return "{" .. table.concat(shapes.copy(shape), ", ") .. "}"
 end
 
+---Raises unless the last `dims` dims of an op's `input`, which make one sample, have elements. The batch may be empty.
+---@param input tycho.Tensor
+---@param dims integer
+function shapes.check_samples(input, dims)
+  for dim = -dims, -1 do
+    if input:size(dim) == 0 then
+      errors.raise("argument 1 'input': only the batch may be empty, got shape %s", shapes.text(input.shape))
+    end
+  end
+end
+
 ---The elements from the first of a geometry to its last, or 0 if it has none.
 ---@param size integer[]
 ---@param stride integer[]

@@ -43,13 +43,7 @@ for dims = 1, 2 do
 
   layers[adaptive_name] = layer.define(adaptive_name, {
     arguments = "output_size: integer|list",
-    forward = function(self, input)
-      local size = self.output_size
-      if type(size) == "table" and (size[1] == false or size[2] == false) then -- None keeps the input's size
-        size = { size[1] or input:size(-dims), dims == 2 and (size[2] or input:size(-1)) or nil }
-      end
-      return adaptive(input, size)
-    end,
+    forward = function(self, input) return adaptive(input, self.output_size) end,
   })
 end
 

@@ -45,10 +45,22 @@ layers.Linear = layer.define("Linear", {
   forward = function(self, input) return linear(input, self.weight, self.bias) end,
 })
 
+layers.PReLU = layer.define("PReLU", {
+  arguments = "num_parameters?: integer, init?: number, " .. FACTORY,
+  defaults = { num_parameters = 1, init = 0.25 },
+  setup = function(self, options)
+    layer.check_least("PReLU", self, 0, "num_parameters")
+    allocate(self, options, { self.num_parameters })
+  end,
+  reset_parameters = function(self) initializers.constant_(self.weight, self.init) end,
+  forward = function(self, input) return ops.prelu(input, self.weight) end,
+})
+
 local CONV = "in_channels: integer, out_channels: integer, kernel_size: integer|list, stride?: integer|list, "
 local CONV_DEFAULTS = {
   stride = 1, padding = 0, output_padding = 0, dilation = 1, groups = 1, bias = true, padding_mode = "zeros",
 }
+local COPYING_MODES = { reflect = true, replicate = true, circular = true }
 
 ---Checks a convolution's settings, spells them out for each dim, and makes its parameters.
 ---@param name string
@@ -63,8 +75,9 @@ local function conv_setup(name, dims, transposed)
     if inputs % groups ~= 0 or outputs % groups ~= 0 then
       errors.raise("%s: expected channels that 'groups', %d, divides, got %d and %d", name, groups, inputs, outputs)
     end
-    if conv.padding_mode ~= "zeros" then
-      errors.raise("%s: 'padding_mode': only \"zeros\" is supported, got %q", name, conv.padding_mode)
+    if conv.padding_mode ~= "zeros" and (transposed or not COPYING_MODES[conv.padding_mode]) then
+      errors.raise("%s: 'padding_mode': expected \"zeros\"%s, got %q", name,
+        transposed and "" or ', "reflect", "replicate" or "circular"', conv.padding_mode)
     end
     for _, field in ipairs { "kernel_size", "stride", "dilation" } do
       conv[field] = layer.per_dim(name, field, conv[field], dims, 1)
@@ -82,6 +95,19 @@ local function conv_setup(name, dims, transposed)
   end
 end
 
+---A convolution's padding as `F.pad` takes it. Where "same" needs an odd count, the end gets the extra element.
+---@param conv tycho.nn.Module
+---@return integer[]
+local function pad_counts(conv)
+  local counts, padding = {}, conv.padding
+  for dim = #conv.kernel_size, 1, -1 do
+    local both = padding == "same" and conv.dilation[dim] * (conv.kernel_size[dim] - 1)
+      or padding == "valid" and 0 or 2 * padding[dim]
+    table.move({ both // 2, both - both // 2 }, 1, 2, #counts + 1, counts)
+  end
+  return counts
+end
+
 for dims = 1, 2 do
   local name, conv = ("Conv%dd"):format(dims), ops[("conv%dd"):format(dims)]
   layers[name] = layer.define(name, {
@@ -91,7 +117,9 @@ for dims = 1, 2 do
     setup = conv_setup(name, dims),
     reset_parameters = reset_uniformly,
     forward = function(self, input)
-      return conv(input, self.weight, self.bias, self.stride, self.padding, self.dilation, self.groups)
+      local padding, mode = self.padding, self.padding_mode
+      if mode ~= "zeros" then input, padding = ops.pad(input, pad_counts(self), mode), 0 end
+      return conv(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
     end,
   })
 end

@@ -1,0 +1,25 @@
+return function(t)
+  return {
+    ["pad"] = {
+      { t(2, 3), { 1, -1, 0, 2 }, value = 3 },
+      { t(1, 2, 3), { 2, 1, 1, 0 }, "reflect" },
+      { t(1, 3), { 2, -1 }, "replicate" },
+      { t(1, 3), { 1, 2 }, "circular" },
+    },
+    ["interpolate"] = {
+      { t(1, 1, 2, 3), { 3, 2 }, mode = "bicubic" },
+      { t(1, 1, 5, 3), { 2, 4 }, mode = "bilinear", antialias = true },
+      { t(1, 1, 3, 2, 2), { 2, 1, 3 }, mode = "area" },
+    },
+    ["interpolate.number"] = {
+      { t(1, 2, 3), scale_factor = 1.7 },
+      { t(1, 2, 3), 4, mode = "linear", align_corners = true },
+    },
+    ["_unfold_patches"] = { { t(2, 2, 3), 2, padding = { 1, 0 } } },
+    ["fold"] = { { t(1, 4, 4), { 1, 3 }, 2, padding = { 1, 0 } } },
+    ["pixel_shuffle"] = { { t(4, 1, 2), 2 } },
+    ["pixel_unshuffle"] = { { t(1, 2, 4), 2 } },
+    ["prelu"] = { { t(2, 3) - 0.5, t(3) }, { t(4) - 0.5, t(1) } },
+    ["_scale_below_zero"] = { { t(2, 3), t(2, 3):detach() - 0.5, t(3) } },
+  }
+end
