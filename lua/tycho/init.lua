@@ -102,5 +102,6 @@ return namespace("tycho", tycho, {
   progress = "tycho.progress",
   save = "tycho.io.save",
   set_printoptions = function() return require("tycho.tensor.format").set_printoptions end,
+  testing = "tycho.testing",
   utils = "tycho.utils",
 })

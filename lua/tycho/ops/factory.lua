@@ -1,5 +1,7 @@
 -- Ops that make a tensor from no other's values. Their results have no history.
-local op = require("tycho.ops.builtin").op
+local builtin = require "tycho.ops.builtin"
+local core = require "tycho.core"
+local op, ops = builtin.op, builtin.ops
 
 ---@param signature string the schema up to its last positional parameter
 ---@param expose string
@@ -19,3 +21,12 @@ factory("eye(int n, int? m=None", "function")
 factory("arange(Number end", "function")
 factory("arange.start(Number start, Number end, Number step=1", "function")
 factory("linspace(Number start, Number end, int steps", "function")
+
+op("logspace(Number start, Number end, int steps, float base=10.0, *, ScalarType? dtype=None, Device? device=None)"
+  .. " -> Tensor") {
+  forward = function(start, stop, steps, base, dtype, device)
+    local exponents = ops.linspace(start, stop, steps, { dtype = core.dtypes.float64, device = device })
+    return (base ^ exponents):to(dtype or core.default_dtype())
+  end,
+  backward = false,
+}

@@ -24,6 +24,8 @@ for _, family in ipairs {
   "join",
   "arrange",
   "order",
+  "rank",
+  "search",
   "scan",
   "spread",
   "distance",

@@ -1,6 +1,6 @@
 -- Joining tensors.
 local builtin = require "tycho.ops.builtin"
-local op = builtin.op
+local op, ops = builtin.op, builtin.ops
 
 op "cat(Tensor[] tensors, Dim dim=1) -> Tensor" {
   backward = {
@@ -25,3 +25,22 @@ op "stack(Tensor[] tensors, Dim dim=1) -> Tensor" {
   backward = { tensors = function(grad, dim) return grad:unbind(dim) end },
   jvp = "linear",
 }
+
+---The tensors with dims of size 1 in front, up to `ndim`.
+---@param tensors tycho.Tensor[]
+---@param ndim integer
+---@return tycho.Tensor[]
+local function at_least(tensors, ndim)
+  local raised = {}
+  for i, x in ipairs(tensors) do
+    while x.ndim < ndim do x = x:unsqueeze(1) end
+    raised[i] = x
+  end
+  return raised
+end
+
+op "hstack(Tensor[] tensors) -> Tensor" {
+  composite = function(tensors) return ops.cat(at_least(tensors, 1), tensors[1] and tensors[1].ndim > 1 and 2 or 1) end,
+}
+
+op "vstack(Tensor[] tensors) -> Tensor" { composite = function(tensors) return ops.cat(at_least(tensors, 2)) end }

@@ -35,23 +35,6 @@ op "_reverse_cumsum(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor" 
   jvp = "linear",
 }
 
----For each target, the first position in its row of `totals` that is above it, by bisection.
----@param totals tycho.Tensor rises along its last dim, and ends above every target
----@param targets tycho.Tensor
----@return tycho.Tensor
-local function first_above(totals, targets)
-  local count = totals:size(-1)
-  local passed = targets:new_zeros(targets.shape):long()
-  local step = 1
-  while step * 2 < count do step = step * 2 end
-  while step >= 1 do
-    local probe = (passed + step):clamp(nil, count)
-    passed = ops.where(totals:gather(-1, probe):le(targets), probe, passed)
-    step = step // 2
-  end
-  return passed + 1
-end
-
 op "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generator? generator=None) -> Tensor" {
   composite = function(self, num_samples, replacement, generator)
     if not self:is_floating_point() or self.ndim < 1 or self.ndim > 2 or self:size(-1) == 0 then
@@ -68,7 +51,7 @@ op "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generat
     if replacement or num_samples == 1 then
       local totals, shape = weights:cumsum(-1), shapes.copy(self.shape)
       shape[#shape] = num_samples
-      return first_above(totals / totals:narrow(-1, -1, 1), ops.rand(shape, draw))
+      return ops.searchsorted(totals / totals:narrow(-1, -1, 1), ops.rand(shape, draw), { right = true })
     end
     if weights:gt(0):sum(-1):lt(num_samples):any():item() then
       errors.raise("argument 2 'num_samples': expected no more than the weights above 0 without replacement, got %d",

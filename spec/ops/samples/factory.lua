@@ -18,5 +18,6 @@ return function(t)
     ["arange"] = { { 3 } },
     ["arange.start"] = { { 1, 2, 0.25 } },
     ["linspace"] = { { 0, 1, 3 } },
+    ["logspace"] = { { 0, 1, 3 } },
   }
 end
