@@ -69,7 +69,7 @@ function layer.define(name, definition)
     local parts = {}
     for _, argument in ipairs(names) do
       local value = self[argument]
-      if argument == "bias" then value = core.is_tensor(value) end
+      if argument == "bias" then value = value == true or core.is_tensor(value) end
       if value ~= nil and not tensors[argument] and not is_default(value, defaults[argument]) then
         table.insert(parts, argument .. "=" .. show(value))
       end
@@ -91,6 +91,16 @@ function layer.check_least(name, module, least, ...)
     if module[field] < least then
       errors.raise("%s: '%s': expected at least %d, got %d", name, field, least, module[field])
     end
+  end
+end
+
+---Raises unless the field is a probability.
+---@param name string the layer
+---@param module tycho.nn.Module
+---@param field string
+function layer.check_probability(name, module, field)
+  if not (module[field] >= 0 and module[field] <= 1) then
+    errors.raise("%s: '%s': expected a probability from 0 to 1, got %s", name, field, module[field])
   end
 end
 

@@ -83,4 +83,4 @@ function utils.clip_grad_value_(...)
   end
 end
 
-return namespace("tycho.nn.utils", utils)
+return namespace("tycho.nn.utils", utils, { rnn = "tycho.nn.rnn" })
