@@ -22,7 +22,6 @@ for file, names in pairs {
   ["tycho.nn.layers.weighted"] = "Conv1d Conv2d ConvTranspose2d Embedding Linear PReLU",
   ["tycho.nn.layers.transformer"] = "TransformerDecoder TransformerDecoderLayer TransformerEncoder "
     .. "TransformerEncoderLayer",
-  ["tycho.nn.layers.weighted"] = "Conv1d Conv2d ConvTranspose2d Embedding Linear",
 } do
   for name in names:gmatch "%S+" do
     lazy[name] = function() return require(file)[name] end
