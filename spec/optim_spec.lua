@@ -48,7 +48,100 @@ describe("Adam and AdamW", function()
   end)
 end)
 
+describe("Adagrad and RMSprop", function()
+  it("follow their rules", function()
+    local w, sum = 1, 0.5
+    for t = 0, 2 do
+      sum = sum + (3 * w) ^ 2
+      w = w - 0.1 / (1 + t * 0.25) * 3 * w / (math.sqrt(sum) + 1e-10)
+    end
+    assert.near(w, three_steps(optim.Adagrad, {
+      lr = 0.1, lr_decay = 0.25, weight_decay = 1, initial_accumulator_value = 0.5,
+    }), 1e-14)
+    local v, mean, square, velocity = 1, 0, 0, 0
+    for _ = 1, 3 do
+      mean, square = 0.99 * mean + 0.01 * -2 * v, 0.99 * square + 0.01 * 4 * v * v
+      velocity = 0.5 * velocity - 2 * v / (math.sqrt(square - mean ^ 2) + 1e-8)
+      v = v - 0.01 * velocity
+    end
+    assert.near(v, three_steps(optim.RMSprop, { momentum = 0.5, centered = true, maximize = true }), 1e-13)
+  end)
+end)
+
+describe("LBFGS", function()
+  ---An optimiser of Rosenbrock's function, whose minimum is at (1, 1), and a function that takes a step.
+  local function rosenbrock(settings)
+    local x, y = weight(-1.2), weight(1)
+    local optimizer = optim.LBFGS({ x, weight(0), y }, settings)
+    return optimizer, function()
+      return optimizer:step(function()
+        optimizer:zero_grad()
+        local loss = (1 - x):square() + 100 * (y - x * x):square()
+        loss:backward()
+        return loss
+      end):item(), x:item(), y:item()
+    end
+  end
+
+  it("finds a minimum, and returns the loss from before the step", function()
+    for _, search in ipairs { "strong_wolfe", false } do
+      local _, step = rosenbrock { max_iter = 200, line_search_fn = search }
+      local loss, x, y = step()
+      assert.near(24.2, loss, 1e-12)
+      assert.near(1, x, 1e-4)
+      assert.near(1, y, 1e-4)
+    end
+  end)
+
+  it("resumes with its history", function()
+    local settings = { max_iter = 4, history_size = 2, line_search_fn = "strong_wolfe" }
+    local first, step = rosenbrock(settings)
+    local second, go_on = rosenbrock()
+    step()
+    assert.equal(5, first.param_groups[1].max_eval)
+    second:load_state_dict(first:state_dict())
+    local utils = tycho.nn.utils
+    utils.vector_to_parameters(utils.parameters_to_vector(first.param_groups[1].params), second.param_groups[1].params)
+    assert.same({ step() }, { go_on() })
+  end)
+
+  it("backs away from a loss that is NaN, and undoes a trial that raises", function()
+    local w = weight(0.5)
+    local optimizer = optim.LBFGS({ w }, { lr = 10, line_search_fn = "strong_wolfe" })
+    local function closure()
+      optimizer:zero_grad()
+      local loss = 10 * w - w:log()
+      loss:backward()
+      return loss
+    end
+    refuses("too far", optimizer.step, optimizer, function() return w:item() > 0 and closure() or error "too far" end)
+    assert.equal(0.5, w:item())
+    optimizer.state = {}
+    optimizer:step(closure)
+    assert.near(0.1, w:item(), 1e-3)
+  end)
+
+  it("refuses what it cannot do", function()
+    local optimizer = optim.LBFGS { weight(1) }
+    refuses("step needs a closure", optimizer.step, optimizer)
+    refuses("the closure must return the loss", optimizer.step, optimizer, function() end)
+    refuses("expected one parameter group", optimizer.add_param_group, optimizer, { params = weight(1) })
+    refuses("expected \"strong_wolfe\" or nil", optim.LBFGS, { weight(1) }, { line_search_fn = "armijo" })
+  end)
+end)
+
 describe("an optimiser", function()
+  it("follows its module to another dtype, with the state that it has", function()
+    for _, Optimizer in ipairs { optim.Adam, optim.RMSprop } do
+      local layer = tycho.nn.Linear(1, 1)
+      local optimizer = Optimizer(layer:parameters())
+      local before = descend(optimizer, layer.weight, 1)
+      assert.are_not.equal(before, descend(optimizer, layer:double().weight, 1))
+      local state = optimizer.state[layer.weight]
+      assert.same({ 2, tycho.float64 }, { state.step, (state.exp_avg or state.square_avg).dtype })
+    end
+  end)
+
   it("has groups with their own settings, which can change", function()
     local a, b, c = weight(1), weight(1), weight(1)
     local given = { params = { a } }

@@ -57,7 +57,8 @@ local function is_plain(value) return type(value) == "table" and getmetatable(va
 ---@return boolean
 local function is_value(last, parameter)
   if last[1] ~= nil or #last > 0 then return true end
-  return parameter ~= nil and not parameter.optional and (parameter.takes.table or parameter.takes.any) == true
+  if not parameter or parameter.optional then return false end
+  return (parameter.takes.table or parameter.takes.any or parameter.takes.list and next(last) == nil) == true
 end
 
 ---Parts a table such as `{ 3, 3, padding = 1 }` into its list and its keywords.

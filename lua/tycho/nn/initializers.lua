@@ -1,6 +1,6 @@
 -- tycho.nn.init: fills tensors in place, unrecorded, and returns them.
+local dtypes = require("tycho.core").dtypes
 local errors = require "tycho.errors"
-local float64 = require("tycho.core").dtypes.float64
 local modes = require "tycho.modes"
 local namespace = require "tycho.namespace"
 local ops = require("tycho.ops").ops
@@ -101,7 +101,7 @@ define("trunc_normal_", "mean?: number, std?: number, a?: number, b?: number, ge
     if not tensor:is_floating_point() then
       errors.raise("trunc_normal_: argument 1 'tensor': expected a floating-point dtype, got %s", tensor.dtype)
     end
-    local random = { generator = generator, dtype = float64 }
+    local random = { generator = generator, dtype = dtypes.float64 }
     local values, accepted = propose(tensor, low, high, random)
     while not accepted:all():item() do
       local fresh, good = propose(tensor, low, high, random)
@@ -122,6 +122,17 @@ local function fans(name, tensor)
   for dim = 3, tensor.ndim do field = field * tensor:size(dim) end
   return tensor:size(2) * field, tensor:size(1) * field
 end
+
+define("orthogonal_", "gain?: number, generator?: Generator", function(tensor, gain, generator)
+  local columns = fans("orthogonal_", tensor)
+  if tensor:numel() == 0 then return end
+  local dtype = tensor:element_size() < 4 and tensor:is_floating_point() and dtypes.float32 or tensor.dtype
+  local random = ops.randn({ #tensor, columns }, { dtype = dtype, device = tensor.device, generator = generator })
+  local wide = #tensor < columns
+  local q, r = require("tycho.linalg").qr(wide and random:t() or random)
+  q = q * r:diagonal():sign() * (gain or 1) -- with these signs, every orthogonal matrix is as likely
+  tensor:copy_((wide and q:t() or q):reshape(tensor.shape))
+end)
 
 -- Each fills a tensor with values of mean 0 and this standard deviation.
 for distribution, draw in pairs {

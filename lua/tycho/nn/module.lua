@@ -126,7 +126,7 @@ function Module:children() return values(children(self)) end
 ---@return fun(): string?, tycho.nn.Module
 function Module:named_children() return named(children(self)) end
 
-for method, kind in pairs { get_submodule = "module", get_parameter = "parameter" } do
+for method, kind in pairs { get_submodule = "module", get_parameter = "parameter", get_buffer = "buffer" } do
   local read = signature(method, "self: any, target: string")
 
   Module[method] = function(self, ...)
@@ -288,7 +288,7 @@ function Module:to(...)
   return self
 end
 
-for method, dtype in pairs { float = "float32", double = "float64", half = "float16" } do
+for method, dtype in pairs { float = "float32", double = "float64", half = "float16", bfloat16 = "bfloat16" } do
   Module[method] = function(self) return Module.to(self, core.dtypes[dtype]) end
 end
 

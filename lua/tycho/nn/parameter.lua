@@ -3,7 +3,10 @@ local create = require "tycho.tensor.create"
 local ops = require("tycho.ops").ops
 local signature = require "tycho.signature"
 
-local parameter = {}
+local parameter = {
+  ---Counts the times that a module gave a parameter another device or dtype, so that optimisers notice.
+  conversions = 0,
+}
 
 ---@type table<any, boolean>
 parameter.marked = setmetatable({}, { __mode = "k" })

@@ -95,7 +95,7 @@ function state.convert(module, device, dtype)
     elseif entry.kind == "parameter" then
       local data, grad = modes.no_grad(converted, tensor), tensor.grad
       if data ~= tensor then
-        tensor.data = data
+        tensor.data, parameter.conversions = data, parameter.conversions + 1
         tensor.grad = grad and modes.no_grad(converted, grad)
       end
     end

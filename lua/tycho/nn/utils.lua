@@ -9,22 +9,32 @@ local signature = require "tycho.signature"
 
 local utils = {}
 
+---Raises unless `parameters` is a table of tensors.
+---@param name string for messages
+---@param position integer
+---@param parameters any
+local function check_tensors(name, position, parameters)
+  if getmetatable(parameters) and not parameters.__len then
+    errors.raise("%s: argument %d 'parameters': expected a sequence of tensors, such as model:parameters(), got %s",
+      name, position, class.describe(parameters))
+  end
+  for key, parameter in pairs(parameters) do
+    if not core.is_tensor(parameter) then
+      errors.raise("%s: argument %d 'parameters': item %s: expected Tensor, got %s", name, position, key,
+        class.describe(parameter))
+    end
+  end
+end
+
 ---The gradients that one tensor, or a sequence of them, has; each once.
 ---@param name string for messages
 ---@param parameters any
 ---@return tycho.Tensor[]
 local function gradients_of(name, parameters)
   if core.is_tensor(parameters) then return { parameters.grad } end
-  if getmetatable(parameters) and not parameters.__len then
-    errors.raise("%s: argument 1 'parameters': expected a sequence of tensors, such as model:parameters(), got %s",
-      name, class.describe(parameters))
-  end
+  check_tensors(name, 1, parameters)
   local grads, seen = {}, {}
-  for key, parameter in pairs(parameters) do
-    if not core.is_tensor(parameter) then
-      errors.raise("%s: argument 1 'parameters': item %s: expected Tensor, got %s", name, key,
-        class.describe(parameter))
-    end
+  for _, parameter in pairs(parameters) do
     if not seen[parameter] then grads[#grads + 1] = parameter.grad end
     seen[parameter] = true
   end
@@ -52,15 +62,15 @@ local function clip_norm(parameters, max_norm, order, error_if_nonfinite)
   end
   local grads, norms = gradients_of("clip_grad_norm_", parameters), {}
   if #grads == 0 then return ops.zeros {} end
-  for i, grad in ipairs(grads) do norms[i] = norm(grad, order or 2) end
+  for i, grad in ipairs(grads) do norms[i] = norm(grad, order or 2):to(grads[1].device) end
   local total = norm(ops.stack(norms), order or 2)
   if error_if_nonfinite and not total:isfinite():item() then
     errors.raise("clip_grad_norm_: the norm of the gradients is %s, so they cannot be clipped", total:item())
   end
-  local scale = max_norm / (total:item() + 1e-6)
-  if not (scale >= 1) then
-    for _, grad in ipairs(grads) do grad:mul_(scale) end
-  end
+  local scale = (max_norm / (total + 1e-6)):clamp_(nil, 1)
+  -- On a GPU, waiting for the value would cost more than the products that it might save.
+  if total.device == "cpu" and scale:item() == 1 then return total end
+  for _, grad in ipairs(grads) do grad:mul_(scale:to(grad.device)) end
   return total
 end
 
@@ -80,6 +90,38 @@ function utils.clip_grad_value_(...)
   end
   for _, grad in ipairs(gradients_of("clip_grad_value_", parameters)) do
     modes.no_grad(ops.clamp_, grad, -limit, limit)
+  end
+end
+
+local read_to_vector = signature("parameters_to_vector", "parameters: list")
+
+---All their elements, one tensor after another.
+---@param ... any parameters
+---@return tycho.Tensor
+function utils.parameters_to_vector(...)
+  local parameters, parts = read_to_vector(...), {}
+  check_tensors("parameters_to_vector", 1, parameters)
+  if #parameters == 0 then errors.raise("parameters_to_vector: expected at least one parameter, got none") end
+  for i, parameter in ipairs(parameters) do parts[i] = parameter:flatten() end
+  return ops.cat(parts)
+end
+
+local read_from_vector = signature("vector_to_parameters", "vec: Tensor, parameters: list")
+
+---Copies a vector, laid out as `parameters_to_vector` gives it, into the parameters.
+---@param ... any vec, parameters
+function utils.vector_to_parameters(...)
+  local vector, parameters = read_from_vector(...)
+  check_tensors("vector_to_parameters", 2, parameters)
+  local counts, total = {}, 0
+  for i, parameter in ipairs(parameters) do counts[i], total = parameter:numel(), total + parameter:numel() end
+  if vector.shape ~= { total } then
+    errors.raise("vector_to_parameters: argument 1 'vec': expected a vector of %d elements, got the shape %s", total,
+      vector.shape)
+  end
+  local _ <close> = modes.no_grad()
+  for i, part in ipairs(total > 0 and vector:split(counts) or {}) do
+    parameters[i]:copy_(part:view(parameters[i].shape))
   end
 end
 

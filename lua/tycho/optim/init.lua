@@ -7,4 +7,9 @@ return namespace("tycho.optim", {
   AdamW = adam.AdamW,
   Optimizer = require "tycho.optim.optimizer",
   SGD = require "tycho.optim.sgd",
+}, {
+  Adagrad = "tycho.optim.adagrad",
+  LBFGS = "tycho.optim.lbfgs",
+  RMSprop = "tycho.optim.rmsprop",
+  lr_scheduler = "tycho.optim.lr_scheduler",
 })

@@ -4,14 +4,19 @@ local core = require "tycho.core"
 local errors = require "tycho.errors"
 local modes = require "tycho.modes"
 local Optimizer = require "tycho.optim.optimizer"
+local parameter = require "tycho.nn.parameter"
 local signature = require "tycho.signature"
 
 ---@class tycho.optim.Rule
 ---@field settings string as `signature` takes them; they follow `params`
 ---@field defaults table<string, any>
----@field check fun(name: string, group: table) raises for settings that are wrong in more than their type or sign
+---@field complete fun(given: table)? adds the settings whose defaults depend on others
+---@field check fun(name: string, group: table)? raises for settings that are wrong in more than their type or sign
+---@field one_group boolean? it takes no more
 ---@field moments string[] the entries of a parameter's state that have its shape
----@field update fun(group: table, states: table) updates the parameters of a group, under no_grad
+---@field check_state fun(place: string, state: table, group: table)? raises for other entries that do not fit
+---@field update fun(group: table, states: table)? updates the parameters of a group, under no_grad
+---@field step (fun(optimizer: table, closure: function?): any)? in place of `update`, to call the closure itself
 
 local SIGNED = { dampening = true }
 
@@ -40,7 +45,7 @@ local function check(name, rule, group)
         value)
     end
   end
-  rule.check(name, group)
+  if rule.check then rule.check(name, group) end
 end
 
 ---Raises unless the state of each parameter is one that the rule can go on from.
@@ -59,9 +64,32 @@ local function check_state(rule, optimizer)
             core.is_tensor(moment) and moment.shape or core.type(moment))
         end
       end
+      if rule.check_state then rule.check_state(place, state, group) end
       if core.is_tensor(state.step) then state.step = state.step:item() end
     end
   end
+end
+
+---For each optimiser, `parameter.conversions` when its state was last where its parameters are.
+---@type table<table, integer>
+local followed = setmetatable({}, { __mode = "k" })
+
+---@param state table
+---@param param tycho.Tensor
+local function follow(state, param)
+  for key, value in pairs(state) do
+    if class.is_plain(value) then follow(value, param) end
+    if core.is_tensor(value) and value:is_floating_point() and param:is_floating_point() then
+      state[key] = value:to(param)
+    end
+  end
+end
+
+---Gives the state the device and the dtype that `Module:to` has given its parameters.
+---@param optimizer table
+local function follow_parameters(optimizer)
+  for param, state in pairs(optimizer.state) do follow(state, param) end
+  followed[optimizer] = parameter.conversions
 end
 
 ---@param name string
@@ -76,16 +104,20 @@ return function(name, rule, Parent)
 
   function Class:init(...)
     local values, defaults, position = { read(...) }, {}, 1
-    for key, default in pairs(rule.defaults) do defaults[key] = default end
     for key in rule.settings:gmatch "([%w_]+)%?" do
       position = position + 1
-      if values[position] ~= nil then defaults[key] = values[position] end
+      defaults[key] = values[position]
+    end
+    if rule.complete then rule.complete(defaults) end
+    for key, default in pairs(rule.defaults) do
+      if defaults[key] == nil then defaults[key] = default end
     end
     check(name, rule, defaults)
     Optimizer.init(self, values[1], defaults)
   end
 
   function Class:add_param_group(param_group)
+    if rule.one_group and self.param_groups[1] then errors.raise("%s: expected one parameter group, got more", name) end
     if type(param_group) == "table" then
       local settings = {}
       for _, source in ipairs { self.defaults, param_group } do
@@ -108,8 +140,10 @@ return function(name, rule, Parent)
   end
 
   ---A script may have changed the settings, so they are all checked before any parameter moves.
-  local function update(optimizer)
+  local function update(optimizer, closure)
     for _, group in ipairs(optimizer.param_groups) do check_types(name, rule, group) end
+    if followed[optimizer] ~= parameter.conversions then follow_parameters(optimizer) end
+    if rule.step then return rule.step(optimizer, closure) end
     for _, group in ipairs(optimizer.param_groups) do rule.update(group, optimizer.state) end
   end
 
@@ -118,6 +152,7 @@ return function(name, rule, Parent)
   ---@return any loss
   function Class:step(...)
     local closure = ... ~= nil and select(2, read_step(self, ...))
+    if rule.step then return modes.no_grad(update, self, closure) end
     local loss = closure and modes.enable_grad(closure) or nil
     modes.no_grad(update, self)
     return loss
