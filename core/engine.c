@@ -1,6 +1,7 @@
 #include "engine.h"
 
 #include "cpu/isa.h"
+#include "dispatch/autocast.h"
 
 #include <string.h>
 #include <time.h>
@@ -47,6 +48,7 @@ ty_status ty_engine_open(ty_engine *self, ty_host *host) {
   TY_TRY(ty_registry_new(self));
   ty_kernel **defaults = self->registry->defaults;
   defaults[TY_KEY_AUTOGRAD_CPU] = defaults[TY_KEY_AUTOGRAD_CUDA] = ty_autograd_fallback_kernel;
+  defaults[TY_KEY_AUTOCAST_CPU] = defaults[TY_KEY_AUTOCAST_CUDA] = ty_uncast_kernel;
   defaults[TY_KEY_INPLACE_OR_VIEW] = ty_inplace_or_view_kernel;
   defaults[TY_KEY_INTERCEPT] = ty_intercept_kernel;
   defaults[TY_KEY_REWRITE] = ty_rewrite_kernel;

@@ -436,7 +436,7 @@ ty_status ty_backward(ty_engine *engine, const ty_pass_request *request) {
   pass self;
   open_pass(&self, engine, request);
   ty_modes modes = engine->modes;
-  engine->modes.flags &= ~(uint32_t)(TY_MODE_NO_GRAD | TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE);
+  engine->modes.flags &= ~(uint32_t)(TY_MODE_NO_GRAD | TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE | TY_MODE_AUTOCAST);
   if (!request->create_graph) engine->modes.flags |= TY_MODE_NO_GRAD;
   engine->inspections++;
   ty_status status = run(&self);

@@ -1,5 +1,6 @@
 #include "dispatch/dispatch.h"
 
+#include "dispatch/autocast.h"
 #include "dispatch/profiler.h"
 
 ty_status ty_redispatch(ty_call *call, ty_keyset done) {
@@ -36,6 +37,7 @@ static inline ty_status route(ty_call *call) {
   }
   keys |= TY_KEY_BIT(call->device.kind) | TY_KEY_BIT(TY_KEY_INPLACE_OR_VIEW);
   if (modes->flags & (TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE)) keys &= ~TY_AUTOGRAD_KEYS;
+  if (TY_UNLIKELY(modes->flags & TY_MODE_AUTOCAST)) keys |= ty_autocast_keys(modes->flags, keys);
   if (modes->interceptor) keys |= TY_KEY_BIT(TY_KEY_INTERCEPT);
   if (TY_UNLIKELY(modes->rewriter)) {
     keys |= TY_KEY_BIT(TY_KEY_REWRITE);

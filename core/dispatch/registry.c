@@ -12,6 +12,8 @@ static const char *const key_names[TY_KEYS_AND_ALIASES] = {
     [TY_KEY_INPLACE_OR_VIEW] = "ADInplaceOrView",
     [TY_KEY_AUTOGRAD_CPU] = "AutogradCPU",
     [TY_KEY_AUTOGRAD_CUDA] = "AutogradCUDA",
+    [TY_KEY_AUTOCAST_CPU] = "AutocastCPU",
+    [TY_KEY_AUTOCAST_CUDA] = "AutocastCUDA",
     [TY_KEY_AUTOGRAD] = "Autograd",
     [TY_KEY_COMPOSITE_IMPLICIT] = "CompositeImplicitAutograd",
     [TY_KEY_COMPOSITE_EXPLICIT] = "CompositeExplicitAutograd",
@@ -24,7 +26,8 @@ static bool is_for_handlers(ty_key key) { return key == TY_KEY_INTERCEPT || key 
 
 ty_status ty_key_parse(ty_key *out, const char *name) {
   for (*out = 0; *out < TY_KEYS_AND_ALIASES; ++*out)
-    if (!is_for_handlers(*out) && strcmp(name, key_names[*out]) == 0) return TY_OK;
+    if (!is_for_handlers(*out) && !(TY_KEY_BIT(*out) & TY_AUTOCAST_KEYS) && strcmp(name, key_names[*out]) == 0)
+      return TY_OK;
   return ty_fail(TY_EVALUE,
                  "unknown dispatch key '%s': expected CPU, CUDA, ADInplaceOrView, AutogradCPU, AutogradCUDA, "
                  "Functionalize, Autograd, CompositeImplicitAutograd or CompositeExplicitAutograd",
@@ -58,6 +61,8 @@ ty_choice ty_choose_kernel(const ty_engine *engine, const ty_op *op, ty_key key)
   if (is_for_handlers(key) && is_only_composite(op)) own = TY_KEY_COMPOSITE_IMPLICIT;
   if (own >= 0) return (ty_choice){TY_SOURCE_KERNEL, (ty_key)own, op->kernels[own]};
   bool has_default = registry->defaults[key];
+  /* Autocast reaches into a script's composite, as into any function of the script. */
+  if (TY_KEY_BIT(key) & TY_AUTOCAST_KEYS) has_default = op->builtin || !is_only_composite(op);
   if (key == TY_KEY_INPLACE_OR_VIEW) {
     /* No fallback may displace the counting of versions: derivatives rest on it. */
     has_default = (op->schema->mutated_params || op->schema->has_views) && !is_only_composite(op);

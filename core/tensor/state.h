@@ -16,6 +16,8 @@ typedef enum {
   TY_KEY_INPLACE_OR_VIEW,
   TY_KEY_AUTOGRAD_CPU,
   TY_KEY_AUTOGRAD_CUDA,
+  TY_KEY_AUTOCAST_CPU,
+  TY_KEY_AUTOCAST_CUDA,
   TY_KEYS,
   /* Aliases: a kernel is registered at one, and serves several keys. */
   TY_KEY_AUTOGRAD = TY_KEYS,
@@ -28,12 +30,17 @@ typedef uint32_t ty_keyset;
 #define TY_KEY_BIT(key) ((ty_keyset)1 << (key))
 #define TY_DEVICE_KEYS (TY_KEY_BIT(TY_KEY_CPU) | TY_KEY_BIT(TY_KEY_CUDA))
 #define TY_AUTOGRAD_KEYS (TY_KEY_BIT(TY_KEY_AUTOGRAD_CPU) | TY_KEY_BIT(TY_KEY_AUTOGRAD_CUDA))
+#define TY_AUTOCAST_KEYS (TY_KEY_BIT(TY_KEY_AUTOCAST_CPU) | TY_KEY_BIT(TY_KEY_AUTOCAST_CUDA))
 
 enum {
   TY_MODE_NO_GRAD = 1 << 0,
   TY_MODE_BELOW_AUTOGRAD = 1 << 1, /* the autograd keys are skipped */
   TY_MODE_INFERENCE = 1 << 2,
   TY_MODE_ANOMALY = 1 << 3,
+  /* Shift these two by a ty_device_kind. The second asks for float16 on the CPU, and for bfloat16 on CUDA. */
+  TY_MODE_AUTOCAST_CPU = 1 << 16,
+  TY_MODE_AUTOCAST_OTHER_CPU = 1 << 18,
+  TY_MODE_AUTOCAST = TY_MODE_AUTOCAST_CPU | TY_MODE_AUTOCAST_CPU << TY_CUDA,
   TY_MODE_BELOW_FUNCTIONALIZE = 1 << 8, /* that key is skipped, but not Rewrite */
 };
 

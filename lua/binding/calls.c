@@ -1,5 +1,6 @@
 /* The one generic op call, and ops as Lua values. */
 #include "binding.h"
+#include "dispatch/autocast.h"
 
 /* Memory may be held by tensors that are unreachable, so a call that has changed nothing gets a second try. */
 static ty_status dispatch_after_collecting(ty_value *results, lua_State *L, ty_binding *b, ty_op *op,
@@ -42,8 +43,9 @@ static inline int call(lua_State *L, ty_binding *b, ty_op *packet, int first, bo
   ty_value results[TY_MAX_RESULTS];
   ty_op *op = ty_lua_match(&arguments, L, b, packet, first, flat);
   int count = op->schema->results;
-  ty_status status = keys ? ty_dispatch_keys(results, &b->engine, op, arguments.values, *keys)
-                          : ty_dispatch(results, &b->engine, op, arguments.values);
+  ty_status status = keys            ? ty_dispatch_keys(results, &b->engine, op, arguments.values, *keys)
+                     : arguments.out ? ty_dispatch_uncast(results, &b->engine, op, arguments.values)
+                                     : ty_dispatch(results, &b->engine, op, arguments.values);
   if (TY_UNLIKELY(status == TY_ENOMEM) && op->native && !op->schema->mutated_params && !keys)
     status = dispatch_after_collecting(results, L, b, op, arguments.values);
   if (arguments.owned) ty_arguments_clear(&arguments, &b->engine);

@@ -1,5 +1,6 @@
 /* Defining ops and registering kernels. tycho.library checks a script's arguments before they come here. */
 #include "binding.h"
+#include "dispatch/autocast.h"
 
 #include <string.h>
 
@@ -124,6 +125,17 @@ static int unregister(lua_State *L) {
 static int register_native(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   TY_LUA_TRY(L, b, NULL, ty_register_native(&b->engine, ty_lua_check_defined(L, b, 1)));
+  return 0;
+}
+
+/* register_autocast(op, device_type, policy): an op without an overload's name stands for them all. */
+static int register_autocast(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_op *named = ty_lua_check_op(L, b, 1);
+  ty_device_kind kind = (ty_device_kind)luaL_checkoption(L, 2, NULL, (const char *const[]){"cpu", "cuda", NULL});
+  const char *policy = luaL_checkstring(L, 3);
+  for (ty_op *op = named; op; op = named->bare ? op->overloads : NULL)
+    if (op->schema) TY_LUA_TRY(L, b, "register_autocast", ty_register_autocast(&b->engine, op, kind, policy));
   return 0;
 }
 
@@ -275,6 +287,7 @@ void ty_lua_open_library(lua_State *L, ty_binding *b) {
                                        {"register", register_kernel},
                                        {"unregister", unregister},
                                        {"register_native", register_native},
+                                       {"register_autocast", register_autocast},
                                        {"derive_inplace", derive_inplace},
                                        {"call_it", call_it},
                                        {"seal", seal},

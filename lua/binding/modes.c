@@ -159,6 +159,8 @@ void ty_lua_open_modes(lua_State *L, ty_binding *b) {
   } flags[] = {{"NO_GRAD", TY_MODE_NO_GRAD},
                {"BELOW_AUTOGRAD", TY_MODE_BELOW_AUTOGRAD},
                {"INFERENCE", TY_MODE_INFERENCE},
+               {"AUTOCAST_CPU", TY_MODE_AUTOCAST_CPU},
+               {"AUTOCAST_OTHER_CPU", TY_MODE_AUTOCAST_OTHER_CPU},
                {"ANOMALY", TY_MODE_ANOMALY}};
   for (int i = 0; i < TY_COUNT(flags); i++) {
     lua_pushinteger(L, flags[i].flag);

@@ -82,6 +82,10 @@ local read_operands = signature("result_type", "tensor: Tensor|number|boolean, o
 function tycho.result_type(...) return core.result_dtype(read_operands(...)) end
 
 return namespace("tycho", tycho, {
+  amp = "tycho.amp",
+  autocast = function() return require("tycho.amp.autocast").autocast end,
+  get_autocast_dtype = function() return require("tycho.amp.autocast").get_autocast_dtype end,
+  is_autocast_enabled = function() return require("tycho.amp.autocast").is_autocast_enabled end,
   autograd = "tycho.autograd",
   block_diag = function() return require("tycho.tensor.several").block_diag end,
   broadcast_shapes = function() return require("tycho.tensor.several").broadcast_shapes end,

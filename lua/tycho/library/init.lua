@@ -162,6 +162,7 @@ end
 function library.get_autograd_fallback_mode() return core.fallback_mode() end
 
 return namespace("tycho.library", library, {
+  register_autocast = function() return require("tycho.amp.autocast").register_autocast end,
   opcheck = function() return require("tycho.library.opcheck").opcheck end,
   autograd_registration_check = function() return require("tycho.library.opcheck").autograd_registration_check end,
 })
