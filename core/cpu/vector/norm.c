@@ -4,11 +4,32 @@
 #include "base/blocks.h"
 #include "base/pool.h"
 #include "cpu/isa.h"
+#include "cpu/vector/math.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { GRAIN = 1 << 14 }; /* elements that are worth a thread */
+
+/* Sums are vectors by hand: a compiler's reduction takes longer to begin and end than a short run takes. */
+#if defined(__AVX512F__)
+enum { LANES = 8 };
+#elif defined(__AVX__)
+enum { LANES = 4 };
+#else
+enum { LANES = 2 };
+#endif
+
+typedef double doubles __attribute__((vector_size(LANES * sizeof(double))));
+
+TY_INLINE double sum_of_lanes(doubles lanes) {
+  double even = lanes[0], odd = lanes[1];
+  for (int i = 2; i < LANES; i += 2) {
+    even += lanes[i];
+    odd += lanes[i + 1];
+  }
+  return even + odd;
+}
 
 /* A set is walked in runs of neighbouring elements: `runs` in each of its `blocks`. */
 typedef struct {
@@ -52,6 +73,10 @@ static void next_run(run *r, const plan *p) {
 typedef struct {
   double d, dd, h, hd;
 } sums;
+
+TY_INLINE void add_sums(sums *total, sums more, double weight) {
+  *total = (sums){total->d + more.d, total->dd + more.dd, total->h + more.h * weight, total->hd + more.hd * weight};
+}
 
 typedef struct {
   double origin, offset; /* the mean is their sum */

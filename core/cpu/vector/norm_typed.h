@@ -13,22 +13,31 @@ static TYPED(centre) TYPED(centre_of)(statistics s) {
 
 static inline WIDE TYPED(z)(WIDE x, TYPED(centre) c) { return (x - c.high - c.low) * c.r; }
 
-/* The weights are `step` apart: 0 or 1. A step of -1 leaves out the sums of h. */
-static inline __attribute__((always_inline)) void
-TYPED(add_run)(sums *total, const WIDE *x, const WIDE *grad, const WIDE *weight, int step, int64_t n, double origin) {
-  double d = 0, dd = 0, h = 0, hd = 0;
-#pragma omp simd reduction(+ : d, dd, h, hd)
-  for (int64_t i = 0; i < n; i++) {
-    double distance = x[i] - origin;
+TY_INLINE doubles TYPED(widen)(const WIDE *from) {
+  doubles lanes;
+  for (int i = 0; i < LANES; i++) lanes[i] = from[i];
+  return lanes;
+}
+
+/* The sums over `n` elements. Without `weight`, h is `grad`; without `grad`, it is 0. */
+TY_INLINE sums TYPED(sum_run)(const WIDE *x, const WIDE *grad, const WIDE *weight, int64_t n, double origin) {
+  doubles d = {0}, dd = {0}, h = {0}, hd = {0};
+  int64_t i = 0;
+  for (; i + LANES <= n; i += LANES) {
+    doubles distance = TYPED(widen)(x + i) - origin;
     d += distance;
     dd += distance * distance;
-    if (step >= 0) {
-      double weighted = grad[i] * weight[i * step];
-      h += weighted;
-      hd += weighted * distance;
-    }
+    if (!grad) continue;
+    doubles weighted = weight ? TYPED(widen)(grad + i) * TYPED(widen)(weight + i) : TYPED(widen)(grad + i);
+    h += weighted;
+    hd += weighted * distance;
   }
-  *total = (sums){total->d + d, total->dd + dd, total->h + h, total->hd + hd};
+  sums total = {sum_of_lanes(d), sum_of_lanes(dd), sum_of_lanes(h), sum_of_lanes(hd)};
+  for (; i < n; i++) {
+    double distance = x[i] - origin, weighted = grad ? (double)grad[i] * (weight ? weight[i] : 1) : 0;
+    add_sums(&total, (sums){distance, distance * distance, weighted, weighted * distance}, 1);
+  }
+  return total;
 }
 
 static statistics TYPED(measure)(const plan *p, int64_t set) {
@@ -37,11 +46,11 @@ static statistics TYPED(measure)(const plan *p, int64_t set) {
   sums total = {0};
   EACH_RUN(r, p, set) {
     if (!grad)
-      TYPED(add_run)(&total, x + r.at, NULL, NULL, -1, p->length, origin);
+      add_sums(&total, TYPED(sum_run)(x + r.at, NULL, NULL, p->length, origin), 1);
     else if (p->across)
-      TYPED(add_run)(&total, x + r.at, grad + r.at, weight + r.channel, 1, p->length, origin);
+      add_sums(&total, TYPED(sum_run)(x + r.at, grad + r.at, weight + r.channel, p->length, origin), 1);
     else
-      TYPED(add_run)(&total, x + r.at, grad + r.at, weight + r.channel, 0, p->length, origin);
+      add_sums(&total, TYPED(sum_run)(x + r.at, grad + r.at, NULL, p->length, origin), weight[r.channel]);
   }
   return statistics_of(p->job, origin, total);
 }
@@ -91,17 +100,12 @@ static void TYPED(backward_run)(double *totals, const plan *p, run r, const stat
     }
     return;
   }
-  double of_weight = 0, of_bias = 0;
   WIDE shared = *weight;
-#pragma omp simd reduction(+ : of_weight, of_bias)
-  for (int64_t i = 0; i < n; i++) {
-    WIDE g = grad[i], z = TYPED(z)(x[i], c);
-    out[i] = c.r * (g * shared - mean_h - z * mean_hz);
-    of_weight += g * z;
-    of_bias += g;
-  }
-  *weight_grad += of_weight;
-  *bias_grad += of_bias;
+#pragma omp simd
+  for (int64_t i = 0; i < n; i++) out[i] = c.r * (grad[i] * shared - mean_h - TYPED(z)(x[i], c) * mean_hz);
+  sums own = TYPED(sum_run)(x, grad, NULL, n, s->origin);
+  *weight_grad += (own.hd - s->offset * own.h) * s->r;
+  *bias_grad += own.h;
 }
 
 static void TYPED(backward)(void *context, int64_t begin, int64_t end, int part) {
