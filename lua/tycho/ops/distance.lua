@@ -74,7 +74,11 @@ end
 
 local REDUCED = "Dim[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor"
 
-op("linalg_vector_norm(Tensor x, float ord=2, " .. REDUCED) { composite = vector_norm, expose = "" }
+op("linalg_vector_norm(Tensor x, float ord=2, " .. REDUCED) {
+  composite = vector_norm,
+  as = "linalg.vector_norm",
+  expose = "",
+}
 
 op("norm(Tensor self, float? p=None, " .. REDUCED) {
   composite = function(self, p, ...) return vector_norm(self, p or 2, ...) end,

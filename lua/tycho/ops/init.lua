@@ -31,6 +31,7 @@ for _, family in ipairs {
   "distance",
   "diagonal",
   "matmul",
+  "linalg",
   "conv",
   "pad",
   "patches",
