@@ -2,6 +2,7 @@
 local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
@@ -33,6 +34,7 @@ op "diag(Tensor self, int diagonal=0) -> Tensor" {
 op "trace(Tensor self) -> Tensor" {
   composite = function(self)
     if self.ndim ~= 2 then errors.raise("argument 1 'self': expected a matrix, got shape %s", self.shape) end
+    reduced.check_numeric(self, "1 'self'")
     return self:diagonal():sum()
   end,
 }

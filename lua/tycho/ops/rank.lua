@@ -2,6 +2,7 @@
 local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
@@ -11,6 +12,7 @@ local op, ops = builtin.op, builtin.ops
 ---@param argument string as for `shapes.dim`
 ---@return integer
 local function candidates(self, dim, argument)
+  reduced.check_numeric(self, "1 'self'")
   local count = self.shape[shapes.dim(dim, self.ndim, argument)] or 1
   if count > 0 then return count end
   errors.raise("argument 1 'self': expected at least one element along dim %d, got shape %s", dim, self.shape)

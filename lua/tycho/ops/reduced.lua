@@ -51,4 +51,11 @@ function reduced.check_floating(x, argument)
     x.dtype)
 end
 
+---@param x tycho.Tensor
+---@param argument string as in "1 'self'"
+function reduced.check_numeric(x, argument)
+  if x.dtype ~= core.dtypes.bool then return end
+  errors.raise("argument %s: expected a numeric tensor, got bool; convert it first, as in x:int()", argument)
+end
+
 return reduced

@@ -31,7 +31,8 @@ op "_recurrence(Tensor self, Dim dim, Tensor factors, bool reverse) -> Tensor" {
 op "cumprod(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor" {
   backward = {
     self = function(grad, self, dim, result)
-      return ops._recurrence(reduced.widened(grad), dim, self, true) * delayed(result, dim, 1)
+      -- In float64, since a product of the later factors may overflow where no product from the first does.
+      return ops._recurrence(grad:double(), dim, self, true) * delayed(result, dim, 1)
     end,
   },
   inplace = true,
@@ -42,8 +43,10 @@ op "logcumsumexp(Tensor self, Dim dim) -> Tensor" {
     self = function(grad, self, dim, result)
       local wide = reduced.widened(result)
       if wide ~= result then wide = self:float():logcumsumexp(dim) end -- a rounded logarithm is too coarse
-      local decay = (delayed(wide, dim, -math.huge) - wide):exp()
-      return ops._recurrence(grad:to(wide.dtype), dim, decay, true) * (self - wide):exp()
+      -- An element of -inf is masked out: it gets no gradient, and spoils no other's.
+      local decay = (delayed(wide, dim, -math.huge) - wide):nan_to_num():exp()
+      local shares = (self - wide):masked_fill(self:eq(-math.huge), -math.huge):exp()
+      return ops._recurrence(grad:to(wide.dtype), dim, decay, true) * shares
     end,
   },
 }

@@ -2,6 +2,7 @@
 local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
 local signature = require "tycho.signature"
 local op, ops, dtypes = builtin.op, builtin.ops, core.dtypes
@@ -49,6 +50,7 @@ local function searchsorted(sorted_sequence, self, out_int32, right, side, sorte
       side)
   end
   local sorted, values = comparable(sorted_sequence, self)
+  reduced.check_numeric(values, "2 'self'")
   local shape, expected = values.shape, shapes.copy(sorted.shape)
   if #expected == 0 then errors.raise("argument 1 'sorted_sequence': expected at least 1 dim, got a 0-dim tensor") end
   expected[#expected] = shape[-1] or 0
@@ -81,12 +83,13 @@ end
 local FEW_TESTS = 16 -- elements that are tried sooner one by one than sorted and searched
 
 local function isin(elements, test_elements, _, invert)
+  if core.is_tensor(elements) then reduced.check_numeric(elements, "1 'elements'") end
+  if core.is_tensor(test_elements) then reduced.check_numeric(test_elements, "2 'test_elements'") end
   if type(elements) == "number" then
     test_elements, elements = comparable(test_elements, elements)
   else
     elements, test_elements = comparable(elements, test_elements)
   end
-  if elements.dtype == dtypes.bool then errors.raise("expected numbers, got bool; convert it first, as in x:int()") end
   local values, tests, found = elements:reshape(-1), test_elements:reshape(-1), nil
   if math.min(#tests, #values) <= FEW_TESTS then
     found = tests:unsqueeze(2):eq(values):any(1)
