@@ -37,7 +37,8 @@ local function greatest(gaps, actual, expected)
   local at, coordinates = gaps:argmax(), {}
   for dim, coordinate in ipairs(ops.unravel_index(at, gaps.shape)) do coordinates[dim] = coordinate:item() end
   local function shown(x)
-    return (x:is_floating_point() and (x.dtype == dtypes.float64 and "%.17g" or "%.9g") or "%s"):format(x:take(at):item())
+    local format = x.dtype == dtypes.float64 and "%.17g" or x:is_floating_point() and "%.9g" or "%s"
+    return format:format(x:take(at):item())
   end
   return ("%g%s, where %s came for %s"):format(gaps:take(at):item(),
     gaps.ndim > 0 and " at " .. shapes.text(coordinates) or "", shown(actual), shown(expected))

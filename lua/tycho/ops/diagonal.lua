@@ -26,7 +26,9 @@ op "diag_embed(Tensor self, int offset=0, Dim dim1=-2, Dim dim2=-1) -> Tensor" {
 op "diag(Tensor self, int diagonal=0) -> Tensor" {
   composite = function(self, diagonal)
     if self.ndim == 1 then return self:diag_embed(diagonal) end
-    if self.ndim ~= 2 then errors.raise("argument 1 'self': expected a vector or a matrix, got shape %s", self.shape) end
+    if self.ndim ~= 2 then
+      errors.raise("argument 1 'self': expected a vector or a matrix, got shape %s", self.shape)
+    end
     return self:diagonal(diagonal):clone()
   end,
 }

@@ -86,7 +86,9 @@ op("norm(Tensor self, float? p=None, " .. REDUCED) {
 
 op("norm.named(Tensor self, str p, " .. REDUCED) {
   composite = function(self, p, dim, keepdim, dtype)
-    if p ~= "fro" and p ~= "nuc" then errors.raise([[argument 2 'p': expected a number, "fro" or "nuc", got "%s"]], p) end
+    if p ~= "fro" and p ~= "nuc" then
+      errors.raise([[argument 2 'p': expected a number, "fro" or "nuc", got "%s"]], p)
+    end
     local count = dim and #dim or p == "nuc" and self.ndim or 0
     if count > 2 or p == "nuc" and count < 2 then
       errors.raise([[argument 3 'dim': expected the 2 dims of a matrix for "%s", got %d]], p, count)
@@ -109,8 +111,11 @@ op "normalize(Tensor input, float p=2.0, Dim[1]? dim=2, float eps=1e-12) -> Tens
 ---@param x2 tycho.Tensor
 ---@return integer[]
 local function common_shape(x1, x2)
-  return shapes.broadcast(x1.shape, x2.shape)
-    or errors.raise("argument 2 'x2': expected a shape that broadcasts with %s, got %s", x1.shape, x2.shape)
+  local shape = shapes.broadcast(x1.shape, x2.shape)
+  if not shape then
+    errors.raise("argument 2 'x2': expected a shape that broadcasts with %s, got %s", x1.shape, x2.shape)
+  end
+  return shape --[=[@as integer[]]=]
 end
 
 op "cosine_similarity(Tensor x1, Tensor x2, Dim dim=2, float eps=1e-08) -> Tensor" {
@@ -176,7 +181,9 @@ op "_cdist(Tensor x1, Tensor x2, float p, bool by_product) -> Tensor" {
     return squares:add_((x1 * x1):sum(-1, true)):add_((x2 * x2):sum(-1, true).mT):clamp_(0):sqrt_()
   end,
   backward = {
-    x1 = function(grad, x1, x2, p, by_product, result) return through_distances(grad, x1, x2, p, by_product, result) end,
+    x1 = function(grad, x1, x2, p, by_product, result)
+      return through_distances(grad, x1, x2, p, by_product, result)
+    end,
     x2 = function(grad, x1, x2, p, by_product, result)
       return through_distances(grad.mT, x2, x1, p, by_product, result.mT)
     end,
@@ -206,8 +213,11 @@ op 'cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode="use_mm_for_euclid
       errors.raise("expected matrices with as many columns, in batches that broadcast, got the shapes %s and %s",
         x1.shape, x2.shape)
     end
+    ---@cast batch integer[]
     local function batched(x)
-      return widened(x):expand(table.move({ x:size(-2), x:size(-1) }, 1, 2, #batch + 1, shapes.copy(batch)))
+      local shape = shapes.copy(batch)
+      shape[#batch + 1], shape[#batch + 2] = x:size(-2), x:size(-1)
+      return widened(x):expand(shape)
     end
     return ops._cdist(batched(x1), batched(x2), p, p == 2 and math.max(x1:size(-2), x2:size(-2)) > most):to(x1.dtype)
   end,

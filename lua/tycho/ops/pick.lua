@@ -93,8 +93,7 @@ op "_embedding(IndexTensor input, Tensor weight, Index? padding_idx, bool scale_
 local function limit_norms(weight, rows, max_norm, norm_type)
   weight = weight:detach()
   local picked = weight:index_select(1, rows)
-  local sizes = picked:abs()
-  local norms = norm_type == math.huge and sizes:amax(2, true) or (sizes ^ norm_type):sum(2, true) ^ (1 / norm_type)
+  local norms = picked:norm(norm_type, 2, true)
   weight:index_copy_(1, rows, ops.where(norms:gt(max_norm), picked * (max_norm / (norms + 1e-7)), picked))
 end
 

@@ -14,8 +14,10 @@ local op, ops = builtin.op, builtin.ops
 local function candidates(self, dim, argument)
   reduced.check_numeric(self, "1 'self'")
   local count = self.shape[shapes.dim(dim, self.ndim, argument)] or 1
-  if count > 0 then return count end
-  errors.raise("argument 1 'self': expected at least one element along dim %d, got shape %s", dim, self.shape)
+  if count == 0 then
+    errors.raise("argument 1 'self': expected at least one element along dim %d, got shape %s", dim, self.shape)
+  end
+  return count
 end
 
 ---The position of the k-th least element along `dim`, which is kept. Equal elements rank by position.

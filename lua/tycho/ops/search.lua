@@ -105,7 +105,10 @@ for _, form in ipairs {
   ".Scalar(Tensor elements, Number test_elements",
   ".ScalarSelf(Number elements, Tensor test_elements",
 } do
-  op("isin" .. form .. ", *, bool assume_unique=False, bool invert=False) -> Tensor") { forward = isin, backward = false }
+  op("isin" .. form .. ", *, bool assume_unique=False, bool invert=False) -> Tensor") {
+    forward = isin,
+    backward = false,
+  }
 end
 
 op "argwhere(Tensor self) -> Tensor" { composite = function(self) return self:nonzero() end }
@@ -113,10 +116,11 @@ op "argwhere(Tensor self) -> Tensor" { composite = function(self) return self:no
 op "unravel_index(IndexTensor indices, int[1] shape) -> Tensor[]" {
   composite = function(indices, shape)
     local coordinates, offsets = {}, indices:long()
-    -- Indexing checks the shape and the positions, without waiting for the device.
-    local count = offsets:new_zeros {}:expand(shape):numel()
     if #shape == 0 then return coordinates end
-    offsets:new_zeros {}:expand(count):take(offsets)
+    if math.min(table.unpack(shape)) < 0 then
+      errors.raise("argument 2 'shape': expected sizes of 0 or more, got %s", shapes.text(shape))
+    end
+    offsets:new_zeros {}:expand(shape):take(offsets) -- checks the positions, without waiting for the device
     offsets = offsets - offsets:gt(0):long()
     for dim = #shape, 1, -1 do
       local size = math.max(shape[dim], 1)
@@ -150,7 +154,7 @@ op "bincount(IndexTensor self, Tensor? weights=None, int minlength=0) -> Tensor"
     local sums = weights:new_zeros({ size }, { dtype = dtypes.float64 }):index_add(1, self, weights:double())
     return weights.dtype == dtypes.float32 and sums:float() or sums
   end,
-  expose = "function method",
+  expose = "function method", -- which the type of `self` does not imply
 }
 
 op "histc(Tensor self, int bins=100, float min=0, float max=0) -> Tensor" {
@@ -196,7 +200,6 @@ local function row_keys(x)
   return x
 end
 
--- It has no derivative, and says so when one is asked for.
 op "_unique(Tensor self, Dim? dim) -> (Tensor values, Tensor inverse, Tensor counts)" {
   forward = function(self, dim)
     local slices, axis = dim and self or self:reshape(-1), dim or 1
@@ -213,6 +216,9 @@ op "_unique(Tensor self, Dim? dim) -> (Tensor values, Tensor inverse, Tensor cou
     local counts = starts:diff { append = starts:new_full({ 1 }, count + 1) }
     return slices:index_select(axis, order:take(starts)), ranks:view(dim and { count } or self.shape), counts
   end,
+  backward = {
+    self = function() errors.raise("the distinct values have no derivative: take them of x:detach()") end,
+  },
   as = "unique",
 }
 
@@ -224,6 +230,7 @@ local read_unique = signature("unique",
 ---@return tycho.Tensor values, tycho.Tensor? ...
 local function unique(...)
   local input, _, return_inverse, return_counts, dim = read_unique(...)
+  if dim == 0 then errors.raise("unique: argument 5 'dim': got dim 0, but positions start at 1") end
   local values, inverse, counts = ops._unique(input, dim)
   local results = return_inverse and { values, inverse } or { values }
   if return_counts then table.insert(results, counts) end

@@ -25,9 +25,12 @@ end
 local function common_shape(name, list)
   local common = {}
   for i, shape in ipairs(list) do
-    common = shapes.broadcast(common, shape) or errors.raise(
-      "%s: argument %d: expected a shape that broadcasts with %s, got %s", name, i, shapes.text(common),
-      shapes.text(shape))
+    local both = shapes.broadcast(common, shape)
+    if not both then
+      errors.raise("%s: argument %d: expected a shape that broadcasts with %s, got %s", name, i, shapes.text(common),
+        shapes.text(shape))
+    end
+    common = both --[=[@as integer[]]=]
   end
   return common
 end
