@@ -70,8 +70,9 @@ op "prod(Tensor self, Dim? dim=None, bool keepdim=False, *, ScalarType? dtype=No
   composite = function(self, dim, keepdim, dtype)
     dtype = dtype or self:is_floating_point() and self.dtype or core.dtypes.int64
     if dim then dim = shapes.dim(dim, self.ndim, "2 'dim'") end
-    local factors, product = reduced.widened(self:to(dtype)), nil
+    local factors = reduced.widened(self:to(dtype))
     if dtype == core.dtypes.bool then return factors:all(dim, keepdim) end
+    local product
     if dim and self.ndim > 0 then
       product = line_product(factors, dim)
       if not keepdim then product = product:squeeze(dim) end

@@ -90,7 +90,8 @@ local function isin(elements, test_elements, _, invert)
   else
     elements, test_elements = comparable(elements, test_elements)
   end
-  local values, tests, found = elements:reshape(-1), test_elements:reshape(-1), nil
+  local values, tests = elements:reshape(-1), test_elements:reshape(-1)
+  local found
   if math.min(#tests, #values) <= FEW_TESTS then
     found = tests:unsqueeze(2):eq(values):any(1)
   else
