@@ -1,0 +1,144 @@
+local tycho = require "tycho"
+local check = require "spec.support.check"
+local refuses = require "spec.support.refuses"
+local nn = tycho.nn
+
+local function close(expected, got) check.near(expected:tolist(), got, 1e-5) end
+
+local function sigmoid(x) return 1 / (1 + math.exp(-x)) end
+local function tanh(x) return 2 * sigmoid(2 * x) - 1 end
+
+describe("a cell of one unit", function()
+  local x, h, c = 0.5, -0.7, 0.3
+
+  local function vector(number) return tycho.tensor { number } end
+
+  ---What the input and the state add to a gate.
+  local function shares(cell, gate)
+    return cell.weight_ih[gate]:item() * x + cell.bias_ih[gate]:item(),
+      cell.weight_hh[gate]:item() * h + cell.bias_hh[gate]:item()
+  end
+
+  local function total(cell, gate)
+    local new, old = shares(cell, gate)
+    return new + old
+  end
+
+  before_each(function() tycho.manual_seed(1) end)
+
+  it("follows the equation of an RNN", function()
+    for name, nonlinearity in pairs { tanh = tanh, relu = function(v) return math.max(v, 0) end } do
+      local cell = nn.RNNCell(1, 1, { nonlinearity = name })
+      check.near({ nonlinearity(total(cell, 1)) }, cell(vector(x), vector(h)), 1e-6)
+    end
+  end)
+
+  it("follows those of an LSTM", function()
+    local cell = nn.LSTMCell(1, 1)
+    local kept = sigmoid(total(cell, 2)) * c + sigmoid(total(cell, 1)) * tanh(total(cell, 3))
+    check.near({ sigmoid(total(cell, 4)) * tanh(kept), kept }, tycho.cat { cell(vector(x), { vector(h), vector(c) }) }, 1e-6)
+  end)
+
+  it("follows those of a GRU", function()
+    local cell = nn.GRUCell(1, 1)
+    local update, new, old = sigmoid(total(cell, 2)), shares(cell, 3)
+    check.near({ (1 - update) * tanh(new + sigmoid(total(cell, 1)) * old) + update * h }, cell(vector(x), vector(h)), 1e-6)
+  end)
+end)
+
+describe("recurrent layers", function()
+  local x
+
+  before_each(function()
+    tycho.manual_seed(1)
+    x = tycho.randn(4, 2, 3)
+  end)
+
+  it("have PyTorch's parameters, drawn from within 1 / sqrt(hidden_size)", function()
+    local lstm, found = nn.LSTM(3, 25, 2, { bidirectional = true, proj_size = 2, bias = false }), {}
+    for name, parameter in lstm:named_parameters() do
+      found[#found + 1] = name .. tostring(parameter.shape)
+      assert.near(0.19, parameter:abs():max():item(), 0.01)
+    end
+    assert.same({ "weight_ih_l0{100, 3}", "weight_hh_l0{100, 2}", "weight_hr_l0{2, 25}", "weight_ih_l0_reverse{100, 3}" },
+      table.move(found, 1, 4, 1, {}))
+    assert.same({ 12, "weight_ih_l1{100, 4}" }, { #found, found[7] })
+    local output, state = lstm(x)
+    assert.is_true(output.shape == { 4, 2, 4 } and state[1].shape == { 4, 2, 2 } and state[2].shape == { 4, 2, 25 })
+  end)
+
+  it("run a cell along the steps in each direction, layer on layer", function()
+    local gru, first = nn.GRU(3, 2, 2, { bidirectional = true }), tycho.randn(4, 2, 2)
+    local input, lasts = x, {}
+    local function run(steps, suffix)
+      local cell, h, outputs = nn.GRUCell(steps:size(3), 2), first[#lasts + 1], {}
+      for name in cell:named_parameters() do cell[name] = gru[name .. suffix] end
+      for step = 1, #steps do
+        h = cell(steps[step], h)
+        outputs[step] = h
+      end
+      lasts[#lasts + 1] = h
+      return tycho.stack(outputs)
+    end
+    for _, suffix in ipairs { "_l0", "_l1" } do
+      input = tycho.cat({ run(input, suffix), run(input:flip(1), suffix .. "_reverse"):flip(1) }, 3)
+    end
+    local output, last = gru(x, first)
+    close(input, output)
+    close(tycho.stack(lasts), last)
+  end)
+
+  it("go on from the state that they return", function()
+    for _, layer in ipairs { nn.RNN(3, 2, 2), nn.LSTM(3, 2, 2) } do
+      local _, state = layer(x:narrow(1, 1, 3))
+      close(layer(x)[4], layer(x:narrow(1, 4, 1), state)[1])
+    end
+  end)
+
+  it("take the batch first, or no batch", function()
+    local lstm = nn.LSTM(3, 2)
+    local expected = lstm(x):transpose(1, 2)
+    lstm.batch_first = true
+    close(expected, (lstm(x:transpose(1, 2))))
+    close(expected[2], (lstm(x:select(2, 2))))
+  end)
+
+  it("drop out between layers, in training only", function()
+    local rnn = nn.RNN(3, 2, 2, { dropout = 1 })
+    close(rnn(x * 0), (rnn(x)))
+    assert.is_false(rnn:eval()(x):equal((rnn(x * 0))))
+    assert.matches("with one layer it does nothing", check.warnings(function() nn.GRU(1, 1, { dropout = 0.5 }) end)[1])
+  end)
+
+  it("name what they refuse", function()
+    local lstm, h = nn.LSTM(3, 2), tycho.zeros(1, 2, 2)
+    refuses("LSTM: 'proj_size': expected 0 to 1", nn.LSTM, 3, 2, { proj_size = 2 })
+    refuses([[RNN: 'nonlinearity': expected "tanh" or "relu"]], nn.RNN, 3, 2, 1, "gelu")
+    refuses("the last of size 3, got shape {1, 2, 2}", lstm, h)
+    refuses("as the weights have, got tycho.float64", lstm, x:double())
+    refuses("at least 1 step", lstm, tycho.zeros(0, 2, 3))
+    refuses("'hx': expected { h, c }", lstm, x, { h })
+    refuses("'hx': expected c of shape {1, 2, 2}, got {2, 2}", lstm, x, { h, h[1] })
+  end)
+end)
+
+describe("pad_sequence", function()
+  local pad_sequence, short, long = nn.utils.rnn.pad_sequence, tycho.tensor { 1 }, tycho.tensor { 2, 3 }
+
+  it("pads to the longest", function()
+    assert.same({ { 1, 2 }, { 0, 3 } }, pad_sequence { short, long }:tolist())
+    assert.same({ { -100, 1 }, { 2, 3 } }, pad_sequence({ short, long }, true, -100, "left"):tolist())
+  end)
+
+  it("passes gradients back", function()
+    local x = check.leaf { { 1, 2 } }
+    pad_sequence({ x, tycho.ones(3, 2) }):mul(2):sum():backward()
+    assert.same({ { 2, 2 } }, x.grad:tolist())
+  end)
+
+  it("names the item that it refuses", function()
+    refuses("item 2: expected the sizes {} after the first", pad_sequence, { short, tycho.ones(1, 2) })
+    refuses("item 2: expected a tensor", pad_sequence, { short, { 1 } })
+    refuses("at least one tensor", pad_sequence, {})
+  end)
+end)
