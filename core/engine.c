@@ -2,6 +2,7 @@
 
 #include "cpu/isa.h"
 #include "dispatch/autocast.h"
+#include "transforms/batch.h"
 
 #include <string.h>
 #include <time.h>
@@ -50,6 +51,7 @@ ty_status ty_engine_open(ty_engine *self, ty_host *host) {
   defaults[TY_KEY_AUTOGRAD_CPU] = defaults[TY_KEY_AUTOGRAD_CUDA] = ty_autograd_fallback_kernel;
   defaults[TY_KEY_AUTOCAST_CPU] = defaults[TY_KEY_AUTOCAST_CUDA] = ty_uncast_kernel;
   defaults[TY_KEY_INPLACE_OR_VIEW] = ty_inplace_or_view_kernel;
+  defaults[TY_KEY_BATCHED] = ty_batch_kernel;
   defaults[TY_KEY_INTERCEPT] = ty_intercept_kernel;
   defaults[TY_KEY_REWRITE] = ty_rewrite_kernel;
   return TY_OK;

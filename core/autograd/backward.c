@@ -1,5 +1,6 @@
 #include "autograd/backward.h"
 
+#include "autograd/batched.h"
 #include "autograd/forward.h"
 #include "dispatch/profiler.h"
 
@@ -275,6 +276,7 @@ static ty_status check_for_nan(const pass *self, const ty_node *node, ty_tensor 
   TY_AUTO ty_tensor *mask = NULL, *any = NULL;
   ty_array found;
   TY_TRY(TY_CALL(&mask, self->engine, TY_OP_ISNAN, ty_tensor_value(grad)));
+  TY_TRY(ty_batch_unwrap_fully(&mask));
   TY_TRY(TY_CALL(&any, self->engine, TY_OP_ANY, ty_tensor_value(mask)));
   TY_TRY(ty_read(&found, any));
   if (!ty_element_load(found.data, found.dtype).integer) return TY_OK;
@@ -293,7 +295,8 @@ static ty_status step_through(pass *self, const entry *current, ty_tensor **resu
     any |= grads[i] != NULL;
   }
   for (int i = 0; i < node->inputs; i++) needed[i] = is_needed(self, targets[i], node->edges[i].output);
-  if (any) TY_TRY(node->type->apply(node, &(ty_step){grads, needed, results}));
+  ty_step step = {grads, needed, results};
+  if (any) TY_TRY(self->engine->batching.users ? ty_batched_step(node, &step) : node->type->apply(node, &step));
   if (!self->request->retain_graph && node->type->release) node->type->release(node);
   for (int i = 0; i < node->outputs; i++) {
     slot *held = &AT(self->slots, slot, current->first_slot + i);
@@ -391,6 +394,10 @@ static ty_status find_edges(pass *self, ty_tensors tensors, const char *noun) {
 
 static ty_status run(pass *self) {
   const ty_pass_request *request = self->request;
+  if (TY_UNLIKELY(self->engine->batching.users)) {
+    TY_TRY(ty_reopen_batches(self->engine, request->outputs));
+    TY_TRY(ty_reopen_batches(self->engine, request->seeds));
+  }
   TY_TRY(find_edges(self, request->outputs, "output"));
   TY_TRY(find_edges(self, request->inputs, "input"));
   for (int i = 0; !request->gradients && i < request->inputs.count; i++) TY_TRY(ty_retain_grad(request->inputs.at[i]));
@@ -439,7 +446,11 @@ ty_status ty_backward(ty_engine *engine, const ty_pass_request *request) {
   engine->modes.flags &= ~(uint32_t)(TY_MODE_NO_GRAD | TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE | TY_MODE_AUTOCAST);
   if (!request->create_graph) engine->modes.flags |= TY_MODE_NO_GRAD;
   engine->inspections++;
+  const ty_batch_scope *scopes = engine->batching.scopes;
+  engine->batching.passes++;
   ty_status status = run(&self);
+  engine->batching.passes--;
+  ty_close_batches(engine, scopes);
   engine->modes = modes;
   close_pass(&self);
   return status;

@@ -1,5 +1,7 @@
 #include "autograd/checkpoint.h"
 
+#include "transforms/batch.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,7 +114,9 @@ ty_status ty_checkpoint_pack(ty_checkpoint *self, ty_saved *saved, ty_tensor *te
   uint64_t signature = 0;
   /* A level that the function opens is closed by the time of the backward pass, so its tensors are kept as ever. */
   if (self->object.engine->open_levels != self->levels) return TY_OK;
-  TY_TRY(signature_of(&signature, tensor));
+  TY_AUTO ty_tensor *values = ty_retain(tensor);
+  TY_TRY(ty_batch_unwrap_fully(&values));
+  TY_TRY(signature_of(&signature, values));
   if (self->collected >= 0) return collect(self, tensor, signature);
   entry *entries = with_room(self->entries, self->entry_count, sizeof *entries);
   if (!entries) return TY_ENOMEM;

@@ -1,5 +1,7 @@
 #include "autograd/node.h"
 
+#include "autograd/batched.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +25,7 @@ static void destroy(ty_object *object) {
     ty_node_output *output = &self->output[i];
     if (output->owner) output->owner->history.sink = NULL;
     while (output->hooks) pop_hook(object->engine, &output->hooks);
+    if (TY_UNLIKELY(output->batches)) (void)ty_note_batches(output, object->engine, NULL);
     free_shape(object->engine, output);
   }
   if (self->place) free(self->place);
@@ -72,7 +75,8 @@ ty_status ty_node_describe(ty_node *self, int output, const ty_tensor *like) {
   described->ndim = like->ndim;
   described->dtype = like->dtype;
   described->device = like->device;
-  return TY_OK;
+  return TY_UNLIKELY(self->object.engine->batching.users) ? ty_note_batches(described, self->object.engine, like)
+                                                          : TY_OK;
 }
 
 ty_status ty_output_zeros(ty_tensor **out, ty_edge edge) {

@@ -19,11 +19,12 @@ typedef struct {
   int64_t *shape;
   ty_tensor *owner; /* weak: the tensor in whose `grad` the gradient collects, or NULL */
   ty_hook *hooks;
+  ty_batch_level *batches; /* NULL unless the output was batched: see batched.h */
   int64_t inline_shape[TY_INLINE_DIMS];
 } ty_node_output;
 
 /* One step of a backward pass. */
-typedef struct {
+typedef struct ty_step {
   ty_tensor *const *grads; /* for each output; NULL is zero */
   const bool *needed;      /* for each edge: whether this pass wants its gradient */
   ty_tensor **results;     /* for each edge; they start as NULL and the pass owns them, after a failure too */

@@ -38,6 +38,7 @@ static inline ty_status route(ty_call *call) {
   keys |= TY_KEY_BIT(call->device.kind) | TY_KEY_BIT(TY_KEY_INPLACE_OR_VIEW);
   if (modes->flags & (TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE)) keys &= ~TY_AUTOGRAD_KEYS;
   if (TY_UNLIKELY(modes->flags & TY_MODE_AUTOCAST)) keys |= ty_autocast_keys(modes->flags, keys);
+  if (TY_UNLIKELY(call->engine->batching.users)) keys |= TY_KEY_BIT(TY_KEY_BATCHED);
   if (modes->interceptor) keys |= TY_KEY_BIT(TY_KEY_INTERCEPT);
   if (TY_UNLIKELY(modes->rewriter)) {
     keys |= TY_KEY_BIT(TY_KEY_REWRITE);

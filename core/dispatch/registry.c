@@ -9,6 +9,7 @@ static const char *const key_names[TY_KEYS_AND_ALIASES] = {
     [TY_KEY_INTERCEPT] = "Intercept",
     [TY_KEY_REWRITE] = "Rewrite",
     [TY_KEY_FUNCTIONALIZE] = "Functionalize",
+    [TY_KEY_BATCHED] = "Batched",
     [TY_KEY_INPLACE_OR_VIEW] = "ADInplaceOrView",
     [TY_KEY_AUTOGRAD_CPU] = "AutogradCPU",
     [TY_KEY_AUTOGRAD_CUDA] = "AutogradCUDA",
@@ -22,7 +23,9 @@ static const char *const key_names[TY_KEYS_AND_ALIASES] = {
 const char *ty_key_name(ty_key key) { return key_names[key]; }
 
 /* Scripts cannot register kernels at these. */
-static bool is_for_handlers(ty_key key) { return key == TY_KEY_INTERCEPT || key == TY_KEY_REWRITE; }
+static bool is_for_handlers(ty_key key) {
+  return key == TY_KEY_INTERCEPT || key == TY_KEY_REWRITE || key == TY_KEY_BATCHED;
+}
 
 ty_status ty_key_parse(ty_key *out, const char *name) {
   for (*out = 0; *out < TY_KEYS_AND_ALIASES; ++*out)

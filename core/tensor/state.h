@@ -13,6 +13,7 @@ typedef enum {
   TY_KEY_INTERCEPT,
   TY_KEY_REWRITE,       /* where functionalize does its work, */
   TY_KEY_FUNCTIONALIZE, /* after any kernel that a script has for that */
+  TY_KEY_BATCHED,       /* where vmap does its work */
   TY_KEY_INPLACE_OR_VIEW,
   TY_KEY_AUTOGRAD_CPU,
   TY_KEY_AUTOGRAD_CUDA,
@@ -57,7 +58,23 @@ typedef struct {
 /* A value of the host's language that the engine keeps for it; 0 is none. */
 typedef uint32_t ty_ref;
 
+/* One run of vmap: the engine's serial at its start, which is never 0, and the count of its examples. */
+typedef struct {
+  int64_t id, size;
+} ty_batch_level;
+
+/* See transforms/batch.h. */
+typedef struct {
+  int users;                     /* batched storages and node outputs, and scopes; without any, no call looks further */
+  int passes;                    /* backward passes that are running */
+  struct ty_batch_scope *scopes; /* the innermost */
+  ty_batch_level refused;        /* the level whose values were last asked for */
+} ty_batching;
+
+struct ty_call;
+struct ty_node;
 struct ty_push;
+struct ty_step;
 
 /* What the engine asks of the program that embeds it. */
 typedef struct ty_host {
@@ -65,6 +82,12 @@ typedef struct ty_host {
   ty_status (*call)(struct ty_host *host, ty_tensor **out, ty_ref function, ty_tensor *tensor);
   /* Gives the tangents of a call's outputs: see autograd/forward.h. */
   ty_status (*push_forward)(struct ty_host *host, const struct ty_push *push);
+  /* Serves a call whose arguments are batched at `level` and none higher, or that draws random numbers under vmap. */
+  ty_status (*run_batched)(struct ty_host *host, struct ty_call *call, ty_batch_level level);
+  /* The sum of a tensor over the examples of a level, as a differentiable op. */
+  ty_status (*sum_examples)(struct ty_host *host, ty_tensor **out, ty_tensor *tensor, ty_batch_level level);
+  /* Forgets the failure of a step that asked for batched values, and runs it for one example at a time. */
+  ty_status (*loop_step)(struct ty_host *host, struct ty_node *node, const struct ty_step *step, ty_status failure);
   /* Forgets a value. Runs no script. */
   void (*drop)(struct ty_host *host, ty_ref ref);
   /* May run a script, so kernels call it only while they hold no ty_array. */
@@ -101,6 +124,7 @@ struct ty_object {
 struct ty_engine {
   ty_heap heap;
   ty_modes modes;
+  ty_batching batching;
   ty_host *host;
   uint64_t serial;     /* of the newest object */
   size_t tensor_bytes; /* the elements of all storages */

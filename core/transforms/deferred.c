@@ -2,6 +2,7 @@
 
 #include "ops/copy.h"
 #include "tensor/geometry.h"
+#include "transforms/batch.h"
 
 /* It holds a geometry and no tensor on the storage, which would then keep itself alive. */
 typedef struct entry {
@@ -49,6 +50,7 @@ static ty_status flush(ty_tensor *self, bool writing) {
 
 ty_status ty_defer_write(ty_tensor *target, int64_t key, ty_tensor *value) {
   ty_engine *engine = target->object.engine;
+  if (ty_batch_of(target)) return ty_fail(TY_ESTATE, "a batched tensor has no bytes to write to");
   entry *added = NULL, *first = (entry *)target->storage->deferred, **link = &first;
   if (value) {
     if (value->storage == target->storage || value->dtype != target->dtype || !ty_same_shape(value, target))
@@ -79,7 +81,7 @@ ty_status ty_defer_write(ty_tensor *target, int64_t key, ty_tensor *value) {
 }
 
 ty_tensor *ty_deferred_value(const ty_tensor *self, int64_t key) {
-  const entry *each = (const entry *)self->storage->deferred;
+  const entry *each = ty_batch_of(self) ? NULL : (const entry *)self->storage->deferred;
   while (each && each->key != key) each = each->next;
   return each ? each->value : NULL;
 }

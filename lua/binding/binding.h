@@ -172,6 +172,12 @@ void ty_lua_sweep(ty_binding *b);
 /* Releases the objects that got their handles after `stamp`. Nothing may be able to reach those handles. */
 void ty_lua_release_since(ty_binding *b, uint64_t stamp);
 
+/* batching.c: the host's part in vmap */
+
+ty_status ty_lua_run_batched(ty_host *host, ty_call *call, ty_batch_level level);
+ty_status ty_lua_sum_examples(ty_host *host, ty_tensor **out, ty_tensor *tensor, ty_batch_level level);
+ty_status ty_lua_loop_step(ty_host *host, ty_node *node, const ty_step *step, ty_status failure);
+
 /* collector.c and cycles.c */
 
 void ty_lua_start_collector(lua_State *L, ty_binding *b);
@@ -270,6 +276,11 @@ typedef enum {
   TY_LUA_HANDLER,       /* gets the op first, and the arguments as the op takes them */
 } ty_lua_kernel_kind;
 
+/* Pushes an argument as the op takes it: `nil` would ask for the default, which need not be None. */
+void ty_lua_push_argument(lua_State *L, ty_binding *b, const ty_param *param, const ty_value *value);
+/* Takes the results of a call from the stack, which holds only what its kernel returned, or raises. */
+void ty_lua_read_results(lua_State *L, ty_binding *b, ty_call *call);
+
 /* The Lua function at `index` as a kernel. */
 ty_functor ty_lua_kernel(lua_State *L, ty_binding *b, int index, ty_lua_kernel_kind kind);
 extern const ty_formula_host ty_lua_formula_host;
@@ -299,6 +310,7 @@ void ty_lua_open_function(lua_State *L, ty_binding *b);
 void ty_lua_open_forward(lua_State *L, ty_binding *b);
 void ty_lua_open_extension(lua_State *L, ty_binding *b);
 void ty_lua_open_transforms(lua_State *L, ty_binding *b);
+void ty_lua_open_batching(lua_State *L, ty_binding *b);
 void ty_lua_open_profiler(lua_State *L, ty_binding *b);
 void ty_lua_open_process(lua_State *L, ty_binding *b);
 void ty_lua_open_files(lua_State *L, ty_binding *b);

@@ -38,8 +38,7 @@ ty_status ty_lua_protect(ty_binding *b, ty_lua_body *body, void *context, int ar
 
 enum { KIND_BITS = 2, REF_SHIFT = KIND_BITS + 1 };
 
-/* `nil` would ask for the default, which need not be None. */
-static void push_as_taken(lua_State *L, ty_binding *b, const ty_param *param, const ty_value *value) {
+void ty_lua_push_argument(lua_State *L, ty_binding *b, const ty_param *param, const ty_value *value) {
   if (value->tag == TY_V_NONE && param->default_value.tag != TY_V_NONE)
     lua_pushboolean(L, false);
   else
@@ -49,15 +48,15 @@ static void push_as_taken(lua_State *L, ty_binding *b, const ty_param *param, co
 static void push_for_handler(lua_State *L, ty_binding *b, const ty_call *call) {
   const ty_schema *schema = call->op->schema;
   ty_lua_push_op(L, b, call->op);
-  for (int i = 0; i < schema->positional; i++) push_as_taken(L, b, &schema->param[i], &call->args[i]);
+  for (int i = 0; i < schema->positional; i++) ty_lua_push_argument(L, b, &schema->param[i], &call->args[i]);
   if (schema->positional < schema->params) lua_createtable(L, 0, schema->params - schema->positional);
   for (int i = schema->positional; i < schema->params; i++) {
-    push_as_taken(L, b, &schema->param[i], &call->args[i]);
+    ty_lua_push_argument(L, b, &schema->param[i], &call->args[i]);
     lua_setfield(L, -2, schema->param[i].name);
   }
 }
 
-static void read_results(lua_State *L, ty_binding *b, ty_call *call) {
+void ty_lua_read_results(lua_State *L, ty_binding *b, ty_call *call) {
   const ty_schema *schema = call->op->schema;
   if (schema->results > 0 && lua_gettop(L) > schema->results)
     ty_lua_fail(L, b, call->op->word, "its kernel returned %d values, but the schema has %d", lua_gettop(L),
@@ -83,7 +82,7 @@ static int kernel_body(lua_State *L, ty_binding *b, void *context) {
   if (kind == TY_LUA_HANDLER) push_for_handler(L, b, call);
   for (int i = 0; kind != TY_LUA_HANDLER && i < call->op->schema->params; i++) ty_lua_push_value(L, b, &call->args[i]);
   lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
-  read_results(L, b, call);
+  ty_lua_read_results(L, b, call);
   return 0;
 }
 
@@ -223,6 +222,12 @@ static void locate(ty_host *host, char *place, size_t size) {
 }
 
 void ty_lua_init_host(ty_binding *b) {
-  b->host = (ty_host){
-      .call = call_held, .push_forward = ty_lua_push_forward, .drop = ty_lua_drop, .warn = warn, .locate = locate};
+  b->host = (ty_host){.call = call_held,
+                      .push_forward = ty_lua_push_forward,
+                      .drop = ty_lua_drop,
+                      .warn = warn,
+                      .locate = locate,
+                      .run_batched = ty_lua_run_batched,
+                      .sum_examples = ty_lua_sum_examples,
+                      .loop_step = ty_lua_loop_step};
 }

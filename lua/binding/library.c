@@ -70,6 +70,8 @@ static void push_params(lua_State *L, const ty_param *params, int count, int pos
     lua_pushstring(L, params[i].name);
     lua_setfield(L, -2, "name");
     set_flag(L, "tensor", ty_holds_tensors(&params[i]));
+    set_flag(L, "dim", params[i].type == TY_T_DIM);
+    set_flag(L, "generator", params[i].type == TY_T_GENERATOR);
     set_flag(L, "list", params[i].list);
     set_flag(L, "mutated", params[i].mutated);
     set_flag(L, "keyword_only", i >= positional);

@@ -8,6 +8,8 @@ local derivatives = {}
 ---@class tycho.Parameter
 ---@field name string
 ---@field tensor boolean?
+---@field dim boolean?
+---@field generator boolean?
 ---@field list boolean?
 ---@field mutated boolean?
 ---@field keyword_only boolean?
