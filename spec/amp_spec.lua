@@ -31,6 +31,30 @@ describe("autocast", function()
     assert.same({ bfloat16, float32 }, { low:relu().dtype, wide:relu().dtype })
   end)
 
+  it("keeps the products inside a solver in full precision, but not those of einsum", function()
+    local x = odd()
+    local _ <close> = autocast "cpu"
+    assert.near(1 / 257, tycho.linalg.pinv(x):item(), 1e-9)
+    assert.equal(float32, tycho.linalg.inv(x:bfloat16()).dtype)
+    assert.equal(256 * 256, tycho.einsum("ij,jk", x:expand(2, 2), x:expand(2, 2))[1][1]:item() / 2)
+  end)
+
+  it("trains layers whose float32 parameters meet 16-bit activations", function()
+    tycho.manual_seed(1)
+    local x = tycho.randn(4, 4, 4)
+    for _, layer in ipairs {
+      nn.BatchNorm1d(4), nn.LayerNorm(4), nn.RMSNorm(4), nn.GroupNorm(2, 4), nn.InstanceNorm2d(4, { affine = true }),
+      nn.PReLU(), nn.Conv1d(4, 2, 3), nn.ConvTranspose2d(4, 2, 3), nn.RNN(4, 3), nn.LSTM(4, 3, 2), nn.GRU(4, 3),
+      nn.TransformerEncoderLayer(4, 2, 8, 0),
+    } do
+      local model = nn.Sequential(nn.Linear(4, 4), layer)
+      local y = autocast("cpu", model, x)
+      assert.is_true(y:float():allclose((model(x)), { atol = 0.1 }), tostring(layer))
+      y:sum():backward()
+      for _, param in ipairs(model:parameters()) do assert.equal(float32, param.grad.dtype) end
+    end
+  end)
+
   it("leaves float64, integers, in-place calls and calls with out alone", function()
     local _ <close> = autocast "cpu"
     local x = odd():detach()

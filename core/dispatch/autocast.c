@@ -31,7 +31,7 @@ static uint32_t read_params(const ty_call *call) {
 }
 
 static bool is_eligible(const ty_call *call, const ty_tensor *tensor) {
-  return tensor && tensor->device.kind == served_kind(call) && ty_is_floating(tensor->dtype) &&
+  return tensor && (ty_device_kind)tensor->device.kind == served_kind(call) && ty_is_floating(tensor->dtype) &&
          tensor->dtype != TY_FLOAT64;
 }
 

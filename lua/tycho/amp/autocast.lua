@@ -17,8 +17,7 @@ local DEVICES = {
 for device_type, lists in pairs(policies) do
   for policy, names in pairs(lists) do
     for name in names:gmatch "%S+" do
-      local op = core.find_op("tycho::" .. name)
-      if op then core.register_autocast(op, device_type, policy) end
+      core.register_autocast(assert(core.find_op("tycho::" .. name), name), device_type, policy)
     end
   end
 end

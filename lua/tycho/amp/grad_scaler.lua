@@ -99,7 +99,8 @@ end
 ---@param name string
 ---@param scaler tycho.amp.GradScaler
 local function check_used(name, scaler)
-  if not scaler._used then errors.raise("%s: nothing has been scaled: call scaler:scale(loss):backward() first", name) end
+  if scaler._used then return end
+  errors.raise("%s: nothing has been scaled: call scaler:scale(loss):backward() first", name)
 end
 
 ---@param name string
@@ -159,7 +160,7 @@ function GradScaler:unscale_(optimizer)
 end
 
 ---Unscales the gradients, unless `unscale_` has, and calls `optimizer:step(...)` if they are all finite.
----@param optimizer tycho.optim.Optimizer
+---@param optimizer table
 ---@param ... any
 ---@return any ... what that returns, or nil if it is skipped
 function GradScaler:step(optimizer, ...)
