@@ -41,7 +41,7 @@ local SCHEDULES = {
   { "CosineAnnealingWarmRestarts", { 1, 1, 0.5, 1, 0.5 + 0.125 ^ 0.5, 0.5 },
     function(o) return S.CosineAnnealingWarmRestarts(o, 1, 2) end },
   { "OneCycleLR", { 1, 2.5, 4, 2.875, 1.75, 0.625 }, function(o)
-    return S.OneCycleLR(o, 4, 6, { pct_start = 0.5, anneal_strategy = "linear", div_factor = 4, final_div_factor = 1.6 })
+    return S.OneCycleLR(o, 4, 6, nil, nil, 0.5, "linear", { div_factor = 4, final_div_factor = 1.6 })
   end },
   { "ReduceLROnPlateau", { 1, 1, 1, 0.5, 0.5, 0.5, 0.3 },
     function(o) return S.ReduceLROnPlateau(o, { factor = 0.5, patience = 1, cooldown = 1, min_lr = 0.3 }) end },
@@ -110,6 +110,14 @@ describe("a scheduler", function()
     rates(scheduler, 1)
     assert.same({ 0.85, 0.999 }, optimizer.param_groups[1].betas)
     refuses("step 5 is beyond the 4 steps", rates, scheduler, 4)
+  end)
+
+  it("leaves a state that loads after a linear cycle has run past 0", function()
+    local scheduler = S.OneCycleLR(sgd(), 1, 10, { anneal_strategy = "linear" })
+    rates(scheduler, 10)
+    local optimizer = sgd()
+    optimizer:load_state_dict(scheduler.optimizer:state_dict())
+    assert.is_true(optimizer.param_groups[1].lr < 0)
   end)
 
   it("saves the fields of a callable table", function()

@@ -157,6 +157,13 @@ describe("nn.init", function()
     refuses("did you mean 'relu'?", init.calculate_gain, "rleu")
   end)
 
+  it("makes orthogonal rows or columns, whichever are fewer", function()
+    local wide = init.orthogonal_(tycho.empty(3, 2, 4), 2):flatten(2)
+    local tall = init.orthogonal_(nn.Parameter(tycho.empty(5, 3)))
+    assert.is_true(wide:mm(wide:t()):allclose(4 * tycho.eye(3), { atol = 1e-5 }))
+    assert.is_true(tall:t():mm(tall):allclose(tycho.eye(3), { atol = 1e-5 }))
+  end)
+
   it("truncates a normal, near its mean or far from it", function()
     for _, bounds in ipairs { { -2, 2 }, { -0.5, 0.2 }, { 1, 4 }, { -9, -6 }, { 5, 5.1 } } do
       local a, b, mass, moment = bounds[1], bounds[2], 0, 0
@@ -188,6 +195,15 @@ describe("nn.utils", function()
     b.grad:fill_(math.huge)
     refuses("cannot be clipped", nn.utils.clip_grad_norm_, b, 1, { error_if_nonfinite = true })
     refuses("such as model:parameters(), got Linear", nn.utils.clip_grad_norm_, nn.Linear(1, 1), 1)
+  end)
+
+  it("copies parameters to one vector and back", function()
+    local matrix = nn.Parameter(tycho.zeros(2, 2):t())
+    nn.utils.vector_to_parameters(tycho.arange(5), { matrix, nn.Parameter(), b })
+    assert.same({ { 0, 1 }, { 2, 3 } }, matrix:tolist())
+    local vector = nn.utils.parameters_to_vector { b, matrix }
+    assert.same({ { 4, 0, 1, 2, 3 }, true }, { vector:tolist(), vector.requires_grad })
+    refuses("expected a vector of 3 elements, got the shape {5}", nn.utils.vector_to_parameters, vector, { a, b })
   end)
 
   it("clips their values", function()

@@ -106,6 +106,7 @@ end
 ---@return any loss from before the step
 local function step(optimizer, closure)
   if not closure then errors.raise("LBFGS: step needs a closure that computes the loss and its gradients") end
+  ---@cast closure function
   local group = optimizer.param_groups[1]
   local params = group.params
   if #params == 0 then return modes.enable_grad(closure) end

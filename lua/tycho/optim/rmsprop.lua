@@ -6,7 +6,9 @@ local steps = require "tycho.optim.steps"
 return rule("RMSprop", {
   settings = "lr?: number, alpha?: number, eps?: number, weight_decay?: number, momentum?: number, "
     .. "centered?: boolean, *, maximize?: boolean",
-  defaults = { lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0, centered = false, maximize = false },
+  defaults = {
+    lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0, centered = false, maximize = false,
+  },
   moments = { "square_avg", "grad_avg", "momentum_buffer" },
 
   update = function(group, states)

@@ -18,7 +18,8 @@ local signature = require "tycho.signature"
 ---@field update fun(group: table, states: table)? updates the parameters of a group, under no_grad
 ---@field step (fun(optimizer: table, closure: function?): any)? in place of `update`, to call the closure itself
 
-local SIGNED = { dampening = true }
+-- The settings that may be negative. A schedule can take the rate below 0 on its last step.
+local SIGNED, SIGNED_WHEN_SAVED = { dampening = true }, { dampening = true, lr = true }
 
 ---Raises unless each setting is of its default's type.
 ---@param name string
@@ -36,12 +37,13 @@ end
 ---@param name string
 ---@param rule tycho.optim.Rule
 ---@param group table
-local function check(name, rule, group)
+---@param signed table<string, boolean>
+local function check(name, rule, group, signed)
   check_types(name, rule, group)
   for key in pairs(rule.defaults) do
     local value = group[key]
-    if type(value) == "number" and not (math.abs(value) < math.huge and (value >= 0 or SIGNED[key])) then
-      errors.raise("%s: '%s': expected a finite number%s, got %s", name, key, SIGNED[key] and "" or " of 0 or more",
+    if type(value) == "number" and not (math.abs(value) < math.huge and (value >= 0 or signed[key])) then
+      errors.raise("%s: '%s': expected a finite number%s, got %s", name, key, signed[key] and "" or " of 0 or more",
         value)
     end
   end
@@ -112,7 +114,7 @@ return function(name, rule, Parent)
     for key, default in pairs(rule.defaults) do
       if defaults[key] == nil then defaults[key] = default end
     end
-    check(name, rule, defaults)
+    check(name, rule, defaults, SIGNED)
     Optimizer.init(self, values[1], defaults)
   end
 
@@ -123,7 +125,7 @@ return function(name, rule, Parent)
       for _, source in ipairs { self.defaults, param_group } do
         for key, value in pairs(source) do settings[key] = value end
       end
-      check(name, rule, settings)
+      check(name, rule, settings, SIGNED)
     end
     Optimizer.add_param_group(self, param_group)
   end
@@ -133,7 +135,7 @@ return function(name, rule, Parent)
     trial.param_groups = self.param_groups
     trial:load_state_dict(...)
     for index, group in ipairs(trial.param_groups) do
-      check(("load_state_dict: group %d"):format(index), rule, group)
+      check(("load_state_dict: group %d"):format(index), rule, group, SIGNED_WHEN_SAVED)
     end
     check_state(rule, trial)
     self.param_groups, self.state = trial.param_groups, trial.state

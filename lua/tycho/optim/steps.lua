@@ -16,7 +16,7 @@ return function(group, states)
     until grad or not param
     local state = states[param] or {}
     if not param then return nil, grad, state end
-    if group.maximize then grad = -grad end
+    if group.maximize then grad = grad:neg() end
     if group.weight_decay ~= 0 then grad = grad:add(param, { alpha = group.weight_decay }) end
     states[param], state.step = state, (state.step or 0) + 1
     return param, grad, state

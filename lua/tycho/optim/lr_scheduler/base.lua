@@ -109,6 +109,7 @@ function base.update(scheduler, epoch)
     __close = function() updating[scheduler], scheduler.last_epoch = nil, back_to end,
   })
   updating[scheduler], scheduler.last_epoch = true, epoch or back_to + 1
+  ---@type any
   local rates = (epoch and scheduler._get_closed_form_lr or scheduler.get_lr)(scheduler)
   if not class.is_plain(rates) or #rates ~= #groups then
     errors.raise("%s: get_lr must return a sequence with a rate for each of the %d parameter groups, got %s",
@@ -219,7 +220,7 @@ end
 ---@param value any
 ---@return boolean
 local function has_code(value)
-  if not class.is_plain(value) then return type(value) == "table" or errors.is_callable(value) end
+  if not class.is_plain(value) then return type(value) == "table" or data_of(value) == nil end
   for _, field in next, value do
     if has_code(field) then return true end
   end
