@@ -53,3 +53,8 @@ add_library(foreign MODULE tools/foreign.cpp)
 set_target_properties(foreign PROPERTIES PREFIX "")
 target_include_directories(foreign SYSTEM PRIVATE ${LUA_INCDIR})
 target_link_libraries(foreign PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# Its search path comes before LD_LIBRARY_PATH, so that it never meets the stand-in.
+add_executable(compile_records tools/compile_records.cpp)
+target_link_libraries(compile_records PRIVATE program ${REAL_NVRTC})
+target_link_options(compile_records PRIVATE -Wl,--disable-new-dtags)
