@@ -68,7 +68,7 @@ describe("the stand-in runs #sim", function()
       out[i] = __shfl_down_sync(~0u, i, 3, 8);
       out[40 + i] = __shfl_up_sync(~0u, double(i), 1);
       out[80 + i] = __shfl_xor_sync(~0u, (long long)i, 4) + __shfl_sync(~0u, i, 2, 4);
-      out[120 + i] = i % 32 < 4 ? __ballot_sync(0xf, i % 2) : -2;
+      out[120 + i] = i % 32 < 4 ? int(__ballot_sync(0xf, i % 2)) : -2;
       out[160 + i] = __all_sync(~0u, i < 39) + 2 * __any_sync(~0u, i == 39);
     }]], { block = 40 }, 200)
     assert.same(sequence(200, function(n)
