@@ -203,4 +203,5 @@ void ty_lua_open_files(lua_State *L, ty_binding *b) {
   define_class(L, b, OUTPUT, close_output, output_methods);
   ty_lua_add_functions(L, b, (const luaL_Reg[]){{"open_input", open_input}, {"open_output", open_output}, {0}});
   ty_lua_open_formats(L, b);
+  ty_lua_open_csv(L, b);
 }

@@ -30,5 +30,6 @@ int ty_lua_give_outcome(lua_State *L, ty_binding *b, ty_status status, ty_tensor
   } while (0)
 
 void ty_lua_open_formats(lua_State *L, ty_binding *b);
+void ty_lua_open_csv(lua_State *L, ty_binding *b);
 
 #endif

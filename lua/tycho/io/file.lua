@@ -1,6 +1,7 @@
 -- What every format shares: a file that is open for the length of one function, and errors that name it.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local signature = require "tycho.signature"
 
 ---A method that fails returns nil and the cause.
 ---@class tycho.io.Input
@@ -92,6 +93,19 @@ function file.check_path(fname, position, name, path)
   if type(path) ~= "string" then errors.argument(fname, position, name, "string", path) end
   if path == "" or path:find("\0", 1, true) then
     errors.raise("%s: argument %d '%s': expected a path, got %q", fname, position, name, path)
+  end
+end
+
+---Makes a public function that takes only a path, and returns what `fn` returns for the open file.
+---@param fname string
+---@param fn fun(input: tycho.io.Input): ...
+---@return function
+function file.reader(fname, fn)
+  local read_arguments = signature(fname, "path: string")
+  return function(...)
+    local path = read_arguments(...)
+    file.check_path(fname, 1, "path", path)
+    return file.read(fname, path, fn)
   end
 end
 

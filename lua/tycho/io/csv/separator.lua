@@ -1,0 +1,108 @@
+-- Finds what parts the cells of a CSV file.
+local file = require "tycho.io.file"
+local rows = require "tycho.io.csv.rows"
+
+local CANDIDATES = { "\t", ";", "|", "," } -- of two that fit equally, the one that is rarer in text
+local WHOLE_LINES = "\n"
+
+local OTHER_FORMATS = { ["PK\3\4"] = "a zip archive, such as an xlsx workbook", ["\xD0\xCF\x11\xE0"] = "an xls workbook" }
+
+---How well a separator cuts the file into a table.
+---@class tycho.io.csv.Fit
+---@field separator string
+---@field above tycho.io.csv.Row? the row above the first number
+---@field width integer? the usual one, if most rows of numbers have several cells
+---@field headed boolean whether a row of names has that width too
+---@field digits integer in the numbers of the rows of that width
+---@field uneven boolean whether some row of numbers has another width
+---@field last integer the number of cells in the last row
+
+---@param sample tycho.io.csv.Row[]
+---@param separator string
+---@return tycho.io.csv.Fit
+local function measure(sample, separator)
+  local width = rows.usual_width(sample, 2)
+  local fit = { separator = separator, headed = false, digits = 0, uneven = false, last = #(sample[#sample] or {}) }
+  local several, single = 0, 0
+  for i, row in ipairs(sample) do
+    if row.kinds:find "n" then
+      if several + single == 0 then fit.above = sample[i - 1] end
+      if #row > 1 then several = several + 1 else single = single + 1 end
+      fit.uneven = fit.uneven or #row ~= width
+      for column in (#row == width and row.kinds or ""):gmatch "()n" do
+        fit.digits = fit.digits + math.max(1, select(2, row[column]:gsub("%d", "")))
+      end
+    end
+  end
+  fit.headed = fit.above ~= nil and width ~= nil and (#fit.above == width or fit.above.used == width)
+  fit.width = (fit.headed or several >= single) and width or nil
+  return fit
+end
+
+---@param fit tycho.io.csv.Fit
+---@param other tycho.io.csv.Fit
+---@return boolean
+local function is_better(fit, other)
+  if fit.headed ~= other.headed then return fit.headed end
+  return fit.digits > other.digits
+end
+
+---Whether commas cut numbers in two under a single name.
+---@param comma tycho.io.csv.Fit
+---@param lines tycho.io.csv.Row[]
+---@return tycho.io.csv.Row? line the first that holds a comma
+local function cut_number(comma, lines)
+  if not comma.above or #comma.above > 1 then return nil end
+  local first
+  for _, row in ipairs(lines) do
+    if row.line > comma.above.line then
+      if row.kinds == "t" then return nil end
+      first = first or row[1]:find "," and row
+    end
+  end
+  return first
+end
+
+---Returns the separator, and moves the plan past a line that declares one.
+---@param input tycho.io.Input
+---@param plan tycho.io.csv.Plan
+---@param given string? by the caller
+---@return string
+return function(input, plan, given)
+  local other = OTHER_FORMATS[file.check(input:read(4))]
+  if other then file.refuse("expected text, got %s; save it as CSV", other) end
+  local lines = rows.sample(input, plan, WHOLE_LINES)
+  if lines[1] and lines[1][1]:find "\0" then file.refuse("expected text, got a NUL byte on line %d", lines[1].line) end
+
+  local declared = lines[1] and lines[1][1]:match "^[Ss][Ee][Pp]=([,;|]?%p?)[,;|]*$"
+  if declared then
+    plan.first_line = lines[1].next_line
+    return given or declared == "" and "\t" or declared:sub(1, 1) -- a tab there was taken for padding
+  end
+  if given then return given end
+
+  local function fit_of(separator) return measure(rows.sample(input, plan, separator), separator) end
+  local best, widest, fit
+  for _, separator in ipairs(CANDIDATES) do
+    fit = fit_of(separator)
+    if fit.width and (not best or is_better(fit, best)) then best = fit end
+    if fit.last > (widest and widest.last or 1) then widest = fit end
+  end
+
+  local comma = fit
+  local cut = (not best or best == comma) and cut_number(comma, lines)
+  if cut and comma.uneven then return ";" end
+  if cut then
+    file.refuse([[line %d: '%s' may be one number or two cells; pass sep = ";" for one column, or sep = ","]],
+      cut.line, rows.text(cut[1]))
+  end
+  if best then return best.separator end
+  if widest and not rows.usual_width(lines, 1) then return widest.separator end
+
+  -- Spaces part cells, unless they only part thousands.
+  local spaces = fit_of " "
+  for _, row in ipairs(spaces.width and lines or {}) do
+    if row.kinds == "t" and row.line > (spaces.above and spaces.above.line or 0) then return " " end
+  end
+  return spaces.headed and " " or ","
+end
