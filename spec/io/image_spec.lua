@@ -80,7 +80,7 @@ describe("images:", function()
     end
     tycho.io.write_png(tycho.ones(2, 3, { dtype = tycho.uint8 }), path)
     assert.is_true(tycho.io.read_image(path).shape == { 1, 2, 3 })
-    refuses("expected uint8, got float32", tycho.io.write_png, tycho.ones(3, 2, 2), path)
+    refuses("expected uint8, got tycho.float32", tycho.io.write_png, tycho.ones(3, 2, 2), path)
     refuses("got {8, 8, 3}", tycho.io.write_png, tycho.ones(8, 8, 3, { dtype = tycho.uint8 }), path)
   end)
 end)

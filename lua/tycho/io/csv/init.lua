@@ -139,7 +139,7 @@ local function read_table(input, options, path)
   end
   if report.rounded then
     errors.warn("read_csv: '%s': %s is rounded in %s; pass %s to keep such numbers", path,
-      describe(plan, report.rounded), dtype, dtype == tycho.float64 and "int64" or "float64 or int64")
+      describe(plan, report.rounded), dtype, dtype == tycho.float64 and "tycho.int64" or "tycho.float64")
   end
 
   if not plan.names then return tensor, nil end
