@@ -113,19 +113,27 @@ local function reset_parameters(self)
   for _, parameter in ipairs(self:parameters(false)) do initializers.uniform_(parameter, -bound, bound) end
 end
 
+---16-bit floats are let through, since autocast makes them beside float32 weights.
+---@param name string
+---@param module tycho.nn.Module
+---@param argument string
+---@param x tycho.Tensor
+local function check_dtype(name, module, argument, x)
+  local dtype = (module.weight_ih or module.weight_ih_l0).dtype
+  if x.dtype == dtype or x:is_floating_point() and x:element_size() == 2 then return end
+  errors.raise("%s: argument %s: expected dtype %s, as the weights have, got %s", name, argument, dtype, x.dtype)
+end
+
 ---@param name string
 ---@param module tycho.nn.Module
 ---@param input tycho.Tensor
 ---@param unbatched integer its dims without a batch
----@param weight tycho.Tensor
-local function check_input(name, module, input, unbatched, weight)
+local function check_input(name, module, input, unbatched)
   if input.ndim ~= unbatched and input.ndim ~= unbatched + 1 or input:size(-1) ~= module.input_size then
     errors.raise("%s: argument 1 'input': expected %d or %d dims, the last of size %d, got shape %s", name, unbatched,
       unbatched + 1, module.input_size, input.shape)
   end
-  if input.dtype ~= weight.dtype and not (input:is_floating_point() and input:element_size() == 2) then
-    errors.raise("%s: argument 1 'input': expected dtype %s, as the weights have, got %s", name, weight.dtype, input.dtype)
-  end
+  check_dtype(name, module, "1 'input'", input)
 end
 
 ---The state that was given, checked, or else zeros.
@@ -148,6 +156,7 @@ local function first_state(name, module, kind, input, hx, shape)
       errors.raise("%s: argument 2 'hx': expected %s of shape %s, got %s", name, i == 1 and "h" or "c",
         shapes.text(shape), state[i].shape)
     end
+    check_dtype(name, module, "2 'hx'", state[i])
   end
   return state
 end
@@ -177,7 +186,7 @@ for family, kind in pairs(RECURRENCES) do
     forward = function(self, ...)
       local input, hx = read(...)
       local cell = cell_of(self, "")
-      check_input(name, self, input, 1, cell.weight_ih)
+      check_input(name, self, input, 1)
       local state = first_state(name, self, kind, input, hx, { input.ndim == 2 and #input or nil })
       return kind.step(cell, project(kind, cell, input), state[1], state[2])
     end,
@@ -241,7 +250,7 @@ end
 ---@return tycho.Tensor|tycho.Tensor[] state
 local function run_layers(name, module, input, hx)
   local kind, directions = RECURRENCES[name], module.bidirectional and 2 or 1
-  check_input(name, module, input, 2, module.weight_ih_l0)
+  check_input(name, module, input, 2)
   local time = input.ndim == 3 and module.batch_first and 2 or 1
   if input:size(time) == 0 then
     errors.raise("%s: argument 1 'input': expected at least 1 step in dim %d, got shape %s", name, time, input.shape)
