@@ -36,13 +36,15 @@ describe("a cell of one unit", function()
   it("follows those of an LSTM", function()
     local cell = nn.LSTMCell(1, 1)
     local kept = sigmoid(total(cell, 2)) * c + sigmoid(total(cell, 1)) * tanh(total(cell, 3))
-    check.near({ sigmoid(total(cell, 4)) * tanh(kept), kept }, tycho.cat { cell(vector(x), { vector(h), vector(c) }) }, 1e-6)
+    local state = tycho.cat { cell(vector(x), { vector(h), vector(c) }) }
+    check.near({ sigmoid(total(cell, 4)) * tanh(kept), kept }, state, 1e-6)
   end)
 
   it("follows those of a GRU", function()
     local cell = nn.GRUCell(1, 1)
     local update, new, old = sigmoid(total(cell, 2)), shares(cell, 3)
-    check.near({ (1 - update) * tanh(new + sigmoid(total(cell, 1)) * old) + update * h }, cell(vector(x), vector(h)), 1e-6)
+    local candidate = tanh(new + sigmoid(total(cell, 1)) * old)
+    check.near({ (1 - update) * candidate + update * h }, cell(vector(x), vector(h)), 1e-6)
   end)
 end)
 
@@ -60,8 +62,8 @@ describe("recurrent layers", function()
       found[#found + 1] = name .. tostring(parameter.shape)
       assert.near(0.19, parameter:abs():max():item(), 0.01)
     end
-    assert.same({ "weight_ih_l0{100, 3}", "weight_hh_l0{100, 2}", "weight_hr_l0{2, 25}", "weight_ih_l0_reverse{100, 3}" },
-      table.move(found, 1, 4, 1, {}))
+    assert.equal("weight_ih_l0{100, 3} weight_hh_l0{100, 2} weight_hr_l0{2, 25} weight_ih_l0_reverse{100, 3}",
+      table.concat(found, " ", 1, 4))
     assert.same({ 12, "weight_ih_l1{100, 4}" }, { #found, found[7] })
     local output, state = lstm(x)
     assert.is_true(output.shape == { 4, 2, 4 } and state[1].shape == { 4, 2, 2 } and state[2].shape == { 4, 2, 25 })

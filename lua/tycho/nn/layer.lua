@@ -8,7 +8,7 @@ local signature = require "tycho.signature"
 ---@field arguments string as `signature` takes them; each becomes a field
 ---@field defaults table<string, any>?
 ---@field setup (fun(self: tycho.nn.Module, options: table))? checks the fields and makes the parameters
----@field forward fun(self: tycho.nn.Module, ...: any): any
+---@field forward fun(self: tycho.nn.Module, ...: any): ...
 ---@field reset_parameters (fun(self: tycho.nn.Module))? called after `setup`
 
 -- These arguments go to `setup` and become no fields: they say how to make parameters.

@@ -21,7 +21,9 @@ op "_scaled_matmul(Tensor? addend, Tensor first, Tensor second, float beta, floa
 ---@param least integer dims
 local function check_operands(query, key, value, least)
   local dtype = query.dtype
-  if not dtype.is_floating_point then errors.raise("argument 1 'query': expected a floating-point dtype, got %s", dtype) end
+  if not dtype.is_floating_point then
+    errors.raise("argument 1 'query': expected a floating-point dtype, got %s", dtype)
+  end
   for position, operand in ipairs { query, key, value } do
     if operand.ndim < least or operand.dtype ~= dtype then
       errors.raise("argument %d '%s': expected at least %d dims and dtype %s, got shape %s and dtype %s", position,
@@ -68,10 +70,12 @@ local function check_batches(query, key, value, mask)
   if mask.dtype ~= dtypes.bool and mask.dtype ~= dtypes.float32 and mask.dtype ~= query.dtype then
     errors.raise("argument 4 'attn_mask': expected bool, float32 or the query's dtype, got %s", mask.dtype)
   end
+  ---@cast scores integer[]
   table.move({ query:size(-2), key:size(-2) }, 1, 2, #scores + 1, scores)
   local both = shapes.broadcast(scores, mask.shape)
   if not both or shapes.text(both) ~= shapes.text(scores) then
-    errors.raise("argument 4 'attn_mask': expected a shape that broadcasts to %s, got %s", shapes.text(scores), mask.shape)
+    errors.raise("argument 4 'attn_mask': expected a shape that broadcasts to %s, got %s", shapes.text(scores),
+      mask.shape)
   end
 end
 
@@ -82,7 +86,7 @@ end
 ---@return tycho.Tensor blind
 local function addend_of(mask, query)
   if mask.dtype == dtypes.bool then
-    local blind = ~mask:any(-1, true)
+    local blind = mask:any(-1, true):logical_not()
     return ops.where(mask | blind, query:new_zeros {}, -math.huge), blind
   end
   local blind = mask:eq(-math.huge):all(-1, true)
@@ -93,8 +97,9 @@ end
 ---@return tycho.Tensor
 local function widened(x) return x:element_size() == 2 and x:float() or x end
 
-op("_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, float? scale,"
-  .. " bool need_weights) -> (Tensor output, Tensor? weights)") {
+-- Attention without the checks, which can also give its weights.
+op("_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, "
+  .. "float? scale, bool need_weights) -> (Tensor output, Tensor? weights)") {
   composite = function(query, key, value, attn_mask, dropout_p, is_causal, scale, need_weights)
     local dtype, addend, blind = query.dtype, nil, nil
     query, key, value = widened(query), widened(key), widened(value)
@@ -103,7 +108,7 @@ op("_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float 
     elseif is_causal then
       addend = query:new_full({ query:size(-2), key:size(-2) }, -math.huge):triu(1)
     end
-    scale = scale or 1 / math.sqrt(math.max(query:size(-1), 1))
+    scale = scale or (1 / math.sqrt(math.max(query:size(-1), 1)))
     local weights = ops.dropout(ops._scaled_matmul(addend, query, key.mT, 1, scale):softmax(-1), dropout_p)
     local output = weights:matmul(value)
     if blind then output = output:masked_fill(blind, 0) end

@@ -93,7 +93,8 @@ norm("rms_norm(Tensor input, int[1] normalized_shape, Tensor? weight=None, float
   function(input, normalized_shape, weight, eps)
     local layout = rows_of(input, normalized_shape)
     check_operand("3 'weight'", weight, normalized_shape)
-    return standardize(input, weight, nil, layout, "rms", eps or input.dtype == dtypes.float64 and 2 ^ -52 or 2 ^ -23)
+    local epsilon = input.dtype == dtypes.float64 and 2 ^ -52 or 2 ^ -23 -- of the dtype of the arithmetic
+    return standardize(input, weight, nil, layout, "rms", eps or epsilon)
   end)
 
 -- By channel.

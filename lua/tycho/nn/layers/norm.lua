@@ -47,7 +47,9 @@ layers.LayerNorm = layer.define("LayerNorm", {
   defaults = { eps = 1e-5, elementwise_affine = true, bias = true },
   setup = trailing_setup "LayerNorm",
   reset_parameters = reset_affine,
-  forward = function(self, input) return ops.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps) end,
+  forward = function(self, input)
+    return ops.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+  end,
 })
 
 layers.RMSNorm = layer.define("RMSNorm", {

@@ -164,7 +164,9 @@ end
 ---@param name string
 ---@param kind tycho.nn.Recurrence
 ---@return fun(...: any): tycho.Tensor, any
-local function reader(name, kind) return signature(name, "input: Tensor, hx?: " .. (kind.paired and "list" or "Tensor")) end
+local function reader(name, kind)
+  return signature(name, "input: Tensor, hx?: " .. (kind.paired and "list" or "Tensor"))
+end
 
 local layers = {}
 
@@ -217,7 +219,9 @@ local function setup_layers(name, module, options)
   local directions = module.bidirectional and 2 or 1
   for depth = 1, module.num_layers do
     local inputs = depth == 1 and module.input_size or directions * output_size(module)
-    for direction = 1, directions do allocate(module, RECURRENCES[name], suffix_of(depth, direction), inputs, options) end
+    for direction = 1, directions do
+      allocate(module, RECURRENCES[name], suffix_of(depth, direction), inputs, options)
+    end
   end
 end
 
