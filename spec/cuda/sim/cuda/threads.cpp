@@ -1,11 +1,12 @@
 // Runs a grid, one block at a time. A fibre runs thread after thread until one has to wait, and only then does another
 // take over: a kernel that never synchronises is a plain loop.
 #include "driver.hpp"
+#include "fibre.hpp"
 
 #include <cstdarg>
 #include <cstdio>
 #include <sys/mman.h>
-#include <ucontext.h>
+#include <utility>
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -19,11 +20,6 @@ namespace {
 using __sim::WarpOp;
 
 constexpr size_t stack_bytes = 256 << 10;
-
-// What __builtin_setjmp keeps. Unlike swapcontext, it makes no system call.
-struct Fibre {
-  void *registers[5];
-};
 
 struct Thread {
   Fibre *fibre;
@@ -55,27 +51,20 @@ unsigned at_barrier, barrier_votes;
 int barrier_line;
 unsigned lanes_waiting[max_threads / warp_size];
 
-[[noreturn, gnu::noinline]] void resume(Fibre *fibre) {
-  running = fibre;
-  __builtin_longjmp(fibre->registers, 1);
-}
-
 [[noreturn]] void run_threads();
 
-// Suspends the running fibre and resumes `next`, or for null one that has no thread.
-[[gnu::noinline]] void switch_to(Fibre *next) {
-  if (__builtin_setjmp(running->registers)) return;
-  if (next) resume(next);
-  if (idle_count) resume(idle[--idle_count]);
-  static ucontext_t context;
-  getcontext(&context);
-  char *stack = stacks + fibre_count * stack_bytes;
-  mprotect(stack + page_bytes, stack_bytes - page_bytes, PROT_READ | PROT_WRITE);
+Fibre *new_fibre() {
+  char *stack = stacks + fibre_count * stack_bytes + page_bytes; // above a guard page
+  mprotect(stack, stack_bytes - page_bytes, PROT_READ | PROT_WRITE);
   // Staggered, so that the tops of the stacks do not share a set of the cache.
-  context.uc_stack = {stack + page_bytes, 0, stack_bytes - page_bytes - fibre_count % 64 * 320};
-  makecontext(&context, run_threads, 0);
-  running = &fibres[fibre_count++];
-  setcontext(&context);
+  fibres[fibre_count].prepare(stack, stack_bytes - page_bytes - fibre_count % 64 * 320, run_threads);
+  return &fibres[fibre_count++];
+}
+
+// Suspends the running fibre and resumes `next`, or for null one that has no thread.
+void switch_to(Fibre *next) {
+  if (!next) next = idle_count ? idle[--idle_count] : new_fibre();
+  swap(std::exchange(running, next), next);
 }
 
 void release(unsigned thread) { ready[ready_end++ % max_threads] = thread; }
@@ -228,7 +217,8 @@ void fault(CUresult code, const char *pattern, ...) {
   vsnprintf(complaint, sizeof complaint, pattern, arguments);
   va_end(arguments);
   outcome = code;
-  resume(&host);
+  switch_to(&host);
+  __builtin_unreachable();
 }
 
 } // namespace sim
