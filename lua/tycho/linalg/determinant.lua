@@ -1,5 +1,5 @@
 -- Determinants. One is a polynomial in the elements, so it has derivatives of every order at singular matrices too.
-local dtypes = require("tycho.core").dtypes
+local finfo = require("tycho.tensor.limits").finfo
 local matrices = require "tycho.linalg.matrices"
 local ops = require("tycho.ops.builtin").ops
 
@@ -101,7 +101,7 @@ function determinant.cofactors(A, directions)
   local LU, pivots = ops._getrf(A)
   local det = matrices.each(signed_diagonal(LU, pivots):prod(-1))
   local quick = det * ops._getrs(LU, matrices.identity(A, A:size(-1)), pivots, true)
-  local in_range = quick:isfinite():all({ -2, -1 }, true) & det:abs():ge(A.dtype == dtypes.float64 and 2 ^ -1022 or 2 ^ -126)
+  local in_range = quick:isfinite():all({ -2, -1 }, true) & det:abs():ge(finfo(A.dtype).tiny)
   return in_range:all():item() and quick or ops.where(in_range, quick, cofactors_by_svd(A, directions))
 end
 

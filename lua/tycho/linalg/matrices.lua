@@ -1,6 +1,7 @@
 -- Checks and small steps that the files of this folder share.
 local dtypes = require("tycho.core").dtypes
 local errors = require "tycho.errors"
+local finfo = require("tycho.tensor.limits").finfo
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
 
@@ -97,15 +98,10 @@ function matrices.mirrored(x) return x:tril() + x:tril(-1).mT end
 ---@return tycho.Tensor
 function matrices.each(x) return x:unsqueeze(-1):unsqueeze(-1) end
 
----The gap between 1 and the next number in the dtype of `x`, which LAPACK takes.
----@param x tycho.Tensor
----@return number
-function matrices.eps(x) return x.dtype == dtypes.float64 and 2 ^ -52 or 2 ^ -23 end
-
 ---Where `x` is so small beside `scale` that it may be only the rounding of a factorisation.
 ---@param x tycho.Tensor
 ---@param scale tycho.Tensor
 ---@return tycho.Tensor
-function matrices.is_rounding(x, scale) return x:detach():abs():le(scale:detach():abs() * (16 * matrices.eps(x))) end
+function matrices.is_rounding(x, scale) return x:detach():abs():le(scale:detach():abs() * (16 * finfo(x.dtype).eps)) end
 
 return matrices

@@ -39,9 +39,7 @@ function products.kron(self, other)
     add_dim(1, size)
     shape[#shape + 1] = blocks * size
   end
-  local dtype = core.result_dtype(self.dtype, other.dtype)
-  if self.ndim == 0 or other.ndim == 0 then dtype = core.result_dtype(self, other) end
-  return (self:reshape(outer):to(dtype) * other:reshape(inner):to(dtype)):reshape(shape)
+  return (self:reshape(outer) * other:reshape(inner)):reshape(shape)
 end
 
 ---@param x tycho.Tensor

@@ -1,6 +1,7 @@
 -- Rank, the pseudoinverse and least squares: all count singular values up to a tolerance as zero.
 local dtypes = require("tycho.core").dtypes
 local errors = require "tycho.errors"
+local finfo = require("tycho.tensor.limits").finfo
 local matrices = require "tycho.linalg.matrices"
 local ops = require("tycho.ops.builtin").ops
 
@@ -9,7 +10,7 @@ local pseudoinverse = {}
 ---The size, relative to the largest singular value of `A`, up to which one may be only rounding.
 ---@param A tycho.Tensor
 ---@return number
-local function noise(A) return matrices.eps(A) * math.max(A:size(-2), A:size(-1)) end
+local function noise(A) return finfo(A.dtype).eps * math.max(A:size(-2), A:size(-1)) end
 
 ---Both tolerances as tensors. Without `rtol`, it is the noise, unless there is an `atol` above 0.
 ---@param A tycho.Tensor
@@ -105,7 +106,7 @@ function pseudoinverse.lstsq(self, b, rcond, driver)
   local B = vectors and b:unsqueeze(-1) or b
   matrices.check_system(self, B, true, "2 'b'")
 
-  local atol, rtol = tolerances(self, 0, gives.rank and rcond and (rcond < 0 and matrices.eps(self) or rcond) or nil)
+  local atol, rtol = tolerances(self, 0, gives.rank and rcond and (rcond < 0 and finfo(self.dtype).eps or rcond) or nil)
   local P, kept = ops._pinv(self, atol, rtol, false)
   local X = P:matmul(B)
   -- One step of refinement keeps the residual small for an ill-conditioned matrix. But for rounding, it is always 0.

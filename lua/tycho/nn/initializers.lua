@@ -156,4 +156,18 @@ for distribution, draw in pairs {
     end)
 end
 
+define("orthogonal_", "gain?: number, generator?: Generator", function(tensor, gain, generator)
+  if tensor.ndim < 2 or not tensor:is_floating_point() then
+    errors.raise("orthogonal_: argument 1 'tensor': expected a floating-point dtype and at least 2 dims, got %s of the "
+      .. "shape %s", tensor.dtype, tensor.shape)
+  end
+  local dtype = tensor.dtype == dtypes.float64 and tensor.dtype or dtypes.float32
+  local normal = ops.randn(tensor.shape, { generator = generator, dtype = dtype, device = tensor.device }):flatten(2)
+  local wide = normal:size(1) < normal:size(2)
+  local Q, R = ops.linalg_qr(wide and normal:t() or normal)
+  -- Only with a positive diagonal in R is every Q equally likely.
+  Q = ops.where(R:diagonal():lt(0), -Q, Q) * (gain or 1)
+  tensor:copy_((wide and Q:t() or Q):reshape(tensor.shape))
+end)
+
 return namespace("tycho.nn.init", init)

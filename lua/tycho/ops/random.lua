@@ -111,3 +111,18 @@ dropout("dropout2d", function(self, options)
   for dim = 1, self.ndim do shape[dim] = dim <= 2 and self:size(dim) or 1 end
   return self:new_empty(shape, options)
 end)
+
+-- A softmax of logits plus Gumbel noise. With `hard` the values are one-hot, and the derivatives the softmax's.
+op "gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-10, Dim dim=-1) -> Tensor" {
+  composite = function(logits, tau, hard, _, dim)
+    if not logits:is_floating_point() then
+      errors.raise("argument 1 'logits': expected a floating-point dtype, got %s", logits.dtype)
+    end
+    local dtype = logits.dtype == dtypes.float64 and logits.dtype or dtypes.float32
+    local noise = -(-ops.rand_like(logits, { dtype = dtype }):clamp(2 ^ -126):log()):log()
+    local soft = ((logits:to(dtype) + noise) / tau):softmax(dim):to(logits.dtype)
+    if not hard or soft:numel() == 0 then return soft end
+    return ops.zeros_like(soft):scatter(dim, soft:argmax(dim, true), 1) + (soft - soft:detach())
+  end,
+  expose = "functional",
+}

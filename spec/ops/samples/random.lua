@@ -29,5 +29,6 @@ return function(t)
     ["_masked_scale"] = { { t(2, 3), certain():bool(), 2 } },
     ["dropout"] = { { t(3), 1 }, { t(3), 0.5, false } },
     ["dropout2d"] = { { t(1, 2, 1, 2), 1 } },
+    ["gumbel_softmax"] = { { t(2, 3), 0.5 }, { t(3):detach(), hard = true } },
   }
 end
