@@ -83,7 +83,7 @@ copy_libraries() {
 }
 
 dev_gpu_bundle() {
-  local bundle=$root/build/tycho-gpu archive=$root/build/tycho-gpu.tar.gz lua openblas module objects size
+  local bundle=$root/build/tycho-gpu archive=$root/build/tycho-gpu.tar.gz lua openblas module objects commit size
   build "$root/build"
   lua=$(command -v lua5.4)
   openblas=$(PATH=$PATH:/sbin ldconfig -p | awk '$1 == "libopenblas.so.0" && !found++ { print $NF }')
@@ -101,8 +101,8 @@ dev_gpu_bundle() {
   cp -L -- "$lua" "$openblas" "$bundle/lib"
   mapfile -t objects < <(find "$bundle"/{main,modules} -name '*.so')
   copy_libraries "$bundle/lib" "$lua" "$openblas" "${objects[@]}"
-  echo "$(git -C "$root" describe --always --dirty 2>/dev/null), built on $(uname -m) with $(getconf GNU_LIBC_VERSION)" \
-    >"$bundle/version"
+  commit=$(git -C "$root" describe --always --dirty 2>/dev/null) || commit='of an unknown commit'
+  echo "$commit, built on $(uname -m) with $(getconf GNU_LIBC_VERSION)" >"$bundle/version"
   tar -czf "$archive" --owner=0 --group=0 -C "$root/build" tycho-gpu
   rm -rf -- "$bundle"
   size=$(stat -c %s -- "$archive")

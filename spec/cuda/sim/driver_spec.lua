@@ -48,6 +48,21 @@ describe("the stand-in's streams #sim", function()
     assert.equal("A", api.read(pinned, 1))
   end)
 
+  it("run their work on whichever thread waits", function()
+    local kernel = api.load(api.compile [[extern "C" __global__ void k(int *out) {
+      __shared__ int last;
+      if (threadIdx.x == 63) last = 63;
+      __syncthreads();
+      atomicAdd(out, last);
+    }]])
+    api.call("cuMemsetD8Async", memory, 0, 4, stream)
+    for _, call in ipairs { api.call, api.call_on_new_thread, api.call } do
+      api.launch(kernel, { block = 64, stream = stream }, memory)
+      call("cuStreamSynchronize", stream)
+    end
+    assert.same({ 3 * 64 * 63 }, api.download(memory, 1))
+  end)
+
   it("copy between devices", function()
     local first, second = api.use(0), api.use(1)
     local copy = api.alloc(4)

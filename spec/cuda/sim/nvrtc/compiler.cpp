@@ -42,8 +42,9 @@ Strings code_flags() {
     "--param=asan-instrumentation-with-call-threshold=0", "--param=asan-stack=0", "--param=asan-globals=0",
     "-shared", "-nostdlib", "-fuse-ld=" LINKER, "-fno-use-linker-plugin", "-Wl,-Bsymbolic,-z,norelro,--no-as-needed",
   };
-  for (const char *hook : {"load1", "load2", "load4", "load8", "load16", "loadN", "store1", "store2", "store4", "store8",
-                           "store16", "storeN", "handle_no_return", "before_dynamic_init", "after_dynamic_init"})
+  for (const char *hook : {"load1", "load2", "load4", "load8", "load16", "loadN", "store1", "store2", "store4",
+                           "store8", "store16", "storeN", "handle_no_return", "before_dynamic_init",
+                           "after_dynamic_init"})
     flags.push_back(std::string("-Wl,--wrap=__asan_") + hook);
   // clang-format on
   for (const char *hook : {"type_mismatch_v1", "out_of_bounds", "shift_out_of_bounds"})

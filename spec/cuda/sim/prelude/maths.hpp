@@ -75,6 +75,7 @@ inline float __logf(float x) { return logf(x); }
 inline float __log2f(float x) { return log2f(x); }
 inline float __sinf(float x) { return sinf(x); }
 inline float __cosf(float x) { return cosf(x); }
+inline void __sincosf(float x, float *sine, float *cosine) { sincos(x, sine, cosine); }
 inline float __powf(float x, float y) { return powf(x, y); }
 inline float __fdividef(float x, float y) { return x / y; }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
@@ -97,6 +98,17 @@ inline double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
   inline T prefix##sqrt_rn(T x) { return sqrt(x); }
 __SIM_ROUNDED(__f, float)
 __SIM_ROUNDED(__d, double)
+
+// Unlike a cast here, these saturate.
+#define __SIM_TO_INT(mode, rounded)                                                                                    \
+  inline int __float2int_##mode(float x) { return x != x ? 0 : fmin(fmax(double(rounded(x)), -0x1p31), 0x1p31 - 1); }
+__SIM_TO_INT(rn, rintf)
+__SIM_TO_INT(rz, truncf)
+__SIM_TO_INT(ru, ceilf)
+__SIM_TO_INT(rd, floorf)
+inline float __int2float_rn(int x) { return x; }
+inline float __uint2float_rn(unsigned x) { return x; }
+inline float __double2float_rn(double x) { return x; }
 
 inline int __float_as_int(float x) { return __sim::bits_as<int>(x); }
 inline unsigned __float_as_uint(float x) { return __sim::bits_as<unsigned>(x); }

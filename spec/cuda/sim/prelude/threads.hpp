@@ -74,4 +74,11 @@ __SIM_ATOMIC(atomicSub, unsigned, old - value)
 __SIM_ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
 __SIM_ATOMIC(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
 
+#define atomicAdd_system atomicAdd
+#define atomicCAS_system atomicCAS
+#define atomicExch_system atomicExch
+#define atomicMin_system atomicMin
+#define atomicMax_system atomicMax
+#define atomicOr_system atomicOr
+
 template <class T> inline T __ldg(const T *address) { return *address; }
