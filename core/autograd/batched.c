@@ -121,8 +121,38 @@ static ty_status apply(ty_node *node, const ty_step *step) {
   return ty_guard_step(node, step, true, LOOPED);
 }
 
+enum { MAX_FACTORS = 3 };
+
+/* Each formula of these built-in ops ends in a product, and what follows that is linear. */
+static bool is_product(const ty_node *node) {
+  static const char *const names[] = {"tycho::linear", "tycho::matmul", "tycho::mm",     "tycho::addmm",
+                                      "tycho::mv",     "tycho::conv1d", "tycho::conv2d", "tycho::conv_transpose2d"};
+  for (int i = 0; i < TY_COUNT(names); i++)
+    for (const ty_op *op = ty_op_find(node->object.engine, names[i]); op; op = op->overloads)
+      if (op->word == node->word) return !op->kernels[TY_KEY_AUTOGRAD]->older && node->inputs <= MAX_FACTORS;
+  return false;
+}
+
+/* The gradient of a weight that the examples shared is one product over them all, not one for each. */
+static ty_status apply_product(ty_node *node, const ty_step *step, ty_batch_level level) {
+  ty_engine *engine = node->object.engine;
+  bool shared[MAX_FACTORS], own[MAX_FACTORS];
+  for (int i = 0; i < node->inputs; i++) {
+    shared[i] = step->needed[i] && is_shared(engine, target_of(node, i), level);
+    own[i] = step->needed[i] && !shared[i];
+  }
+  TY_TRY(node->type->apply(node, &(ty_step){step->grads, own, step->results}));
+  ty_batch_scope scope = {.level = level, .summed = true, .outer = engine->batching.scopes};
+  engine->batching.scopes = &scope;
+  ty_status status = node->type->apply(node, &(ty_step){step->grads, shared, step->results});
+  engine->batching.scopes = scope.outer;
+  return status;
+}
+
 ty_status ty_batched_step(ty_node *node, const ty_step *step) {
-  TY_TRY(apply(node, step));
+  const ty_batch_level *top = node->output->batches;
+  bool sums = top && !ty_batch_scope_of(node->object.engine, top->id) && is_product(node);
+  TY_TRY(sums ? apply_product(node, step, *top) : apply(node, step));
   for (int i = 0; i < node->inputs; i++)
     if (step->results[i] && step->needed[i]) TY_TRY(settle(node, step, i));
   return TY_OK;

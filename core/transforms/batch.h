@@ -22,6 +22,7 @@ typedef struct {
 typedef struct ty_batch_scope {
   ty_batch_level level;
   int64_t lane; /* from 1: the one example that a loop is at, whose values can be read; else 0 */
+  bool summed;  /* only the sum over the examples of a product's result will be used */
   struct ty_batch_scope *outer;
 } ty_batch_scope;
 

@@ -99,7 +99,7 @@ static int call_rest(lua_State *L, ty_binding *b, void *context) {
 static int in_batch(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   ty_batch_scope scope = {
-      {luaL_checkinteger(L, 1), luaL_checkinteger(L, 2)}, luaL_checkinteger(L, 3), b->engine.batching.scopes};
+      {luaL_checkinteger(L, 1), luaL_checkinteger(L, 2)}, luaL_checkinteger(L, 3), false, b->engine.batching.scopes};
   luaL_argcheck(L, scope.lane >= 0 && scope.lane <= scope.level.size, 3, "no such example");
   luaL_checkany(L, 4);
   b->engine.batching.scopes = &scope;
@@ -111,10 +111,14 @@ static int in_batch(lua_State *L) {
   return lua_gettop(L) - 3;
 }
 
-/* is_mapping(level): whether the code that is running does so for each of its examples */
+/* is_mapping(level): whether the code that is running does so for each of its examples, and whether that is summed */
 static int is_mapping(lua_State *L) {
-  lua_pushboolean(L, ty_batch_scope_of(&ty_lua_enter(L)->engine, luaL_checkinteger(L, 1)) != NULL);
-  return 1;
+  const ty_binding *b = ty_lua_enter(L);
+  const ty_batch_scope *scope = ty_batch_scope_of(&b->engine, luaL_checkinteger(L, 1));
+  lua_pushboolean(L, scope != NULL);
+  /* A step may run a checkpoint's function again, whose products are not the step's. */
+  lua_pushboolean(L, scope && scope->summed && !b->engine.modes.checkpoint);
+  return 2;
 }
 
 /* refused_batch() -> the level whose values were last asked for, and its size, or nothing; and forgets them */
@@ -162,12 +166,10 @@ typedef struct {
   ty_tensor *tensor, **out;
 } job;
 
-static int call_body(lua_State *L, ty_binding *b, void *context) {
-  const job *self = context;
+static int call_helper(lua_State *L, ty_binding *b, const job *self, const char *name) {
   const ty_call *call = self->call;
   luaL_checkstack(L, call->op->schema->params + LUA_MINSTACK, NULL);
-  b->engine.modes.flags |= TY_MODE_BELOW_AUTOGRAD;
-  ty_lua_push_helper(L, b, "run_batched");
+  ty_lua_push_helper(L, b, name);
   ty_lua_push_op(L, b, call->op);
   lua_pushinteger(L, call->keys & ~TY_KEY_BIT(TY_KEY_BATCHED));
   push_level(L, self->level);
@@ -178,8 +180,42 @@ static int call_body(lua_State *L, ty_binding *b, void *context) {
   return 0;
 }
 
+static int call_body(lua_State *L, ty_binding *b, void *context) {
+  b->engine.modes.flags |= TY_MODE_BELOW_AUTOGRAD;
+  return call_helper(L, b, context, "run_batched");
+}
+
 ty_status ty_lua_run_batched(ty_host *host, ty_call *call, ty_batch_level level) {
   return ty_lua_protect(ty_binding_of_host(host), call_body, &(job){.call = call, .level = level}, 0, true);
+}
+
+static int composite_body(lua_State *L, ty_binding *b, void *context) {
+  return call_helper(L, b, context, "loop_composite");
+}
+
+static bool takes_batch(const ty_call *call, int64_t level) {
+  TY_EACH_BIT(i, call->op->schema->tensor_params) {
+    ty_tensors tensors = ty_tensors_in(&call->args[i]);
+    for (int j = 0; j < tensors.count; j++)
+      if (tensors.at[j] && ty_batch_of(tensors.at[j]) && ty_batch_of(tensors.at[j])->level.id >= level) return true;
+  }
+  return false;
+}
+
+ty_status ty_lua_run_composite(ty_call *call, ty_kernel *kernel) {
+  ty_binding *b = ty_binding_of(call->engine);
+  ty_batch_level *refused = &b->engine.batching.refused;
+  refused->id = 0;
+  ty_status status = kernel(call);
+  const ty_schema *schema = call->op->schema;
+  if (status != TY_ESCRIPT || !refused->id || schema->mutated_params || schema->has_views ||
+      !takes_batch(call, refused->id))
+    return status;
+  job again = {.call = call, .level = *refused};
+  refused->id = 0;
+  lua_pop(b->L, 1);
+  for (int i = 0; i < schema->results; i++) ty_value_clear(&call->results[i], &b->engine);
+  return ty_lua_protect(b, composite_body, &again, 0, false);
 }
 
 static int sum_body(lua_State *L, ty_binding *b, void *context) {

@@ -175,6 +175,8 @@ void ty_lua_release_since(ty_binding *b, uint64_t stamp);
 /* batching.c: the host's part in vmap */
 
 ty_status ty_lua_run_batched(ty_host *host, ty_call *call, ty_batch_level level);
+/* Runs the kernel of a composite op; for one example at a time if it asks for the values of a batched tensor. */
+ty_status ty_lua_run_composite(ty_call *call, ty_kernel *kernel);
 ty_status ty_lua_sum_examples(ty_host *host, ty_tensor **out, ty_tensor *tensor, ty_batch_level level);
 ty_status ty_lua_loop_step(ty_host *host, ty_node *node, const ty_step *step, ty_status failure);
 

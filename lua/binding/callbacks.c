@@ -103,11 +103,17 @@ static ty_status run_mutating_composite(ty_call *call) {
   return TY_OK;
 }
 
+static ty_status run_function(ty_call *call) {
+  return ty_lua_protect(ty_binding_of(call->engine), kernel_body, call, 0, (uintptr_t)call->data >> KIND_BITS & 1);
+}
+
 static ty_status run_kernel(ty_call *call) {
   const ty_op *op = call->op;
   if (!op->builtin && op->schema->mutated_params && !(op->served & TY_KEY_BIT(TY_KEY_INPLACE_OR_VIEW)))
     return run_mutating_composite(call);
-  return ty_lua_protect(ty_binding_of(call->engine), kernel_body, call, 0, (uintptr_t)call->data >> KIND_BITS & 1);
+  if (TY_UNLIKELY(call->engine->batching.users) && op->kernels[TY_KEY_COMPOSITE_IMPLICIT])
+    return ty_lua_run_composite(call, run_function);
+  return run_function(call);
 }
 
 static void drop_function(ty_engine *engine, int ref) {

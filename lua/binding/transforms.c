@@ -83,7 +83,7 @@ static int window(lua_State *L) {
   lua_Integer offset = luaL_checkinteger(L, 4), identity = luaL_optinteger(L, 5, 0);
   ty_tensor *made = NULL;
   TY_LUA_TRY(L, b, NULL, ty_restride(&made, tensor_at(L, b, 1), size.ndim, size.size, stride.size, offset));
-  made->keys |= TY_KEY_BIT(TY_KEY_AUTOGRAD_CPU + made->device.kind);
+  made->keys = TY_KEY_BIT(made->device.kind) | TY_KEY_BIT(TY_KEY_AUTOGRAD_CPU + made->device.kind);
   if (identity) made->identity = identity;
   ty_lua_give(L, b, &made->object);
   return 1;

@@ -112,4 +112,5 @@ return namespace("tycho", tycho, {
   tensordot = function() return require("tycho.linalg.products").tensordot end,
   testing = "tycho.testing",
   utils = "tycho.utils",
+  vmap = "tycho.func.vmap",
 })

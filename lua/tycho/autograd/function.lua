@@ -15,6 +15,8 @@ require "tycho.autograd.context"
 ---@field name string
 ---@field apply fun(...: any): ...
 
+local helpers = core.helpers -- `apply_mapped` is there while a vmap runs
+
 local FIELDS = {
   name = "string",
   forward = "function",
@@ -43,7 +45,11 @@ return function(definition)
   if not definition.forward then errors.raise("%s: a Function needs a 'forward'", name) end
   local backward = definition.backward or function() errors.raise("%s: the Function has no 'backward'", name) end
   local rule = jvp and require("tycho.autograd.tangents").context_rule(jvp)
-  local apply = core.new_function(name, definition.forward, core.context_class(backward), rule,
+  local native = core.new_function(name, definition.forward, core.context_class(backward), rule,
     definition.setup_context, definition.once_differentiable)
+  local function apply(...)
+    if helpers.apply_mapped then return helpers.apply_mapped(name, native, ...) end
+    return native(...)
+  end
   return setmetatable({ name = name, apply = apply }, metatable)
 end

@@ -142,18 +142,18 @@ local function check_adjoint(name, probes, gradients)
       local finite = ops.nan_to_num(gradient:detach(), 0, 0, 0)
       if gradient.requires_grad then
         roots[#roots + 1], seeds[#roots + 1] = gradient, finite
-      elseif finite:any():item() then
+      elseif core.all_examples(finite):any():item() then
         errors.raise(UNSEEN, name)
       end
-      squares = squares + finite:double():square():sum():item()
+      squares = squares + finite:double():square():sum()
       tolerance = math.max(tolerance, TOLERANCES[gradient.dtype] or 5e-2)
     end
   end
   for i, tangent in ipairs(core.grad(roots, seeds, probes, true, false, true, true)) do
-    pushed = pushed + ops.sum(tangent:detach():double() * probes[i]:detach()):item()
+    pushed = pushed + ops.sum(tangent:detach():double() * probes[i]:detach())
     tolerance = math.max(tolerance, TOLERANCES[tangent.dtype] or 5e-2)
   end
-  if math.abs(squares - pushed) > tolerance * squares then errors.raise(UNSEEN, name) end
+  if core.all_examples(ops.abs(pushed - squares):gt(squares * tolerance)):any():item() then errors.raise(UNSEEN, name) end
 end
 
 ---A gradient for `output` that requires grad. For the check, its elements differ, and use up no random numbers.

@@ -6,6 +6,7 @@ local calls = {}
 ---What a schema says.
 ---@class tycho.OpFacts
 ---@field name string
+---@field word string the name in messages
 ---@field parameters tycho.Parameter[]
 ---@field results tycho.Parameter[]
 ---@field positional integer
@@ -29,10 +30,11 @@ function calls.facts(op)
   if known[schema] then return known[schema] end
   local parameters, results, name = core.signature(schema)
   local facts = { name = name, parameters = parameters, results = results, positional = 0, mutates = false }
-  facts.draws, facts.has_views = schema:find "[(,]%s*Generator%f[^%w_]" ~= nil, false
+  facts.word, facts.draws, facts.has_views = name:match "^tycho::([^.]*)" or name, false, false
   for position, parameter in ipairs(parameters) do
     facts.positional = parameter.keyword_only and facts.positional or position
     facts.mutates = facts.mutates or parameter.mutated == true
+    facts.draws = facts.draws or parameter.generator == true
   end
   for _, result in ipairs(results) do
     facts.has_views = facts.has_views or result.aliased ~= nil and not result.mutated

@@ -184,6 +184,9 @@ end
 ---Tells the traces what the function's tensors have become, and writes to the caller's.
 function Level:finish()
   local commits, copies = {}, self.copies
+  for i = #self.anchored, 1, -1 do -- vmap has taken the values of a storage that it has made a batch
+    if core.batch_of(self.anchored[i].anchor) then table.remove(self.anchored, i) end
+  end
   for _, cell in ipairs(self.anchored) do
     local written = #cell.written > 0
     if cell.outer then commits[#commits + 1] = cell:prepare_commit(cell.anchor) end

@@ -76,11 +76,12 @@ local function pull_back(tape, args, positions, outputs, seeds)
   return results
 end
 
+---The arguments that `argnums` names, among `count`.
 ---@param name string
 ---@param argnums integer|integer[]
 ---@param count integer
 ---@return integer[]
-local function positions_of(name, argnums, count)
+function grad.positions(name, argnums, count)
   local positions, seen = {}, {}
   for i, number in ipairs(type(argnums) == "table" and argnums or { argnums }) do
     local position = math.tointeger(number)
@@ -105,7 +106,7 @@ local function gradient_transform(name, with_value)
     local f, argnums, has_aux = read(...)
     return function(...)
       local args = table.pack(...)
-      local positions = positions_of(name, argnums or 1, args.n)
+      local positions = grad.positions(name, argnums or 1, args.n)
       local tape, results = record(name, f, args, positions)
       local value = results[1]
       if results.n ~= (has_aux and 2 or 1) then
@@ -134,6 +135,28 @@ grad.grad = gradient_transform("grad", false)
 ---As `grad`, and the function also returns the value of `f`.
 grad.grad_and_value = gradient_transform("grad_and_value", true)
 
+---As `vjp`, for a transform that is made of it.
+---@param name string
+---@param f function
+---@param args table with `n`
+---@param has_aux boolean?
+---@return any output
+---@return fun(cotangents: any): ... pull_back
+---@return any? aux
+function grad.pull_back_of(name, f, args, has_aux)
+  local positions = {}
+  for i = 1, args.n do positions[i] = i end
+  local tape, results = record(name, f, args, positions)
+  local output, aux = shaped.results(name, results, has_aux)
+  local outputs = tree.map(tree.flatten(output), core.pinned)
+  local function pull(cotangents)
+    local seeds = shaped.like(name, "cotangents", cotangents, output)
+    return table.unpack(pull_back(tape, args, positions, outputs, seeds))
+  end
+  if has_aux then return shaped.released(tape.started, output), pull, shaped.released(tape.started, aux) end
+  return shaped.released(tape.started, output), pull
+end
+
 ---Returns what `f(...)` returns, as one value, and a function that maps its cotangents to one gradient an argument.
 ---With a last table `{ has_aux = true }`, `f` returns one more value, and that comes third.
 ---@param f function
@@ -143,21 +166,12 @@ grad.grad_and_value = gradient_transform("grad_and_value", true)
 ---@return any? aux
 function grad.vjp(f, ...)
   errors.check_callable("vjp", 1, "func", f)
-  local args, positions = table.pack(...), {}
+  local args = table.pack(...)
   local last = args[args.n]
   local has_keywords = tree.is_branch(last) and type(last.has_aux) == "boolean" and next(last, (next(last))) == nil
   local has_aux = has_keywords and last.has_aux
   if has_keywords then args.n = args.n - 1 end
-  for i = 1, args.n do positions[i] = i end
-  local tape, results = record("vjp", f, args, positions)
-  local output, aux = shaped.results("vjp", results, has_aux)
-  local outputs = tree.map(tree.flatten(output), core.pinned)
-  local function pull(cotangents)
-    local seeds = shaped.like("vjp", "cotangents", cotangents, output)
-    return table.unpack(pull_back(tape, args, positions, outputs, seeds))
-  end
-  if has_aux then return shaped.released(tape.started, output), pull, shaped.released(tape.started, aux) end
-  return shaped.released(tape.started, output), pull
+  return grad.pull_back_of("vjp", f, args, has_aux)
 end
 
 return grad

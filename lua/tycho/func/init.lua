@@ -13,7 +13,11 @@ end
 return namespace("tycho.func", { grad = grad.grad, grad_and_value = grad.grad_and_value, vjp = grad.vjp }, {
   functional_call = from("modules", "functional_call"),
   functionalize = "tycho.func.functionalize",
-  jvp = "tycho.func.jvp",
+  hessian = from("jacobian", "hessian"),
+  jacfwd = from("jacobian", "jacfwd"),
+  jacrev = from("jacobian", "jacrev"),
+  jvp = from("jvp", "jvp"),
   stack_module_state = from("modules", "stack_module_state"),
   trace = "tycho.func.trace",
+  vmap = "tycho.func.vmap",
 })

@@ -35,6 +35,11 @@ function Graph.__call(graph, ...)
   return graph.compiled(...)
 end
 
+---@param x tycho.Tensor
+local function check_unbatched(x)
+  if core.batch_of(x) then errors.raise("trace: a graph cannot take or return a tensor of vmap: trace the whole vmap") end
+end
+
 ---The arguments for the run. A tensor that comes twice is a view the second time, so that each has its own value.
 ---@param tracer tycho.Tracer
 ---@param args table
@@ -85,10 +90,12 @@ return function(f, ...)
   errors.check_callable("trace", 1, "func", f)
   local tracer, tracked, outputs = Tracer.new(), {}, {}
   local examples = tree.map({ ... }, function(x, position)
+    check_unbatched(x)
     tracked[#tracked + 1] = x.requires_grad and position or nil
     return core.window(x, x.shape, x:stride(), x:storage_offset())
   end)
   local results = tree.map(record(tracer, f, define_inputs(tracer, table.pack(...))), function(x, position)
+    check_unbatched(x)
     outputs[position] = tracer:value_of(x)
     return outputs[position]
   end)

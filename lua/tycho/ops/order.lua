@@ -1,5 +1,6 @@
 -- Sorting, running sums, and drawing positions by their probabilities.
 local builtin = require "tycho.ops.builtin"
+local core = require "tycho.core"
 local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
@@ -44,7 +45,7 @@ op "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generat
     if num_samples < 1 then errors.raise("argument 2 'num_samples': expected at least 1, got %d", num_samples) end
     local weights = self:detach():double()
     weights = weights / weights:amax(-1, true) -- NaN for a row of zeros, or with an infinity
-    if not ops.logical_and(weights:ge(0), self:ge(0)):all():item() then
+    if not core.all_examples(ops.logical_and(weights:ge(0), self:ge(0))):all():item() then
       errors.raise("argument 1 'self': expected finite weights that are not negative, and in each row not all zero")
     end
     local draw = { generator = generator, dtype = weights.dtype, device = weights.device }
@@ -53,7 +54,7 @@ op "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generat
       shape[#shape] = num_samples
       return ops.searchsorted(totals / totals:narrow(-1, -1, 1), ops.rand(shape, draw), { right = true })
     end
-    if weights:gt(0):sum(-1):lt(num_samples):any():item() then
+    if core.all_examples(weights:gt(0):sum(-1):lt(num_samples)):any():item() then
       errors.raise("argument 2 'num_samples': expected no more than the weights above 0 without replacement, got %d",
         num_samples)
     end

@@ -128,7 +128,9 @@ end
 ---@param x tycho.Tensor
 ---@return string
 function format.tostring(x)
-  local facts = { body(x:detach()), "dtype=" .. core.dtype_facts(x.dtype), "shape=" .. tostring(x.shape) }
+  local values = core.all_examples(x)
+  local facts = { body(values:detach()), "dtype=" .. core.dtype_facts(x.dtype), "shape=" .. tostring(x.shape) }
+  if values ~= x then facts[#facts + 1] = "examples=" .. table.concat(values.shape, "x", 1, values.ndim - x.ndim) end
   local readable, grad_fn = pcall(function() return x.grad_fn end)
   if x.device ~= "cpu" then facts[#facts + 1] = "device=" .. x.device end
   if x.requires_grad then

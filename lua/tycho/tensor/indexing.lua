@@ -106,6 +106,19 @@ local function entries_of(x, key)
   return entries, x.ndim - used
 end
 
+---An integer drops its dim, and does not send those of other tensors to the front as a distant tensor does.
+---@param indices (tycho.Tensor|false)[]
+local function check_mapped_positions(indices)
+  local single, several, apart = false, false, false
+  for _, entry in ipairs(indices) do
+    apart = apart or not entry and (single or several)
+    if entry then single, several = single or entry.ndim == 0, several or entry.ndim > 0 end
+  end
+  if single and several and apart then
+    errors.raise("index: under vmap a position that differs among the examples must stand beside the other tensors")
+  end
+end
+
 ---Applies the entries that give a view.
 ---@param x tycho.Tensor
 ---@param key any
@@ -116,7 +129,8 @@ local function narrow_down(x, key)
   local view, dim, source, indices, picks = x, 1, 1, {}, false
   for _, entry in ipairs(entries) do
     local used, kept = entry == "..." and spare or dims_used(entry), 1
-    if is_tensor(entry) and (entry.ndim > 0 or used == 0) then
+    -- Under vmap one position for each example cannot be read, so it picks as a tensor does.
+    if is_tensor(entry) and (entry.ndim > 0 or used == 0 or core.batch_of(entry)) then
       if used == 0 then view, entry = ops.unsqueeze(view, dim), entry:view(1) end
       indices[#indices + 1], picks, dim, kept = entry, true, dim + math.max(used, 1), 0
     elseif is_tensor(entry) or type(entry) == "number" then
@@ -133,6 +147,7 @@ local function narrow_down(x, key)
     dim, source = dim + kept, source + used
   end
   while indices[#indices] == false do indices[#indices] = nil end
+  if picks then check_mapped_positions(indices) end
   return view, picks and indices or nil
 end
 

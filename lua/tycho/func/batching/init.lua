@@ -1,0 +1,154 @@
+-- Serves the calls that stop at the key Batched: by the op's rule, by the ops of its kernel, or in a loop.
+local Call = require "tycho.func.batching.call"
+local calls = require "tycho.func.calls"
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local levels = require "tycho.func.batching.levels"
+local loops = require "tycho.func.batching.loops"
+local ops = require("tycho.ops.builtin").ops
+local rules = require "tycho.func.batching.rules"
+local tracers = require("tycho.func.tracer").running
+
+local COPY = core.find_op "tycho::copy_"
+
+---How an op is served.
+---@class tycho.BatchingPlan
+---@field facts tycho.OpFacts
+---@field rule tycho.BatchingRule?
+---@field expands boolean? the rule runs the op's own kernel
+
+---A built-in kernel that is written in Lua is made of ops, which have rules.
+---@type tycho.BatchingRule
+local function expand(call, ...) return core.redispatch(call.op, 0, ...) end
+
+---A derived `name_` whose rule cannot write in place.
+---@type tycho.BatchingRule
+local function compute_and_store(call, self, ...)
+  local result = core.redispatch(core.original_op(call.op), nil, self, ...)
+  core.check_fits_in_place(result, self)
+  return ops.copy_(self, result)
+end
+
+---Those of the built-in ops, which never change.
+---@type table<tycho.Op, tycho.BatchingPlan>
+local plans = {}
+
+---@param op tycho.Op
+---@return tycho.BatchingPlan
+local function plan_for(op)
+  local facts, original = calls.facts(op), core.original_op(op)
+  if not facts.name:find "^tycho::" then return { facts = facts } end
+  local rule, writes = rules.find(original and original.name or facts.name)
+  if original and not writes then rule = compute_and_store end
+  local expands = not (rule or facts.draws or facts.mutates) and core.has_kernel(op, "CompositeExplicitAutograd")
+  plans[op] = { facts = facts, rule = expands and expand or rule, expands = expands }
+  return plans[op]
+end
+
+---@param op tycho.Op
+---@param facts tycho.OpFacts
+---@param level tycho.BatchLevel
+---@param ... any
+local function prepare_writes(op, facts, level, ...)
+  local first, second = ...
+  if op == COPY and not level.lane then
+    return levels.separate(first, level, first.shape == second.shape and not core.shares_storage(first, second))
+  end
+  for position, parameter in ipairs(facts.parameters) do
+    local value = parameter.mutated and select(position, ...)
+    for _, x in ipairs(core.is_tensor(value) and { value } or value or {}) do
+      if x and (not level.lane or core.batch_of(x) == level.id) then levels.separate(x, level) end
+    end
+  end
+end
+
+---@param op tycho.Op
+---@param facts tycho.OpFacts
+---@param level tycho.BatchLevel
+---@param ... any
+---@return any ...
+local function loop(op, facts, level, ...)
+  local args, generator = table.pack(...), nil
+  for position, parameter in ipairs(facts.parameters) do generator = parameter.generator and args[position] or generator end
+  local results = loops.in_lanes(facts.word, level, function()
+    local own = { core.redispatch(op, nil, table.unpack(args, 1, args.n)) }
+    for position, result in ipairs(facts.results) do own[position] = not result.mutated and own[position] or nil end
+    return own
+  end, generator)
+  return table.unpack(results, 1, #facts.results)
+end
+
+---@param id integer
+---@param result any
+---@return any
+local function wrapped(id, result)
+  if not core.is_tensor(result) then return result end
+  return core.batch_of(result) == id and result or levels.wrap(result, id)
+end
+
+---@param op tycho.Op
+---@param plan tycho.BatchingPlan
+---@param level tycho.BatchLevel
+---@param ... any
+---@return any ...
+local function serve(op, plan, level, ...)
+  local facts, id = plan.facts, level.id
+  -- A traced op keeps its own derivatives only if it stays whole.
+  if not plan.rule or plan.expands and tracers[1] then return loop(op, facts, level, ...) end
+  local outcome = table.pack(pcall(plan.rule, setmetatable({ op = op, facts = facts, id = id, size = level.size }, Call), ...))
+  if not outcome[1] or outcome[2] == nil then
+    if outcome[1] and outcome[3] then errors.raise("%s", outcome[3]) end
+    core.refused_batch()
+    return loop(op, facts, level, ...)
+  end
+  if facts.mutates then return end
+  for i = 2, plan.expands and 0 or outcome.n do outcome[i] = wrapped(id, outcome[i]) end
+  return table.unpack(outcome, 2, outcome.n)
+end
+
+---The highest level, from `id` up, that has yet to say what the examples draw.
+---@param id integer
+---@return tycho.BatchLevel?
+local function next_to_draw(id)
+  for i = #levels.open, 1, -1 do
+    local level = levels.open[i]
+    if level.id < id then return nil end
+    if level.randomness == "error" then
+      errors.raise([[vmap must be told what its examples draw: give it { randomness = "different" } or "same"]])
+    end
+    if not (level.looping or level.drawing) then return level end
+  end
+end
+
+---@param op tycho.Op
+---@param plan tycho.BatchingPlan
+---@param level tycho.BatchLevel
+---@param shared boolean whether no argument is batched at the level
+---@param ... any
+---@return any ...
+local function draw(op, plan, level, shared, ...)
+  level.drawing = true
+  local _ <close> = setmetatable({}, { __close = function() level.drawing = nil end })
+  if level.randomness == "same" and shared then return core.redispatch(op, nil, ...) end
+  if plan.facts.mutates then prepare_writes(op, plan.facts, level, ...) end
+  if level.randomness == "same" then plan = { facts = plan.facts, rule = rules.drawn_once[plan.rule] } end
+  return serve(op, plan, level, ...)
+end
+
+---@param op tycho.Op
+---@param keys integer those below Batched
+---@param id integer the highest level of the arguments; 0 for a random op that has none
+---@param size integer
+---@param ... any every argument, by position
+---@return any ...
+function core.helpers.run_batched(op, keys, id, size, ...)
+  local plan = plans[op] or plan_for(op)
+  local facts = plan.facts
+  local drawing = facts.draws and next_to_draw(id)
+  if drawing then return draw(op, plan, drawing, drawing.id ~= id, ...) end
+  if id == 0 then return core.redispatch(op, keys, ...) end
+  local level = levels.get(id, size)
+  if facts.mutates then prepare_writes(op, facts, level, ...) end
+  if level.lane then return core.redispatch(op, nil, table.unpack(loops.picked({ ... }, level), 1, select("#", ...))) end
+  return serve(op, plan, level, ...)
+end

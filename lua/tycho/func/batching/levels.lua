@@ -1,0 +1,74 @@
+-- The runs of vmap, and the step between a batched tensor and the one that holds its examples along a first dim.
+local core = require "tycho.core"
+local errors = require "tycho.errors"
+local ops = require("tycho.ops.builtin").ops
+
+---One run of vmap. A later one has a higher id, and an op is served at the highest level of its tensors first.
+---@class tycho.BatchLevel
+---@field id integer
+---@field size integer
+---@field randomness "error"|"same"|"different"
+---@field lane integer? the one example that its tensors stand for, while a loop runs below autograd
+---@field looping boolean? a loop is running, so a random op draws for one example
+---@field drawing boolean? a random op has been served at this level, and is on its way to the lower ones
+
+local levels = {
+  ---Those whose functions are running, the outermost first.
+  ---@type tycho.BatchLevel[]
+  open = {},
+}
+
+---@type table<integer, tycho.BatchLevel>
+local by_id = setmetatable({}, { __mode = "v" })
+
+---@param id integer
+---@param size integer
+---@param randomness string?
+---@return tycho.BatchLevel
+function levels.get(id, size, randomness)
+  local level = by_id[id] or { id = id, size = size, randomness = randomness or "different" }
+  by_id[id] = level
+  return level
+end
+
+---The tensor that stands for each slice of `all`, which nothing else may hold.
+---@param all tycho.Tensor
+---@param id integer
+---@param borrowed boolean? others do hold it
+---@return tycho.Tensor
+function levels.wrap(all, id, borrowed)
+  local example, stride = core.wrap(all, id, borrowed)
+  return example or core.wrap(ops._copy_strided(all, stride), id)
+end
+
+---`x` for each of `size` examples, along a new first dim.
+---@param x tycho.Tensor
+---@param size integer
+---@return tycho.Tensor
+function levels.spread(x, size) return ops.expand(x, { size, table.unpack(x.shape) }) end
+
+local UNSEEN = core.NO_GRAD | core.INFERENCE -- a copy that stands in for a storage keeps all that was true of it
+
+---Gives each example its own elements in the storage of `x`, which is about to be written to.
+---@param x tycho.Tensor
+---@param level tycho.BatchLevel
+---@param overwritten boolean? all of `x` is about to be replaced
+function levels.separate(x, level, overwritten)
+  local own, _, borrowed = core.batch_of(x)
+  if own == level.id and not borrowed then return end
+  local _, made, count = core.identify(x)
+  if own ~= level.id and made <= level.id then
+    errors.raise("under vmap each example would write its own values to one tensor from outside, of the shape %s: "
+      .. "pass that as a mapped argument, or write to a clone", x.shape)
+  end
+  local rows = core.sealed(UNSEEN, 0, function()
+    if overwritten and x:numel() == count then
+      return ops.empty({ level.size, count }, { dtype = x.dtype, device = x.device })
+    end
+    local flat = core.window(x, { count }, { 1 }, 0)
+    return ops._row_major_copy(core.unwrap(flat, level.id) or levels.spread(flat, level.size))
+  end)
+  core.rebatch(x, rows, level.id)
+end
+
+return levels

@@ -1,0 +1,171 @@
+-- What vmap falls back on: one example at a time. A profile shows each such loop as the region "vmap loop: NAME".
+local calls = require "tycho.func.calls"
+local core = require "tycho.core"
+local crossings = require "tycho.func.batching.crossings"
+local errors = require "tycho.errors"
+local levels = require "tycho.func.batching.levels"
+local ops = require("tycho.ops.builtin").ops
+local profiler = require "tycho.profiler"
+local tracers = require("tycho.func.tracer").running
+local tree = require "tycho.func.tree"
+
+local loops = {}
+
+---One value of what the examples gave in the same place.
+---@param name string
+---@param level tycho.BatchLevel
+---@param values any[] one for each example
+---@return any
+local function joined(name, level, values)
+  local first = values[1]
+  for lane = 2, level.size do
+    local value = values[lane]
+    if core.is_tensor(first) and core.is_tensor(value) then
+      if value.shape ~= first.shape then
+        errors.raise("under vmap no shape can depend on the values, but %s gave %s for example 1 and %s for example %d",
+          name, first.shape, value.shape, lane)
+      end
+    elseif value ~= first and not (tree.is_branch(first) and tree.is_branch(value) and #value == #first) then
+      errors.raise("under vmap only tensors can differ among the examples, but %s gave another %s for example %d", name,
+        core.type(value), lane)
+    end
+  end
+  if core.is_tensor(first) then return crossings.enter(ops.stack(values), level.id, level.size) end
+  if not tree.is_branch(first) then return first end
+  local branch = {}
+  for key in next, first do
+    local entries = {}
+    for lane = 1, level.size do entries[lane] = values[lane][key] end
+    branch[key] = joined(name, level, entries)
+  end
+  return branch
+end
+
+---Calls `body` for each example, and joins the tables that it returns.
+---@param name string
+---@param level tycho.BatchLevel
+---@param body fun(lane: integer): table
+---@param generator tycho.Generator? the one that it draws from, if not the default
+---@return table
+local function each_example(name, level, body, generator)
+  if level.size == 0 then errors.raise("vmap runs %s for one example at a time, so it needs at least one", name) end
+  local region <close> = profiler.record_function("vmap loop: " .. name) -- luacheck: ignore 211
+  local outcomes, looping = {}, level.looping
+  local _ <close> = setmetatable({}, { __close = function() level.looping, level.lane = looping, nil end })
+  generator = generator or core.default_generator
+  local seed, counter = core.generator_state(generator)
+  level.looping = true
+  for lane = 1, level.size do
+    if level.randomness == "same" then core.generator_state(generator, seed, counter) end
+    outcomes[lane] = body(lane)
+  end
+  level.lane = nil
+  return joined(name, level, outcomes)
+end
+
+---`value` with the current example for each tensor that is batched at the level.
+---@generic T
+---@param value T
+---@param level tycho.BatchLevel
+---@return T
+function loops.picked(value, level)
+  return tree.map(value, function(x)
+    local all = core.unwrap(x, level.id)
+    return all and all[level.lane] or x
+  end)
+end
+
+---Calls `fn` for each example, while every tensor of the level, in upvalues too, stands for that one alone. Autograd
+---could not follow that, so nothing may be recorded.
+---@param name string
+---@param level tycho.BatchLevel
+---@param fn fun(): table
+---@param generator tycho.Generator?
+---@return table
+function loops.in_lanes(name, level, fn, generator)
+  return each_example(name, level, function(lane)
+    level.lane = lane
+    return loops.picked(core.in_batch(level.id, level.size, lane, fn), level)
+  end, generator)
+end
+
+---What `fn` returns; or if it asks for the values of a batched tensor, what `again` does for that level.
+---@param fn fun(): table
+---@param again fun(level: tycho.BatchLevel): table?
+---@return table
+local function attempt(fn, again)
+  core.refused_batch()
+  local ok, outcome = pcall(fn)
+  if ok then return outcome end
+  local id, size = core.refused_batch()
+  return id and again(levels.get(id, size)) or error(outcome, 0)
+end
+
+---The results of a backward step that has just asked for batched values.
+---@param node tycho.Node
+---@param grads tycho.Row
+---@param needed boolean[]
+---@return tycho.Row
+function core.helpers.loop_step(node, grads, needed)
+  local function step() return core.apply_node(node, grads, needed) end
+  local function loop(level)
+    return not level.lane and loops.in_lanes(core.node_name(node), level, function() return attempt(step, loop) end) or nil
+  end
+  return attempt(step, loop)
+end
+
+---Calls `fn` on the arguments of each example, above autograd, so that each call has its own history.
+---@param name string
+---@param level tycho.BatchLevel
+---@param fn function
+---@param args table with `n`
+---@return table results with `n`
+local function call_apart(name, level, fn, args)
+  local parts = {}
+  for i, x in ipairs(tree.flatten(args)) do
+    -- Each example's gradient of a shared tensor is its own too.
+    parts[i] = (core.batch_of(x) or core.has_derivatives(x)) and crossings.leave(x, level.id, level.size):unbind(1)
+  end
+  return each_example(name, level, function(lane)
+    local own = tree.map(args, function(x, i) return parts[i] and parts[i][lane] or x end)
+    local results = table.pack(fn(table.unpack(own, 1, own.n)))
+    for _, part in pairs(parts) do
+      if part and part[lane]._version > 0 then
+        errors.raise("%s both reads values into Lua and writes to an argument, which vmap cannot map", name)
+      end
+    end
+    return results
+  end)
+end
+
+---The results of a composite op that has just asked for batched values.
+---@param op tycho.Op
+---@param _ integer
+---@param id integer
+---@param size integer
+---@param ... any its arguments, all by position
+---@return any ...
+function core.helpers.loop_composite(op, _, id, size, ...)
+  local function run(...) return core.redispatch(op, nil, ...) end
+  local results = call_apart(calls.facts(op).word, levels.get(id, size), run, table.pack(...))
+  return table.unpack(results, 1, results.n)
+end
+
+---Applies a Function under vmap: to the batch as it is written, or else to each example.
+---@param name string
+---@param apply function
+---@param ... any
+---@return any ...
+function loops.apply(name, apply, ...)
+  local args = table.pack(...)
+  local results = attempt(function() return table.pack(apply(table.unpack(args, 1, args.n))) end, function(level)
+    return not level.looping and call_apart(name, level, function(...) return loops.apply(name, apply, ...) end, args) or nil
+  end)
+  -- A trace sees only the tensors that hold the examples, which have no history.
+  for _, x in ipairs(tracers[1] and tree.flatten(results) or {}) do
+    for _, tracer in ipairs(x.is_leaf and {} or tracers) do tracer.hides_backward = true end
+  end
+  return table.unpack(results, 1, results.n)
+end
+
+return loops
