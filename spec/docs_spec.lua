@@ -2,7 +2,9 @@ local system = require "spec.support.system"
 local tycho = require "tycho"
 
 describe("the examples run in", function()
-  for _, page in ipairs { "autograd", "forward-mode", "custom-ops", "linalg", "distributions", "mixed-precision", "tensors" } do
+  for _, page in ipairs {
+    "autograd", "forward-mode", "custom-ops", "linalg", "distributions", "mixed-precision", "tensors",
+  } do
     it("docs/" .. page .. ".md", function()
       local count = 0
       for code in system.read("docs/" .. page .. ".md"):gmatch "```lua\n(.-)```" do

@@ -136,6 +136,10 @@ describe("linalg", function()
       assert.equal(1, linalg.det(randn(0, 0)):item())
     end)
 
+    it("is right with a subnormal pivot", function()
+      assert.equal(2 ^ -139, linalg.det(tycho.tensor { { 2 ^ -140, 0 }, { 2 ^ -141, 2 } }):item())
+    end)
+
     it("has derivatives of every order at every rank", function()
       for rank = 0, 4 do
         local A = (rank > 0 and randn(4, rank):mul(2):round():matmul(randn(rank, 4):mul(2):round()) or randn(4, 4) * 0)
@@ -171,6 +175,11 @@ describe("linalg", function()
           assert.is_true(square.mT:matmul(square):allclose(eye(square:size(-1))))
         end
       end
+    end)
+
+    it("into results that can be written to", function()
+      local U, _, Vh = linalg.svd(randn(2, 3):requires_grad_())
+      assert.is_true(U:mul_(2).requires_grad and Vh:mul_(2).requires_grad)
     end)
 
     it("symmetric matrices, with derivatives among those", function()
@@ -210,7 +219,10 @@ describe("linalg", function()
 
     it("gives NaN for several spare columns, but only if they are used", function()
       local A = randn(4, 2)
-      for _, full in ipairs { function(x) return (linalg.svd(x)) end, function(x) return (linalg.qr(x, "complete")) end } do
+      for _, full in ipairs {
+        function(x) return (linalg.svd(x)) end,
+        function(x) return (linalg.qr(x, "complete")) end,
+      } do
         assert.is_false(is_finite(gradient(full, A)))
         both_orders(function(x) return full(x):narrow(2, 1, 2) end, A)
         local _, tangent = tycho.func.jvp(full, { A }, { randn(4, 2) })
@@ -219,7 +231,8 @@ describe("linalg", function()
     end)
 
     it("gives no finite one for the QR factors of dependent columns", function()
-      assert.is_false(is_finite(gradient(function(x) return (linalg.qr(x)) end, randn(3, 1):matmul(double { { 1, 3 } }))))
+      local A = randn(3, 1) * double { 1, 3 }
+      assert.is_false(is_finite(gradient(function(x) return (linalg.qr(x)) end, A)))
     end)
   end)
 

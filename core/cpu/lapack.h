@@ -8,6 +8,7 @@
 /* The routines for one dtype, which is that of every `void *`. A size of work space of -1 asks for the best one. */
 typedef struct {
   void (*getrf)(const int *m, const int *n, void *a, const int *lda, int *pivots, int *info);
+  void (*getrf2)(const int *m, const int *n, void *a, const int *lda, int *pivots, int *info);
   void (*getrs)(const char *form, const int *n, const int *columns, const void *a, const int *lda, const int *pivots,
                 void *b, const int *ldb, int *info, size_t);
   void (*potrf)(const char *triangle, const int *n, void *a, const int *lda, int *info, size_t);

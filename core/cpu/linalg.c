@@ -5,6 +5,7 @@
 #include "base/pool.h"
 #include "cpu/lapack.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -32,12 +33,13 @@ struct job {
   int length;
   int32_t *pivots, *info;
   const char *flags; /* the letters that choose what the routine does */
-  bool needs_work;
+  bool needs_work;   /* whether the routine is asked for the next three */
+  int real_count, integer_count;
+  size_t part_bytes; /* of each thread's work space */
 
   const ty_lapack *lapack;
-  int real_count, integer_count;
   char *scratch;
-  size_t real_bytes, part_bytes;
+  size_t real_bytes;
 };
 
 static void *element(void *data, ty_dtype dtype, int64_t offset) {
@@ -46,6 +48,10 @@ static void *element(void *data, ty_dtype dtype, int64_t offset) {
 
 static void *matrix_at(const ty_stack *stack, int64_t index) {
   return stack ? element(stack->data, stack->dtype, index * stack->rows * stack->columns) : NULL;
+}
+
+static size_t matrix_bytes(const ty_stack *stack) {
+  return (size_t)stack->rows * (size_t)stack->columns * (size_t)ty_dtype_size(stack->dtype);
 }
 
 static void *vector_at(const job *self, int64_t index) {
@@ -87,8 +93,8 @@ static ty_status run_batch(job *self) {
   TY_TRY(ty_lapack_open(&self->lapack, a->dtype));
   int64_t cost = (int64_t)a->rows * a->columns * (self->b ? self->b : a)->columns + CALL_COST;
   int parts = (int)TY_MIN(ty_parallel_parts(a->count, 1 + GRAIN / cost), self->lapack->callers);
-  if (self->needs_work) {
-    measure_work(self);
+  if (self->needs_work) measure_work(self);
+  if (self->part_bytes > 0) {
     self->scratch = ty_block_alloc((size_t)parts * self->part_bytes);
     if (!self->scratch) return TY_ENOMEM;
   }
@@ -97,15 +103,31 @@ static ty_status run_batch(job *self) {
   return TY_OK;
 }
 
+static bool has_subnormal_pivot(const void *lu, ty_dtype dtype, int64_t n) {
+  double least = dtype == TY_FLOAT32 ? FLT_MIN : DBL_MIN;
+  for (int64_t i = 0; i < n; i++) {
+    double pivot = fabs(real_at(lu, dtype, i * n + i));
+    if (pivot > 0 && pivot < least) return true;
+  }
+  return false;
+}
+
+/* OpenBLAS multiplies by the reciprocal of a pivot, which overflows for a subnormal one. A matrix of low rank can have
+   those, and is then factored again by LAPACK's slower routine, which divides. */
 static void getrf_one(const job *self, int64_t index, const workspace *work) {
-  (void)work;
-  int n = self->a->rows;
-  self->info[index] = 0;
-  self->lapack->getrf(&n, &n, matrix_at(self->a, index), &n, self->pivots + index * n, &self->info[index]);
+  int n = self->a->rows, *pivots = self->pivots + index * n, info = 0;
+  void *a = matrix_at(self->a, index);
+  memcpy(work->reals, a, matrix_bytes(self->a));
+  self->lapack->getrf(&n, &n, a, &n, pivots, &info);
+  if (has_subnormal_pivot(a, self->a->dtype, n)) {
+    memcpy(a, work->reals, matrix_bytes(self->a));
+    self->lapack->getrf2(&n, &n, a, &n, pivots, &info);
+  }
+  self->info[index] = info;
 }
 
 static ty_status getrf(const ty_stack *a, int32_t *pivots, int32_t *info) {
-  return run_batch(&(job){getrf_one, a, .pivots = pivots, .info = info});
+  return run_batch(&(job){getrf_one, a, .pivots = pivots, .info = info, .part_bytes = aligned(matrix_bytes(a))});
 }
 
 static void getrs_one(const job *self, int64_t index, const workspace *work) {
@@ -177,7 +199,7 @@ static bool zero_unless_finite(const ty_stack *stack, int64_t index, bool lower)
   for (int64_t column = 0; column < stack->columns; column++)
     for (int64_t row = lower ? column : 0; row < stack->rows; row++)
       finite &= isfinite(real_at(a, stack->dtype, column * stack->rows + row)) != 0;
-  if (!finite) memset(a, 0, (size_t)stack->rows * (size_t)stack->columns * (size_t)ty_dtype_size(stack->dtype));
+  if (!finite) memset(a, 0, matrix_bytes(stack));
   return !finite;
 }
 

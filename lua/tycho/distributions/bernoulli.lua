@@ -43,6 +43,6 @@ return family.define("Bernoulli", {
   values = function(self) return ops.arange(2, family.options(given(self))) end,
 
   sample = function(self, shape) return ops.bernoulli(self.probs:detach():expand(shape)) end,
-  log_prob = function(self, value) return -cross_entropy(self, value) end,
+  log_prob = function(self, value) return cross_entropy(self, value):neg() end,
   entropy = function(self) return cross_entropy(self, self.probs) end,
 })

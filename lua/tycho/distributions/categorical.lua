@@ -64,6 +64,6 @@ return family.define("Categorical", {
   end,
   entropy = function(self)
     local logits = self.logits
-    return -(self.probs * logits:masked_fill(logits:isinf(), 0)):sum(-1)
+    return (self.probs * logits:masked_fill(logits:isinf(), 0)):sum(-1):neg()
   end,
 })

@@ -35,10 +35,12 @@ for name in ("cdf entropy enumerate_support expand icdf log_prob rsample"):gmatc
   Distribution[name] = function(self) errors.raise("%s: %s does not have this method", name, class.name(self)) end
 end
 
+local read_sample = signature("sample", "self: any, sample_shape?: list")
+
 ---Values without a gradient or a tangent.
 ---@param ... any sample_shape
 ---@return tycho.Tensor
-function Distribution:sample(...) return modes.no_grad(self.rsample, self, ...):detach() end
+function Distribution:sample(...) return modes.no_grad(self.rsample, read_sample(self, ...)):detach() end
 
 ---@return tycho.Tensor
 function Distribution:perplexity() return self:entropy():exp() end

@@ -47,13 +47,17 @@ end
 ---@param like tycho.Tensor?
 ---@return table
 function family.options(like)
-  return { dtype = like and like:is_floating_point() and like.dtype or core.default_dtype(), device = like and like.device }
+  local dtype = like and like:is_floating_point() and like.dtype or core.default_dtype()
+  return { dtype = dtype, device = like and like.device }
 end
 
 ---@param value number|tycho.Tensor
 ---@param like tycho.Tensor? as for `family.options`
 ---@return tycho.Tensor
-function family.tensor(value, like) return type(value) == "number" and ops.full({}, value, family.options(like)) or value end
+function family.tensor(value, like)
+  if type(value) ~= "number" then return value end
+  return ops.full({}, value, family.options(like))
+end
 
 ---Numbers and tensors as tensors of one shape. A number takes the dtype and the device of a tensor beside it.
 ---@param self tycho.Distribution
@@ -62,7 +66,7 @@ function family.tensor(value, like) return type(value) == "number" and ops.full(
 ---@return tycho.Tensor
 ---@return tycho.Tensor
 function family.broadcast(self, first, second)
-  local like = core.is_tensor(first) and first or core.is_tensor(second) and second or nil
+  local like = (core.is_tensor(first) and first or core.is_tensor(second) and second or nil) --[[@as tycho.Tensor?]]
   first, second = family.tensor(first, like), family.tensor(second, like)
   if first.shape == second.shape then return first, second end
   local shape = shapes.broadcast(first.shape, second.shape)

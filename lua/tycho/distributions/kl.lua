@@ -82,7 +82,8 @@ return function(...)
   local p, q = read(...)
   local first, second = family_of(p, 1, "p"), family_of(q, 2, "q")
   local rule = first and RULES[first][second]
-    or errors.raise("kl_divergence: there is no formula for %s and %s", class.name(p), class.name(q))
+  if not rule then errors.raise("kl_divergence: there is no formula for %s and %s", class.name(p), class.name(q)) end
+  ---@cast rule function
   if not shapes.broadcast(p.batch_shape, q.batch_shape) then
     errors.raise("kl_divergence: expected batch shapes that broadcast, got %s and %s", p.batch_shape, q.batch_shape)
   end

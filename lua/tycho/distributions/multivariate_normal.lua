@@ -21,7 +21,8 @@ end
 local function factor_of(self, name, matrix)
   if name == "scale_tril" then
     family.check(self, name, "zeros above the diagonal", matrix, function(x) return x:eq(x:tril()) end)
-    family.check(self, name, "values above 0 on the diagonal", matrix:diagonal(0, -2, -1), function(x) return x:gt(0) end)
+    family.check(self, name, "values above 0 on the diagonal", matrix:diagonal(0, -2, -1),
+      function(x) return x:gt(0) end)
     return matrix
   end
   family.check(self, name, "symmetric matrices", matrix, function(x) return x:isclose(x.mT, 1e-5, 1e-6) end)

@@ -36,7 +36,8 @@ local function labels_of(subscripts, covered)
   local before, after = subscripts:match "^(.-)%.%.%.(.*)$"
   local letters, labels = before and before .. after or subscripts, {}
   if letters:find "[^A-Za-z]" then
-    errors.raise([[argument 1 'equation': expected letters and at most one "..." for each tensor, got "%s"]], subscripts)
+    errors.raise([[argument 1 'equation': expected letters and at most one "..." for each tensor, got "%s"]],
+      subscripts)
   end
   for letter in letters:gmatch "." do labels[#labels + 1] = letter end
   for back = 1, before and covered(#letters) or 0 do table.insert(labels, #before + 1, -back) end
@@ -166,7 +167,8 @@ local function contracted(a, b, needed)
 
   local labels, shape = {}, {}
   for _, part in ipairs { { a, batch_a }, { a, rows }, { b, columns } } do
-    for _, dim in ipairs(part[2]) do labels[#labels + 1], shape[#shape + 1] = part[1].labels[dim], part[1].tensor:size(dim) end
+    local term, dims = part[1], part[2]
+    for _, dim in ipairs(dims) do labels[#labels + 1], shape[#shape + 1] = term.labels[dim], term.tensor:size(dim) end
   end
   if #inner_a == 0 then return new_term(aligned(a, labels) * aligned(b, labels), labels) end
   if dtype_a ~= dtype_b then errors.raise("expected operands of one dtype, got %s and %s", dtype_a, dtype_b) end

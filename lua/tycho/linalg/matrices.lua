@@ -78,8 +78,8 @@ function matrices.refuse_failures(info, fault)
   local first = flat:ne(0):long():argmax():item()
   local position, rest = {}, first - 1
   for dim = info.ndim, 1, -1 do position[dim], rest = rest % info:size(dim) + 1, rest // info:size(dim) end
-  local subject = info.ndim == 0 and "the matrix" or "batch element " .. (position[2] and shapes.text(position) or first)
-  errors.raise("%s " .. fault, subject, flat:select(1, first):item())
+  local element = "batch element " .. (info.ndim > 1 and shapes.text(position) or first)
+  errors.raise("%s " .. fault, info.ndim == 0 and "the matrix" or element, flat:select(1, first):item())
 end
 
 ---@param x tycho.Tensor gives the dtype and the device

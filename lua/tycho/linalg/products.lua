@@ -54,7 +54,9 @@ local function split_dims(x, given, name)
       errors.raise("argument 3 'dims': '%s' has no dim %d: its shape is %s", name, dim, x.shape)
     end
     contracted[i] = shapes.dim(dim, x.ndim)
-    if seen[contracted[i]] then errors.raise("argument 3 'dims': dim %d of '%s' is named twice", contracted[i], name) end
+    if seen[contracted[i]] then
+      errors.raise("argument 3 'dims': dim %d of '%s' is named twice", contracted[i], name)
+    end
     seen[contracted[i]] = true
   end
   for dim = 1, x.ndim do free[#free + 1] = not seen[dim] and dim or nil end

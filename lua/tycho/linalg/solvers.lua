@@ -22,7 +22,7 @@ function solvers.lu_factor(A)
 end
 
 function solvers.grad_of_system(grad, A, X, LU, pivots, transposed)
-  local grad_B = -ops._lu_solve(A, grad, LU, pivots, not transposed)
+  local grad_B = ops._lu_solve(A, grad, LU, pivots, not transposed):neg()
   return transposed and outer_products(X, grad_B, A) or outer_products(grad_B, X, A)
 end
 
@@ -62,7 +62,7 @@ function solvers.matrix_power(self, n)
 end
 
 function solvers.grad_of_triangle(grad, A, X, upper, unit)
-  local whole = outer_products(-ops._trsm(A.mT, grad, not upper, unit), X, A)
+  local whole = outer_products(ops._trsm(A.mT, grad, not upper, unit):neg(), X, A)
   local offset = unit and 1 or 0
   return upper and whole:triu(offset) or whole:tril(-offset)
 end

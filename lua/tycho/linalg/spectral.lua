@@ -77,7 +77,7 @@ local function decompose(A, driver, vectors, full)
   local U, S, Vh, info = ops._gesvd(wide and A.mT or A, vectors, full)
   matrices.refuse_failures(info, FAILURE)
   U = orthogonal.filled(U, A)
-  if wide then return Vh.mT, S, U.mT end
+  if wide then return Vh.mT:clone(), S, U.mT:clone() end -- a view could not be written to
   return U, S, Vh
 end
 

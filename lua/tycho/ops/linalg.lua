@@ -11,8 +11,8 @@ local function from(file)
   end
 end
 
-local solvers, determinant, spectral = from "solvers", from "determinant", from "spectral"
-local orthogonal, pseudoinverse, norms, products = from "orthogonal", from "pseudoinverse", from "norms", from "products"
+local solvers, determinant, spectral, orthogonal = from "solvers", from "determinant", from "spectral", from "orthogonal"
+local pseudoinverse, norms, products = from "pseudoinverse", from "norms", from "products"
 
 ---Declares the op linalg_NAME, which tycho.linalg has as NAME.
 ---@param schema string starts with NAME
@@ -191,5 +191,9 @@ op "cross(Tensor self, Tensor other, Dim? dim=None) -> Tensor" { composite = pro
 linalg "cross(Tensor self, Tensor other, *, Dim dim=-1) -> Tensor" { composite = products "cross" }
 op "kron(Tensor self, Tensor other) -> Tensor" { composite = products "kron" }
 
-op "tensordot(Tensor a, Tensor b, Dim[] dims_a, Dim[] dims_b) -> Tensor" { composite = products "contract", expose = "" }
+op "tensordot(Tensor a, Tensor b, Dim[] dims_a, Dim[] dims_b) -> Tensor" {
+  composite = products "contract",
+  expose = "",
+}
+
 op "einsum(str equation, Tensor[] tensors) -> Tensor" { composite = from "einsum" "evaluate", expose = "" }

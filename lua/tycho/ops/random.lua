@@ -119,7 +119,7 @@ op "gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-1
       errors.raise("argument 1 'logits': expected a floating-point dtype, got %s", logits.dtype)
     end
     local dtype = logits.dtype == dtypes.float64 and logits.dtype or dtypes.float32
-    local noise = -(-ops.rand_like(logits, { dtype = dtype }):clamp(2 ^ -126):log()):log()
+    local noise = ops.rand_like(logits, { dtype = dtype }):clamp(2 ^ -126):log():neg():log():neg()
     local soft = ((logits:to(dtype) + noise) / tau):softmax(dim):to(logits.dtype)
     if not hard or soft:numel() == 0 then return soft end
     return ops.zeros_like(soft):scatter(dim, soft:argmax(dim, true), 1) + (soft - soft:detach())
