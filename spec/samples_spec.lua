@@ -20,6 +20,10 @@ describe("the sample", function()
       output_of "functionalize.lua")
   end)
 
+  it("pinn.lua comes close to the exact solution", function()
+    assert.is_true(tonumber(output_of("pinn.lua --steps 200"):match "solution (%S+)\n$") < 0.01)
+  end)
+
   it("forward_mode.lua agrees with the same steps in plain Lua", function()
     local function last_position(stiffness)
       local position, velocity = 1, 0
