@@ -21,6 +21,15 @@ local function cache_folder()
   return root .. "/tycho/models"
 end
 
+---A proxy or a login portal may answer any address with a page, which must not enter the cache.
+---@param path string
+---@return boolean
+local function is_web_page(path)
+  local file <close> = assert(io.open(path, "rb"))
+  local start = (file:read(64) or ""):lower()
+  return (start:find "^%s*<!doctype" or start:find "^%s*<html") ~= nil
+end
+
 ---@param model string
 ---@param file string
 ---@param path string
@@ -36,6 +45,7 @@ local function download(model, file, path)
       raise("'%s' is no folder, and downloading its %s from Hugging Face failed: %s", model, file,
         output ~= "" and output or "curl was stopped")
     end
+    if is_web_page(partial) then raise("%s sent a web page instead of the %s of %s", endpoint, file, model) end
   end)
 end
 
