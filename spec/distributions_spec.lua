@@ -126,6 +126,12 @@ describe("distributions", function()
     refuses("argument 2 'q': expected a Distribution, got Tensor", D.kl_divergence, others[1], double(1))
   end)
 
+  it("check their values under vmap too", function()
+    local log_prob = tycho.func.vmap(function(scale) return D.Normal(0, scale):log_prob(double(0)) end)
+    near({ 0, -log(2) }, log_prob(double { 1, 2 }) + log(2 * pi) / 2)
+    refuses("Normal: 'scale': expected values above 0 in every example", log_prob, double { 1, -2 })
+  end)
+
   it("check their parameters and values, unless told not to", function()
     refuses("Normal: 'scale': expected values above 0, got -2", D.Normal, 0, double { 1, -2 })
     refuses("Uniform: 'low': expected values below 'high', got 1", D.Uniform, 1, 1)

@@ -252,6 +252,12 @@ describe("linalg", function()
       both_orders(function(x) return linalg.pinv(x, { atol = 1.5 }) end, with_values(4, 3, { 3, 2, 1 }))
     end)
 
+    it("has a traced gradient that holds when more is dropped", function()
+      local gradient = tycho.func.grad(function(x) return linalg.pinv(x, { atol = 1.5 }):sum() end)
+      local A = with_values(2, 2, { 3, 1 })
+      same(gradient(A), tycho.func.trace(gradient, with_values(2, 2, { 3, 2 }))(A))
+    end)
+
     it("fits by least squares", function()
       local A, b = double { { 1, 0 }, { 1, 1 }, { 1, 2 } }, double { 6, 0, 0 }
       local x, residuals, rank, values = linalg.lstsq(A, b, { driver = "gelsd" })
@@ -265,6 +271,20 @@ describe("linalg", function()
       local reachable = stiff:matmul(randn(3))
       same(reachable, stiff:matmul((linalg.lstsq(stiff, reachable))), 1e-13)
     end)
+  end)
+
+  it("runs under vmap without a loop", function()
+    local A, B = randn(4, 3, 3), randn(2, 3, 1)
+    local function f(x)
+      local definite = x:matmul(x.mT) + eye(3)
+      return linalg.solve(x, B):sum() + B:cholesky_solve(linalg.cholesky(definite)):sum() + linalg.det(x)
+        + linalg.eigvalsh(definite)[1] + linalg.qr(x):sum() + linalg.pinv(x):sum()
+    end
+    local found
+    local report = tycho.profiler.profile(function() found = tycho.func.vmap(tycho.func.grad(f))(A) end)
+    for i = 1, #A do same(tycho.func.grad(f)(A[i]), found[i]) end
+    assert.is_nil(report:table({ row_limit = 1000 }):match "vmap loop: %S+")
+    refuses("the matrix is singular", tycho.func.vmap(linalg.inv), A * 0)
   end)
 
   it("has the norms of matrices", function()

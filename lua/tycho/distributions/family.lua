@@ -26,7 +26,8 @@ end
 ---@param values tycho.Tensor broadcasts to `valid`
 ---@param valid tycho.Tensor
 local function insist(name, argument, expected, values, valid)
-  if valid:all():item() then return end
+  if ops._all_true(valid) then return end
+  if core.batch_of(valid) then errors.raise("%s: '%s': expected %s in every example", name, argument, expected) end
   local first = values:detach():expand(valid.shape):masked_select(~valid)[1]:item()
   errors.raise("%s: '%s': expected %s, got %s", name, argument, expected,
     first ~= first and "nan" or math.type(first) == "float" and ("%.8g"):format(first) or first)

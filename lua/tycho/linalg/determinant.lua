@@ -102,7 +102,7 @@ function determinant.cofactors(A, directions)
   local det = matrices.each(signed_diagonal(LU, pivots):prod(-1))
   local quick = det * ops._getrs(LU, matrices.identity(A, A:size(-1)), pivots, true)
   local in_range = quick:isfinite():all({ -2, -1 }, true) & det:abs():ge(finfo(A.dtype).tiny)
-  return in_range:all():item() and quick or ops.where(in_range, quick, cofactors_by_svd(A, directions))
+  return ops._all_true(in_range) and quick or ops.where(in_range, quick, cofactors_by_svd(A, directions))
 end
 
 ---The derivative is symmetric in its directions, the gradient's among them.

@@ -73,7 +73,7 @@ end
 ---@param info tycho.Tensor
 ---@param fault string what is wrong with it; a %d stands for its `info`
 function matrices.refuse_failures(info, fault)
-  if not info:any():item() then return end
+  if ops._all_true(info:eq(0)) then return end
   local flat = info:reshape(-1)
   local first = flat:ne(0):long():argmax():item()
   local position, rest = {}, first - 1

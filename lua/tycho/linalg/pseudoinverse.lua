@@ -4,6 +4,7 @@ local errors = require "tycho.errors"
 local finfo = require("tycho.tensor.limits").finfo
 local matrices = require "tycho.linalg.matrices"
 local ops = require("tycho.ops.builtin").ops
+local tracers = require("tycho.func.tracer").running
 
 local pseudoinverse = {}
 
@@ -51,7 +52,7 @@ function pseudoinverse.invert(A, atol, rtol, hermitian)
   local U, S, Vh = ops.linalg_svd(hermitian and matrices.mirrored(A) or A, false)
   local kept = above(S, atol, rtol)
   local inverse = (Vh.mT * ops.where(kept, S:reciprocal(), 0):unsqueeze(-2)):matmul(U.mT)
-  return inverse, kept, (above(S, tolerances(A)) & ~kept):any()
+  return inverse, kept, (kept | ~above(S, tolerances(A))):all()
 end
 
 ---What the gradient at constant rank lacks when singular values that are not zero were dropped: their vectors mix with
@@ -75,10 +76,12 @@ local function grad_of_tall(grad, A, P)
   return outside_columns + outside_rows - P.mT:matmul(grad:matmul(P.mT))
 end
 
-function pseudoinverse.grad_of_pinv(grad, A, P, kept, lossy, hermitian)
+function pseudoinverse.grad_of_pinv(grad, A, P, kept, lossless, hermitian)
   if hermitian then A = matrices.mirrored(A) end
   local result = A:size(-2) >= A:size(-1) and grad_of_tall(grad, A, P) or grad_of_tall(grad.mT, A.mT, P.mT).mT
-  return lossy:item() and result + grad_across_cut(grad, A, kept) or result
+  -- A trace would keep the answer for these values, and be wrong for others.
+  if not tracers[1] and ops._all_true(lossless) then return result end
+  return result + grad_across_cut(grad, A, kept)
 end
 
 function pseudoinverse.pinv(self, atol, rtol, hermitian)

@@ -24,6 +24,9 @@ local function linalg(schema)
   end
 end
 
+-- For checks: under vmap it answers for all the examples at once, where `item` is refused.
+op "_all_true(Tensor self) -> bool" { forward = function(self) return self:all():item() end, backward = false }
+
 -- LAPACK's routines, as core/ops/linalg.c has them.
 
 for _, schema in ipairs {
@@ -148,11 +151,11 @@ linalg "svdvals(Tensor A, *, str? driver=None) -> Tensor" {
 
 -- Rank and least squares.
 
--- `kept` marks the singular values above the tolerances, and `lossy` says whether one below them is more than rounding.
-op "_pinv(Tensor A, Tensor atol, Tensor rtol, bool hermitian) -> (Tensor inverse, Tensor kept, Tensor lossy)" {
+-- `kept` marks the singular values above the tolerances, and `lossless` says whether all others are only rounding.
+op "_pinv(Tensor A, Tensor atol, Tensor rtol, bool hermitian) -> (Tensor inverse, Tensor kept, Tensor lossless)" {
   forward = pseudoinverse "invert",
   backward = {
-    A = { "grad_inverse", "A", "inverse", "kept", "lossy", "hermitian", pseudoinverse "grad_of_pinv" },
+    A = { "grad_inverse", "A", "inverse", "kept", "lossless", "hermitian", pseudoinverse "grad_of_pinv" },
     atol = false,
     rtol = false,
   },

@@ -16,6 +16,7 @@ return function(t)
   local LU, pivots = tycho.ops.tycho._getrf(definite)
   local singular = constant({ { 1, 2, 3 }, { 2, 4, 6 }, { -1, -2, -3 } }):requires_grad_()
   return {
+    ["_all_true"] = { { t(2):gt(0) } },
     ["_getrf"] = { { t(2, 2) } },
     ["_getrs"] = { { LU, t(2, 1), pivots, true } },
     ["_potrf"] = { { definite } },

@@ -17,6 +17,7 @@ for _, family in ipairs {
   require "tycho.func.batching.rules.dims",
   require "tycho.func.batching.rules.indexing",
   require "tycho.func.batching.rules.products",
+  require "tycho.func.batching.rules.linalg",
   require "tycho.func.batching.rules.images",
   require "tycho.func.batching.rules.statistics",
   random.each,

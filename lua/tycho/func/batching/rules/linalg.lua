@@ -1,0 +1,20 @@
+-- Factorisations and solvers, whose kernels take batches of matrices already.
+
+---@type tycho.BatchingRule
+local function factor(call, A, ...)
+  if A.ndim >= 2 then return call:run(call:each(A), ...) end
+end
+
+return {
+  ["_getrf _gesvd _householder _potrf _syevd"] = factor,
+  _trsm = function(call, A, B, ...)
+    local ndim = math.max(A.ndim, B.ndim)
+    if A.ndim >= 2 and B.ndim >= 2 then return call:run(call:aligned(A, ndim), call:aligned(B, ndim), ...) end
+  end,
+  _getrs = function(call, LU, B, pivots, transposed)
+    local ndim = math.max(LU.ndim, B.ndim)
+    if LU.ndim < 2 or B.ndim < 2 or pivots.ndim ~= LU.ndim - 1 then return end
+    return call:run(call:aligned(LU, ndim), call:aligned(B, ndim), call:aligned(pivots, ndim - 1), transposed)
+  end,
+  _all_true = function(call, self) return call:run(call:each(self)) end,
+}
