@@ -72,15 +72,15 @@ ty_status ty_csv_survey(int64_t *count, ty_csv_report *report, ty_records *rows,
 /* Each gives TY_CSV_FINDINGS if there is nothing to say. */
 
 static ty_csv_finding store_real(void *out, ty_dtype dtype, ty_numeral *numeral) {
-  enum { DIGITS_ALWAYS_HELD = 2 };
+  enum { HELD_BY_EVERY_DTYPE = 256 };
   double real = ty_numeral_real(numeral);
   ty_element_store(out, dtype, (ty_value){.tag = TY_V_FLOAT, .real = real});
-  if (numeral->kind != TY_NUMERAL_FINITE) return TY_CSV_FINDINGS;
+  if (numeral->kind != TY_NUMERAL_FINITE || fabs(real) <= HELD_BY_EVERY_DTYPE) return TY_CSV_FINDINGS;
   double stored = ty_element_load(out, dtype).real;
   if (isinf(stored)) return TY_CSV_RANGE;
   int64_t integer;
-  bool rounded = numeral->whole && numeral->count > DIGITS_ALWAYS_HELD &&
-                 (ty_numeral_integer(&integer, numeral) != TY_INTEGER_EXACT || ty_truncate(stored) != integer);
+  bool rounded =
+      numeral->whole && (ty_numeral_integer(&integer, numeral) != TY_INTEGER_EXACT || ty_truncate(stored) != integer);
   return rounded ? TY_CSV_ROUNDED : TY_CSV_FINDINGS;
 }
 
