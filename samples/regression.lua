@@ -49,7 +49,8 @@ usage: tycho regression.lua [options]
   end
 
   local slopes = model.weight:detach()[1] * spread[-1] / spread:narrow(1, 1, inputs)
-  print(("%s = %.4g"):format(names and names[inputs + 1] or "y", (mean[-1] - slopes:dot(mean:narrow(1, 1, inputs))):item()))
+  local intercept = mean[-1] - slopes:dot(mean:narrow(1, 1, inputs))
+  print(("%s = %.4g"):format(names and names[inputs + 1] or "y", intercept:item()))
   for i, slope in ipairs(slopes:tolist()) do print(("  %+.4g * %s"):format(slope, names and names[i] or "x" .. i)) end
   print(("root mean square error %.4g"):format((F.mse_loss(model(x), y):sqrt() * spread[-1]):item()))
 end)

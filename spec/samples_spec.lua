@@ -15,6 +15,11 @@ describe("the sample", function()
     assert.equal("gradients 2, products 2\ngradients 1, products 1\ngradcheck\ttrue\n", output_of "custom_function.lua")
   end)
 
+  it("regression.lua finds the least-squares fit", function()
+    assert.matches("^58 rows, and 2 left out.*price = 37%.54%s+%+2%.541 %* area%s+%+11%.32 %* rooms%s+%-0%.8162 %* age",
+      output_of "regression.lua")
+  end)
+
   it("functionalize.lua prints a graph with scatters for writes", function()
     assert.matches("zeros_like.*diagonal_scatter.*select_scatter.*from the graph:%s+tensor%({6%.0, 6%.0}",
       output_of "functionalize.lua")

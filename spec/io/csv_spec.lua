@@ -146,7 +146,8 @@ describe("read_csv", function()
 
   it("reads integers exactly, or not at all", function()
     local int64 = { dtype = tycho.int64 }
-    gives({ { (1 << 53) + 1, math.mininteger, 1500, 3 } }, nil, "9007199254740993,-9223372036854775808,1.5e3,3.00", int64)
+    gives({ { (1 << 53) + 1, math.mininteger, 1500, 3 } }, nil,
+      "9007199254740993,-9223372036854775808,1.5e3,3.00", int64)
     gives({ { true, false, true } }, nil, "TRUE,false,1", { dtype = tycho.bool })
     refuses("'9223372036854775808' does not fit in tycho.int64", "9223372036854775808", int64)
     refuses("'1.5' is not a whole number", "1.5", int64)

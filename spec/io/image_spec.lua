@@ -21,7 +21,8 @@ local function png(width, height, bits, rows, extra)
 end
 
 local function exif(order, orientation)
-  return (order == "<" and "II" or "MM") .. (order .. "I2 I4 I2 I2 I2 I4 I2 xx I4"):pack(42, 8, 1, 0x112, 3, 1, orientation, 0)
+  return (order == "<" and "II" or "MM")
+    .. (order .. "I2 I4 I2 I2 I2 I4 I2 xx I4"):pack(42, 8, 1, 0x112, 3, 1, orientation, 0)
 end
 
 describe("images:", function()

@@ -112,7 +112,8 @@ describe("NumPy's files:", function()
       local whole = system.read(path)
       for at = 1, #whole do
         if at % 8 == 0 then refuses("truncated", read_archive, whole:sub(1, at - 1)) end
-        local ok, result = pcall(read_archive, whole:sub(1, at - 1) .. string.char(whole:byte(at) ~ 0x80) .. whole:sub(at + 1))
+        local changed = whole:sub(1, at - 1) .. string.char(whole:byte(at) ~ 0x80) .. whole:sub(at + 1)
+        local ok, result = pcall(read_archive, changed)
         if ok then assert_same(tensor, result.x) else assert.matches("read_npz: cannot read '.*arrays'", result) end
       end
     end

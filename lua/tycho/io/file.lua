@@ -8,7 +8,7 @@ local signature = require "tycho.signature"
 ---@field size fun(self): integer of the file
 ---@field seek fun(self, offset: integer, bytes: integer, coding?: "stored"|"deflated"): true?, string? to a range
 ---@field read fun(self, bytes: integer): string?, string? shorter only at the end of the range
----@field tensor fun(self, dtype, shape: integer[], big_endian?: boolean, unsigned_size?: integer): tycho.Tensor?, string?
+---@field tensor fun(self, dtype, shape, big_endian?: boolean, unsigned_size?: integer): tycho.Tensor?, string?
 ---@field crc fun(self): integer of what was read from a range with a coding
 
 ---@class tycho.io.Output
@@ -27,7 +27,8 @@ local Refusal = {}
 ---Gives up on the file that is being read or written, for this cause.
 ---@param format string
 ---@param ... any
-function file.refuse(format, ...) error(setmetatable({ reason = format:format(...) }, Refusal)) end
+---@return any never
+function file.refuse(format, ...) return error(setmetatable({ reason = format:format(...) }, Refusal)) end
 
 ---Passes on the results of a call to the engine, unless they are nil and a cause.
 ---@generic T
@@ -109,12 +110,14 @@ function file.reader(fname, fn)
   end
 end
 
----The arguments of a writer with the value before the path, as `tycho.save` has them, though NumPy's order is taken too.
+---The arguments of a writer with the value before the path, whichever way round they came.
 ---@param ... any
 ---@return any ...
 function file.value_first(...)
   local first, second = ...
-  if type(first) == "string" and type(second) ~= "string" and second ~= nil then return second, first, select(3, ...) end
+  if type(first) == "string" and type(second) ~= "string" and second ~= nil then
+    return second, first, select(3, ...)
+  end
   return ...
 end
 

@@ -18,7 +18,8 @@ function image.read_image(...)
   file.check_path("read_image", 1, "path", path)
   local channels = CHANNELS[(mode or "UNCHANGED"):upper()]
   if not channels then
-    errors.raise("read_image: argument 2 'mode': expected UNCHANGED, GRAY, GRAY_ALPHA, RGB or RGB_ALPHA, got '%s'", mode)
+    errors.raise("read_image: argument 2 'mode': expected UNCHANGED, GRAY, GRAY_ALPHA, RGB or RGB_ALPHA, got '%s'",
+      mode)
   end
   return file.read("read_image", path, function(input)
     return file.check(core.read_image(input, channels, upright ~= false))

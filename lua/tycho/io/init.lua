@@ -17,7 +17,7 @@ formats.read_json = file.reader("read_json", function(input)
   return file.check(core.from_json(file.check(input:read(input:size())), true))
 end)
 
-local lazy = { read_csv = "tycho.io.csv" }
+local lazy = { read_csv = "tycho.io.csv" } ---@type table<string, string|function>
 for module, names in pairs {
   ["tycho.io.image"] = { "read_image", "write_png" },
   ["tycho.io.numpy"] = { "read_npy", "write_npy", "read_npz", "write_npz" },

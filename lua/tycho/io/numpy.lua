@@ -37,7 +37,8 @@ end
 local function read_header(input)
   local start = check(input:read(#MAGIC))
   if start ~= MAGIC:sub(1, #start) then
-    refuse("expected an npy file, got %s", start:find "^PK" and "a zip archive, which read_npz reads" or "another format")
+    refuse("expected an npy file, got %s",
+      start:find "^PK" and "a zip archive, which read_npz reads" or "another format")
   end
   local major, minor = read_part(input, 2):byte(1, 2)
   if major < 1 or major > 3 or minor ~= 0 then refuse("expected npy version 1.0 to 3.0, got %d.%d", major, minor) end
@@ -55,6 +56,7 @@ end
 local function parse_header(text)
   text = text:gsub("%s+", " "):gsub('"', "'")
   if text:find "'descr' ?: ?%[" then refuse "expected an array of numbers, got one of records" end
+  ---@return string
   local function take(key, pattern)
     local first, last, value = text:find("'" .. key .. "' ?: ?" .. pattern)
     if not first then refuse("the header is damaged: it has no valid '%s'", key) end
@@ -64,7 +66,7 @@ local function parse_header(text)
   local descr, order = take("descr", "'([^']*)'"), take("fortran_order", "(%a+)")
   local sizes = take("shape", "%(([%dL, ]*)%)"):gsub(", ?$", "")
   if order ~= "True" and order ~= "False" then refuse "the header is damaged: it has no valid 'fortran_order'" end
-  if not text:find "^ ?{[ ,]*} ?$" then refuse "the header is damaged: it holds more than descr, fortran_order and shape" end
+  if not text:find "^ ?{[ ,]*} ?$" then refuse "the header is damaged: it holds more than its three entries" end
 
   local shape = {}
   for size in (sizes:find "%S" and sizes .. "," or ""):gmatch "([^,]*)," do

@@ -127,7 +127,9 @@ function zip.read(input, member, fn)
   end
   check(input:seek(member.offset + #record + name_bytes + extra_bytes, member.stored_size, CODINGS[member.method]))
   local result = fn(input, member.size)
-  if check(input:read(1)) ~= "" or input:crc() ~= member.crc then refuse "the file is damaged: it fails its checksum" end
+  if check(input:read(1)) ~= "" or input:crc() ~= member.crc then
+    refuse "the file is damaged: it fails its checksum"
+  end
   return result
 end
 

@@ -52,8 +52,8 @@ end
 local function refuse_unknown(name, names, line)
   local known, shown = {}, math.min(#names, 20)
   for i = 1, math.min(#names, 1000) do known[names[i]:sub(1, 100)] = true end
-  file.refuse("the header on line %d has no column '%s', only '%s'%s%s", line, name, table.concat(names, "', '", 1, shown),
-    shown < #names and " and more" or "", errors.suggest(name, known))
+  file.refuse("the header on line %d has no column '%s', only '%s'%s%s", line, name,
+    table.concat(names, "', '", 1, shown), shown < #names and " and more" or "", errors.suggest(name, known))
 end
 
 ---@param wanted (string|integer)[]? all, if nil

@@ -45,7 +45,8 @@ local SHOWN_BYTES = 60
 ---@return string
 local function describe(plan, cell)
   local name = plan.names and plan.names[cell.column] or ""
-  local text = #cell.text > SHOWN_BYTES and cell.text:sub(1, SHOWN_BYTES):gsub("[\128-\255]+$", "") .. "..." or cell.text
+  local text = cell.text
+  if #text > SHOWN_BYTES then text = text:sub(1, SHOWN_BYTES):gsub("[\128-\255]+$", "") .. "..." end
   return ("line %d, column %d%s: '%s'"):format(cell.line, cell.column, name ~= "" and (" (%s)"):format(name) or "",
     (rows.text(text):gsub("[\0-\31]", function(byte) return "\\" .. byte:byte() end)))
 end

@@ -5,7 +5,10 @@ local rows = require "tycho.io.csv.rows"
 local CANDIDATES = { "\t", ";", "|", "," } -- of two that fit equally, the one that is rarer in text
 local WHOLE_LINES = "\n"
 
-local OTHER_FORMATS = { ["PK\3\4"] = "a zip archive, such as an xlsx workbook", ["\xD0\xCF\x11\xE0"] = "an xls workbook" }
+local OTHER_FORMATS = {
+  ["PK\3\4"] = "a zip archive, such as an xlsx workbook",
+  ["\xD0\xCF\x11\xE0"] = "an xls workbook",
+}
 
 ---How well a separator cuts the file into a table.
 ---@class tycho.io.csv.Fit
