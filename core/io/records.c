@@ -202,6 +202,8 @@ static ty_status cut_row(bool *whole, ty_records *self) {
     TY_TRY(cut_cell(self, &c));
     while (c.at < c.end && !is_break(*c.at)) {
       c.at++;
+      pass_blanks(&c, self->dialect.separator);
+      if (self->dialect.separator == ' ' && (c.at == c.end || is_break(*c.at))) break; /* only padding was left */
       TY_TRY(cut_cell(self, &c));
     }
   }

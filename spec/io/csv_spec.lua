@@ -80,7 +80,9 @@ describe("read_csv", function()
     gives({ { 1.5 }, { 2 } }, { "x" }, "x\n1,5\n2\n")
     gives({ { 1234 }, { 12345 } }, { "x" }, "x\n1 234\n12 345\n")
     gives({ { 1 }, { 2 } }, { "x y" }, "Report, final\n\nx y\n1\n2\n")
-    refuses("line 2: '1,5' may be one number or two cells", "x\n1,5\n2,5\n")
+    refuses("line 2: '1,5' may be one number or several cells", "x\n1,5\n2,5\n")
+    refuses("line 1: '1 234' may be one number or several cells", "1 234\n2 345\n")
+    gives({ { 1.5 } }, { "column 1" }, " column 1 \n 1.5 \n")
     gives({ { 1.5 }, { 2.5 } }, { "x" }, "x\n1,5\n2,5\n", { sep = ";" })
   end)
 
@@ -109,6 +111,7 @@ describe("read_csv", function()
 
   it("asks whether a doubtful row is data", function()
     refuses("line 1 may hold the names of the columns or data", "1,oops,3\n4,5,6\n7,8,9\n")
+    refuses("line 1 looks parted by commas, and the rows below by tab", "Sales, north\na\t1,25\n", { columns = { 2 } })
     refuses("line 1 may hold the names", "0,1,2\n0.5,0.25,1.5\n")
     local years = "country,2019,2020\nFrance,1,2\n"
     refuses("line 1 may hold the names", years, { columns = { 2 } })

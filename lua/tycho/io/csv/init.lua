@@ -60,7 +60,7 @@ local function check_report(plan, report, dtype)
   if ragged then
     file.refuse("line %d: expected %d cells, as line %d has with the separator %s, got %d; mend the line, or leave "
       .. "it out with skip = { %d }, or pass sep", ragged.line, plan.width, plan.top,
-      plan.separator == "\t" and "tab" or ("'%s'"):format(plan.separator), ragged.column, ragged.line)
+      rows.show_separator(plan.separator), ragged.column, ragged.line)
   end
   local cell = report.text
   if cell then

@@ -47,6 +47,10 @@ end
 ---@return string
 function rows.text(cell) return utf8.len(cell) and cell or core.from_windows_1252(cell) or cell end
 
+---@param separator string
+---@return string
+function rows.show_separator(separator) return separator == "\t" and "tab" or ("'%s'"):format(separator) end
+
 ---The names that a header gives to `width` columns.
 ---@param row tycho.io.csv.Row
 ---@param width integer

@@ -2,7 +2,7 @@
 local file = require "tycho.io.file"
 local rows = require "tycho.io.csv.rows"
 
-local CANDIDATES = { "\t", ";", "|", "," } -- of two that fit equally, the one that is rarer in text
+local RIVALS = { "\t", ";", "|" } -- of the comma; of two that fit equally, the earlier is rarer in text
 local WHOLE_LINES = "\n"
 
 local OTHER_FORMATS = {
@@ -66,6 +66,58 @@ local function cut_number(comma, lines)
   return first
 end
 
+---@param line tycho.io.csv.Row
+---@param one string the separator under which the line is one number
+---@param several string
+local function refuse_cut(line, one, several)
+  file.refuse("line %d: '%s' may be one number or several cells; pass sep = %q for one column, or else sep = %q",
+    line.line, rows.text(line[1]), one, several)
+end
+
+---Spaces part the cells if nothing else does, unless they part thousands.
+---@param spaces tycho.io.csv.Fit
+---@param lines tycho.io.csv.Row[]
+---@return string
+local function spaces_or_none(spaces, lines)
+  if not spaces.width or spaces.last < 2 then return "," end
+  local first_number
+  for _, row in ipairs(lines) do
+    if row.kinds == "t" and first_number then return " " end
+    first_number = first_number or row.kinds == "n" and row
+  end
+  if not first_number then return " " end
+  if not spaces.uneven and (spaces.headed or not spaces.above) then refuse_cut(first_number, ",", " ") end
+  return ","
+end
+
+---@param lines tycho.io.csv.Row[] not cut
+---@param fit_of fun(separator: string): tycho.io.csv.Fit
+---@return string
+local function detect(lines, fit_of)
+  local best, widest
+  for _, separator in ipairs(RIVALS) do
+    local fit = fit_of(separator)
+    if fit.width and (not best or is_better(fit, best)) then best = fit end
+    if fit.last > (widest and widest.last or 1) then widest = fit end
+  end
+  local comma = fit_of ","
+  if best and not (comma.width and is_better(comma, best)) then return best.separator end
+  if best and not best.uneven and best.digits > comma.digits then
+    file.refuse("line %d looks parted by commas, and the rows below by %s; pass sep", comma.above.line,
+      rows.show_separator(best.separator))
+  end
+
+  local cut = cut_number(comma, lines)
+  if cut and comma.uneven then return ";" end
+  if cut then refuse_cut(cut, ";", ",") end
+  if comma.width then return "," end
+  if not rows.usual_width(lines, 1) then -- no line is a number either
+    if comma.last > (widest and widest.last or 1) then return "," end
+    if widest then return widest.separator end
+  end
+  return spaces_or_none(fit_of " ", lines)
+end
+
 ---Returns the separator, and moves the plan past a line that declares one.
 ---@param input tycho.io.Input
 ---@param plan tycho.io.csv.Plan
@@ -84,28 +136,5 @@ return function(input, plan, given)
   end
   if given then return given end
 
-  local function fit_of(separator) return measure(rows.sample(input, plan, separator), separator) end
-  local best, widest, fit
-  for _, separator in ipairs(CANDIDATES) do
-    fit = fit_of(separator)
-    if fit.width and (not best or is_better(fit, best)) then best = fit end
-    if fit.last > (widest and widest.last or 1) then widest = fit end
-  end
-
-  local comma = fit
-  local cut = (not best or best == comma) and cut_number(comma, lines)
-  if cut and comma.uneven then return ";" end
-  if cut then
-    file.refuse([[line %d: '%s' may be one number or two cells; pass sep = ";" for one column, or sep = ","]],
-      cut.line, rows.text(cut[1]))
-  end
-  if best then return best.separator end
-  if widest and not rows.usual_width(lines, 1) then return widest.separator end
-
-  -- Spaces part cells, unless they only part thousands.
-  local spaces = fit_of " "
-  for _, row in ipairs(spaces.width and lines or {}) do
-    if row.kinds == "t" and row.line > (spaces.above and spaces.above.line or 0) then return " " end
-  end
-  return spaces.headed and " " or ","
+  return detect(lines, function(separator) return measure(rows.sample(input, plan, separator), separator) end)
 end
