@@ -11,8 +11,9 @@ local function from(file)
   end
 end
 
-local solvers, determinant, spectral, orthogonal = from "solvers", from "determinant", from "spectral", from "orthogonal"
-local pseudoinverse, norms, products = from "pseudoinverse", from "norms", from "products"
+local solvers, determinant, spectral = from "solvers", from "determinant", from "spectral"
+local orthogonal, pseudoinverse = from "orthogonal", from "pseudoinverse"
+local norms, products = from "norms", from "products"
 
 ---Declares the op linalg_NAME, which tycho.linalg has as NAME.
 ---@param schema string starts with NAME
