@@ -25,7 +25,9 @@ find_path(LUA_INCDIR lua.h PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
 find_program(LUA NAMES lua5.4 lua54 lua-5.4 lua REQUIRED)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c core/*/*.c)
+list(FILTER engine_sources EXCLUDE REGEX "/core/cuda/[^/]*$")
 add_library(engine STATIC ${engine_sources})
+include(core/cuda/cuda.cmake)
 target_include_directories(engine SYSTEM PUBLIC ${JANSSON_INCDIR} PRIVATE ${STB_INCDIR})
 target_link_libraries(engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB ${JANSSON_LIBRARY})
 # stb's arithmetic may overflow on a damaged image, which then decodes to noise.

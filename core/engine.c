@@ -1,7 +1,9 @@
 #include "engine.h"
 
 #include "cpu/isa.h"
+#include "cuda/gpus.h"
 #include "dispatch/autocast.h"
+#include "ops/placement.h"
 #include "transforms/batch.h"
 
 #include <string.h>
@@ -29,9 +31,9 @@ ty_status ty_register_native(ty_engine *self, ty_op *op) {
   if (!native) native = find_native(op->word);
   if (!native || !op->builtin) return ty_fail(TY_EVALUE, "%s has no kernel in C, so it needs a 'composite'", op->name);
   ty_functor functor = {.run = native->kernel, .data = native->data, .native = true};
-  for (int kind = 0; kind < TY_DEVICE_KINDS; kind++)
-    if (self->backends[kind]) TY_TRY(ty_register(NULL, self, op, (ty_key)kind, functor, op->place));
-  return TY_OK;
+  TY_TRY(ty_register(NULL, self, op, TY_KEY_CPU, functor, op->place));
+  ty_functor placed = {.run = ty_placed_kernel, .data = native, .native = true};
+  return self->backends[TY_CUDA] ? ty_register(NULL, self, op, TY_KEY_CUDA, placed, op->place) : TY_OK;
 }
 
 /* Until a script sets a seed, each engine draws other numbers. */
@@ -44,6 +46,8 @@ static uint64_t fresh_seed(const ty_engine *self) {
 ty_status ty_engine_open(ty_engine *self, ty_host *host) {
   self->host = host;
   self->default_dtype = TY_FLOAT32;
+  self->gpus = &ty_cuda_gpus;
+  self->backends[TY_CUDA] = self->gpus->kernels;
   TY_TRY(ty_cpu_backend(&self->backends[TY_CPU]));
   TY_TRY(ty_generator_new(&self->generator, self, fresh_seed(self)));
   TY_TRY(ty_registry_new(self));
@@ -62,5 +66,6 @@ void ty_engine_close(ty_engine *self) {
   ty_profiler_free(self);
   ty_registry_free(self);
   ty_object_release((ty_object *)self->generator);
+  if (self->gpu.queues) self->gpus->close(self);
   ty_heap_trim(&self->heap);
 }

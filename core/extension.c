@@ -115,10 +115,10 @@ static ty_status call(ty_value *results, int result_count, ty_engine *engine, co
 static ty_status empty(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
                        const int64_t *shape) {
   *out = NULL;
-  if (device.kind < 0 || device.kind >= TY_DEVICE_KINDS || !engine->backends[device.kind] || dtype > TY_FLOAT64 ||
-      ndim < 0)
+  if (device.kind < 0 || device.kind >= TY_DEVICE_KINDS || device.index < 0 || dtype > TY_FLOAT64 || ndim < 0)
     return ty_fail(TY_EVALUE, "empty: there is no such device, dtype or count of dims");
-  return ty_empty(out, engine, device, dtype, ndim, shape);
+  if (device.kind != TY_CPU) TY_TRY(engine->gpus->open(engine, device.index));
+  return ty_empty(out, engine, device.kind == TY_CPU ? TY_CPU_DEVICE : device, dtype, ndim, shape);
 }
 
 static ty_status contiguous(ty_tensor **out, ty_tensor *tensor, ty_dtype dtype) {

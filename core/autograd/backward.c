@@ -274,12 +274,12 @@ static ty_status announce(pass *self, const entry *current, int output) {
 
 static ty_status check_for_nan(const pass *self, const ty_node *node, ty_tensor *grad) {
   TY_AUTO ty_tensor *mask = NULL, *any = NULL;
-  ty_array found;
+  ty_value found;
   TY_TRY(TY_CALL(&mask, self->engine, TY_OP_ISNAN, ty_tensor_value(grad)));
   TY_TRY(ty_batch_unwrap_fully(&mask));
   TY_TRY(TY_CALL(&any, self->engine, TY_OP_ANY, ty_tensor_value(mask)));
-  TY_TRY(ty_read(&found, any));
-  if (!ty_element_load(found.data, found.dtype).integer) return TY_OK;
+  TY_TRY(ty_read_element(&found, any));
+  if (!found.integer) return TY_OK;
   return ty_fail(TY_EVALUE, "%s gave a gradient that holds NaN", node->name);
 }
 
@@ -352,6 +352,7 @@ static ty_status make_seed(ty_tensor **out, const pass *self, int index) {
   if (given && !ty_same_shape(given, output))
     return ty_fail(TY_ESHAPE, "expected a gradient of the shape %s for output %d, got %s", TY_SHAPE(output), index + 1,
                    TY_SHAPE(given));
+  if (given && given->ndim > 0) TY_TRY(ty_expect_device("a gradient", given, output->device));
   if (!given && output->numel != 1)
     return ty_fail(TY_ESHAPE,
                    "output %d has the shape %s: reduce it to one element, as with x:sum(), or give its gradient",

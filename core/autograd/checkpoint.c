@@ -47,31 +47,40 @@ static uint64_t mix(uint64_t state, uint64_t word) {
   return state ^ state >> 29;
 }
 
+static uint64_t checksum(const char *data, size_t bytes) {
+  enum { LANES = 4 }; /* independent chains, which hide the latency of the product */
+  uint64_t lanes[LANES] = {0}, words[LANES], sum = 0;
+  for (size_t at = 0; at < bytes; at += sizeof words) {
+    if (bytes - at >= sizeof words)
+      memcpy(words, data + at, sizeof words);
+    else
+      memcpy(memset(words, 0, sizeof words), data + at, bytes - at);
+    for (int i = 0; i < LANES; i++) lanes[i] = mix(lanes[i], words[i]);
+  }
+  for (int i = 0; i < LANES; i++) sum = mix(sum, lanes[i]);
+  return sum;
+}
+
 /* The function may depend on anything: upvalues, Lua numbers, generators. What matters to the gradient is only that it
    saves the same values again, so those are compared. */
 static ty_status signature_of(uint64_t *out, ty_tensor *tensor) {
-  enum { LANES = 4 }; /* independent chains, which hide the latency of the product */
+  ty_engine *engine = tensor->object.engine;
   TY_AUTO ty_tensor *packed = NULL;
   ty_array array;
   if (!tensor->contiguous) {
-    ty_modes *modes = &tensor->object.engine->modes, before = *modes;
-    modes->flags |= TY_MODE_BELOW_AUTOGRAD;
-    ty_status status = TY_CALL(&packed, tensor->object.engine, TY_OP_ROW_MAJOR_COPY, ty_tensor_value(tensor));
-    *modes = before;
+    ty_modes before = engine->modes;
+    engine->modes.flags |= TY_MODE_BELOW_AUTOGRAD;
+    ty_status status = TY_CALL(&packed, engine, TY_OP_ROW_MAJOR_COPY, ty_tensor_value(tensor));
+    engine->modes = before;
     TY_TRY(status);
   }
   TY_TRY(ty_read(&array, packed ? packed : tensor));
-  uint64_t lanes[LANES] = {0}, words[LANES];
   size_t bytes = (size_t)array.numel * (size_t)ty_dtype_size(array.dtype);
-  for (size_t at = 0; at < bytes; at += sizeof words) {
-    if (bytes - at >= sizeof words)
-      memcpy(words, (const char *)array.data + at, sizeof words);
-    else
-      memcpy(memset(words, 0, sizeof words), (const char *)array.data + at, bytes - at);
-    for (int i = 0; i < LANES; i++) lanes[i] = mix(lanes[i], words[i]);
-  }
-  *out = array.dtype;
-  for (int i = 0; i < LANES; i++) *out = mix(*out, lanes[i]);
+  if (tensor->device.kind == TY_CPU)
+    *out = checksum(array.data, bytes);
+  else
+    TY_TRY(engine->gpus->checksum(out, engine, (ty_address){tensor->device, array.data}, bytes));
+  *out = mix(*out, array.dtype);
   for (int axis = 0; axis < array.ndim; axis++) *out = mix(*out, (uint64_t)array.shape[axis] + 1);
   return TY_OK;
 }

@@ -114,8 +114,8 @@ static ty_status put_copy(ty_tensor *self, int level, ty_tensor *values) {
 }
 
 static bool can_serve(const ty_tensor *tangent, const ty_tensor *self) {
-  return tangent->dtype == self->dtype && ty_same_layout(tangent, self) && tangent->storage != self->storage &&
-         !ty_is_inference(tangent);
+  return tangent->dtype == self->dtype && ty_same_device(tangent->device, self->device) &&
+         ty_same_layout(tangent, self) && tangent->storage != self->storage && !ty_is_inference(tangent);
 }
 
 /* While it works on a level, that and those above it do not exist. */

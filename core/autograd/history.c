@@ -74,6 +74,7 @@ ty_status ty_set_grad(ty_tensor *self, ty_tensor *grad) {
   if (grad && (!ty_same_shape(self, grad) || self->dtype != grad->dtype))
     return ty_fail(TY_ESHAPE, "expected a gradient like the tensor, %s %s, got %s %s", ty_dtype_name(self->dtype),
                    TY_SHAPE(self), ty_dtype_name(grad->dtype), TY_SHAPE(grad));
+  if (grad) TY_TRY(ty_expect_device("a gradient", grad, self->device));
   for (const ty_tensor *owned = grad; owned; owned = owned->history.grad)
     if (owned == self || owned->history.base == self) return ty_fail(TY_EVALUE, "a tensor cannot be its own gradient");
   ty_tensor *old = self->history.grad;
@@ -90,6 +91,7 @@ ty_status ty_set_data(ty_tensor *self, ty_tensor *data) {
   if (!leaf && (!ty_same_shape(self, data) || self->dtype != data->dtype))
     return ty_fail(TY_ESHAPE, "the result of an op can only take data like its own, %s %s, got %s %s",
                    ty_dtype_name(self->dtype), TY_SHAPE(self), ty_dtype_name(data->dtype), TY_SHAPE(data));
+  if (!leaf) TY_TRY(ty_expect_device("data", data, self->device));
   ty_edge edge;
   TY_TRY(ty_edge_of(&edge, self)); /* a view takes its history along */
   if (leaf && self->history.edge.node) TY_TRY(ty_node_describe(self->history.edge.node, 0, data));

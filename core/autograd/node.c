@@ -107,9 +107,10 @@ static ty_status sum_to(ty_tensor **grad, const ty_node_output *output) {
 ty_status ty_output_fit(ty_tensor **grad, ty_edge edge) {
   const ty_node_output *output = &edge.node->output[edge.output];
   if (!ty_has_shape(*grad, output->ndim, output->shape)) TY_TRY(sum_to(grad, output));
-  if ((*grad)->dtype == output->dtype) return TY_OK;
+  if ((*grad)->dtype == output->dtype && ty_same_device((*grad)->device, output->device)) return TY_OK;
   TY_AUTO ty_tensor *other = ty_take(grad);
-  return TY_CALL(grad, other->object.engine, TY_OP_TO_COPY, ty_tensor_value(other), ty_dtype_value(output->dtype));
+  return TY_CALL(grad, other->object.engine, TY_OP_TO_COPY, ty_tensor_value(other), ty_dtype_value(output->dtype),
+                 ty_device_value(output->device));
 }
 
 ty_status ty_hook_add(uint64_t *id, ty_edge edge, ty_ref function) {
@@ -141,6 +142,7 @@ static ty_status run_hook(ty_tensor **grad, ty_edge edge, ty_ref function) {
     *grad = ty_take(&replacement);
   }
   const ty_node_output *output = &edge.node->output[edge.output];
+  TY_TRY(ty_expect_device("a hook's gradient", *grad, output->device));
   if (ty_has_shape(*grad, output->ndim, output->shape) && (*grad)->dtype == output->dtype) return TY_OK;
   return ty_fail(TY_ESHAPE, "a hook must return a gradient like the one it got: expected %s %s, got %s %s",
                  ty_dtype_name(output->dtype), ty_shape_text(output->ndim, output->shape).text,

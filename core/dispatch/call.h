@@ -20,7 +20,7 @@ typedef struct ty_call {
   ty_tensor *into;
   const void *data; /* what the kernel was registered with */
   ty_keyset keys;   /* the key being served and those below it */
-  ty_device device; /* of the tensor arguments, else of a `Device` argument, else the CPU */
+  ty_device device; /* of the tensor arguments, a GPU first; else of a `Device` argument; else the CPU */
 } ty_call;
 
 typedef ty_status ty_kernel(ty_call *call);
@@ -52,6 +52,7 @@ typedef struct {
   const char *name;
   ty_kernel *kernel;
   const void *data;
+  bool crosses; /* it takes tensors of several devices */
 } ty_native;
 
 #endif

@@ -15,6 +15,12 @@ ty_status ty_redispatch(ty_call *call, ty_keyset done) {
   return op->table[key].run(call);
 }
 
+/* A call on a GPU never falls to a kernel for the CPU, even if some of its tensors are there. */
+static ty_keyset gpu_keys(ty_keyset keys) {
+  ty_keyset autograd = keys & TY_AUTOGRAD_KEYS ? TY_KEY_BIT(TY_KEY_AUTOGRAD_CUDA) : 0;
+  return (keys & ~(TY_DEVICE_KEYS | TY_AUTOGRAD_KEYS)) | autograd;
+}
+
 /* Fills in the keys and the device that the arguments and the modes ask for. */
 static inline ty_status route(ty_call *call) {
   const ty_schema *schema = call->op->schema;
@@ -24,17 +30,18 @@ static inline ty_status route(ty_call *call) {
     ty_tensors tensors = ty_tensors_in(&call->args[i]);
     for (int j = 0; j < tensors.count; j++) {
       if (!tensors.at[j]) continue;
-      if (!keys) call->device = tensors.at[j]->device;
+      if (TY_UNLIKELY(tensors.at[j]->device.kind > call->device.kind)) call->device = tensors.at[j]->device;
       keys |= tensors.at[j]->keys;
     }
   }
   if (schema->device_param >= 0 && call->args[schema->device_param].tag == TY_V_DEVICE) {
     ty_device device = call->args[schema->device_param].device;
-    if (!call->engine->backends[device.kind])
-      return ty_fail_arg(TY_EVALUE, call, schema->device_param, "%s is not available: this build has no CUDA back end",
-                         ty_device_text(device).text);
+    if (device.kind != TY_CPU && call->engine->gpus->open(call->engine, device.index) != TY_OK)
+      return ty_fail_arg(TY_EVALUE, call, schema->device_param, "%s is not available: %s", ty_device_text(device).text,
+                         ty_last_error());
     if (!keys) call->device = device;
   }
+  if (TY_UNLIKELY(call->device.kind != TY_CPU)) keys = gpu_keys(keys);
   keys |= TY_KEY_BIT(call->device.kind) | TY_KEY_BIT(TY_KEY_INPLACE_OR_VIEW);
   if (modes->flags & (TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE)) keys &= ~TY_AUTOGRAD_KEYS;
   if (TY_UNLIKELY(modes->flags & TY_MODE_AUTOCAST)) keys |= ty_autocast_keys(modes->flags, keys);

@@ -245,7 +245,7 @@ ty_status ty_png_write(ty_outfile *output, ty_tensor *pixels) {
                    MAX_PIXELS, MAX_WIDTH, width, height);
   TY_AUTO ty_tensor *packed = NULL;
   ty_array array;
-  TY_TRY(ty_packed(&packed, pixels, TY_UINT8));
+  TY_TRY(ty_packed_on(&packed, pixels, TY_CPU_DEVICE));
   TY_TRY(ty_read(&array, packed));
   drain sink = {output};
   if (!stbi_write_png_to_func(drain_write, &sink, (int)width, (int)height, (int)channels, array.data, 0))

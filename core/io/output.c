@@ -101,7 +101,7 @@ ty_status ty_outfile_write(ty_outfile *self, const void *data, size_t bytes) {
 ty_status ty_outfile_tensor(ty_outfile *self, ty_tensor *tensor) {
   TY_AUTO ty_tensor *packed = NULL;
   ty_array array;
-  TY_TRY(ty_packed(&packed, tensor, tensor->dtype));
+  TY_TRY(ty_packed_on(&packed, tensor, TY_CPU_DEVICE));
   TY_TRY(ty_read(&array, packed));
   return ty_outfile_write(self, array.data, (size_t)array.numel * (size_t)ty_dtype_size(array.dtype));
 }

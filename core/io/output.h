@@ -22,7 +22,7 @@ typedef struct {
 /* A link is followed, and permissions are kept. A device or a pipe has no old contents, and is written directly. */
 ty_status ty_outfile_open(ty_outfile *self, const char *path);
 ty_status ty_outfile_write(ty_outfile *self, const void *data, size_t bytes);
-/* Writes the elements of a CPU tensor, little-endian and row-major. */
+/* Writes the elements of a tensor, little-endian and row-major. */
 ty_status ty_outfile_tensor(ty_outfile *self, ty_tensor *tensor);
 /* Overwrites bytes that were written before. */
 ty_status ty_outfile_patch(ty_outfile *self, int64_t offset, const void *data, size_t bytes);

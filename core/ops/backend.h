@@ -6,7 +6,8 @@
 #include "dispatch/call.h"
 
 typedef struct ty_backend {
-  const char *name; /* on the CPU, the instruction set */
+  const char *name;   /* on the CPU, the instruction set */
+  bool narrow_floats; /* see ty_kernel_dtype */
 
   const struct ty_elementwise_kernels *elementwise;
   const struct ty_random_kernels *random;
@@ -20,6 +21,17 @@ typedef struct ty_backend {
   const struct ty_conv_kernels *conv;
 } ty_backend;
 
-static inline const ty_backend *ty_backend_of(const ty_call *call) { return call->engine->backends[call->device.kind]; }
+/* The kernels of a device. For a GPU, they serve the one that was asked for last. */
+static inline const ty_backend *ty_backend_on(ty_engine *engine, ty_device device) {
+  if (TY_UNLIKELY(device.kind != TY_CPU)) engine->gpus->enter(engine, device.index);
+  return engine->backends[device.kind];
+}
+
+static inline const ty_backend *ty_backend_of(const ty_call *call) { return ty_backend_on(call->engine, call->device); }
+
+/* The dtype in which softmax is given floats of `dtype`: a device may take the 16-bit ones as they are. */
+static inline ty_dtype ty_kernel_dtype(const ty_call *call, ty_dtype dtype) {
+  return call->engine->backends[call->device.kind]->narrow_floats ? dtype : ty_math_dtype(dtype);
+}
 
 #endif

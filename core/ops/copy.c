@@ -4,21 +4,45 @@
 #include "ops/factory.h"
 
 static const ty_elementwise_kernels *kernels_of(const ty_tensor *self) {
-  return self->object.engine->backends[self->device.kind]->elementwise;
+  return ty_backend_on(self->object.engine, self->device)->elementwise;
 }
 
-/* Between two devices, the one that is not the CPU does the work. */
 static ty_status copy_apart(ty_tensor *self, ty_tensor *source) {
   ty_array arrays[2];
   TY_TRY(ty_read(&arrays[1], source));
   TY_TRY(ty_write(&arrays[0], self));
-  return kernels_of(self->device.kind == TY_CPU ? source : self)->copy(arrays);
+  return kernels_of(self)->copy(arrays);
+}
+
+static ty_status packed_copy(ty_tensor **out, ty_tensor *self, ty_dtype dtype) {
+  TY_AUTO ty_tensor *copy = NULL;
+  TY_TRY(ty_empty(&copy, self->object.engine, self->device, dtype, self->ndim, self->shape));
+  if (self->numel) TY_TRY(copy_apart(copy, self));
+  *out = ty_take(&copy);
+  return TY_OK;
+}
+
+/* Only runs of bytes travel between devices. They are gathered where they start, and spread where they arrive. */
+static ty_status copy_across(ty_tensor *self, ty_tensor *source) {
+  ty_engine *engine = self->object.engine;
+  bool alike = self->dtype == source->dtype && self->numel == source->numel;
+  bool direct = alike && self->contiguous;
+  TY_AUTO ty_tensor *packed = NULL, *landing = direct ? ty_retain(self) : NULL;
+  TY_TRY(ty_packed(&packed, source, source->dtype));
+  if (!direct) TY_TRY(ty_empty(&landing, engine, self->device, source->dtype, source->ndim, source->shape));
+  ty_array from, to;
+  TY_TRY(ty_read(&from, packed));
+  TY_TRY(ty_write(&to, landing));
+  TY_TRY(engine->gpus->transfer(engine, (ty_address){self->device, to.data}, (ty_address){source->device, from.data},
+                                (size_t)from.numel * (size_t)ty_dtype_size(from.dtype)));
+  return direct ? TY_OK : copy_apart(self, landing);
 }
 
 ty_status ty_copy(ty_tensor *self, ty_tensor *source) {
   if (!ty_broadcasts_to(source->ndim, source->shape, self->ndim, self->shape))
     return ty_fail(TY_ESHAPE, "expected a shape that broadcasts to %s, got %s", TY_SHAPE(self), TY_SHAPE(source));
   if (self->numel == 0) return TY_OK;
+  if (!ty_same_device(self->device, source->device)) return copy_across(self, source);
   if (!ty_may_overlap(self, source)) return copy_apart(self, source);
   if (self->dtype == source->dtype && ty_same_elements(self, source)) return TY_OK;
   TY_AUTO ty_tensor *old = NULL;
@@ -37,16 +61,16 @@ ty_status ty_fill(ty_tensor *self, ty_value number) {
 }
 
 ty_status ty_packed(ty_tensor **out, ty_tensor *self, ty_dtype dtype) {
-  if (self->contiguous && self->dtype == dtype) {
-    *out = ty_retain(self);
-    return TY_OK;
-  }
-  *out = NULL;
-  TY_AUTO ty_tensor *copy = NULL;
-  TY_TRY(ty_empty(&copy, self->object.engine, self->device, dtype, self->ndim, self->shape));
-  TY_TRY(ty_copy(copy, self));
-  *out = ty_take(&copy);
-  return TY_OK;
+  *out = self->contiguous && self->dtype == dtype ? ty_retain(self) : NULL;
+  return *out ? TY_OK : packed_copy(out, self, dtype);
+}
+
+ty_status ty_packed_on(ty_tensor **out, ty_tensor *self, ty_device device) {
+  if (ty_same_device(self->device, device)) return ty_packed(out, self, self->dtype);
+  TY_TRY(ty_empty(out, self->object.engine, device, self->dtype, self->ndim, self->shape));
+  ty_status status = ty_copy(*out, self);
+  if (status != TY_OK) ty_release(ty_take(out));
+  return status;
 }
 
 static ty_status copy_kernel(ty_call *call) {
@@ -91,7 +115,7 @@ static ty_status zero_kernel(ty_call *call) {
 }
 
 const ty_native ty_native_copy[] = {
-    {"copy_", copy_kernel},
+    {"copy_", copy_kernel, .crosses = true},
     {"clone", clone_kernel},
     {"_row_major_copy", row_major_copy_kernel},
     {"_to_copy", to_copy_kernel},

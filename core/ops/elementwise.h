@@ -5,6 +5,8 @@
 #include "formulas/formula.h"
 #include "ops/backend.h"
 
+#include "formulas/optimizer.h"
+
 /* Room for one element of any dtype. */
 typedef union {
   int64_t integer;
@@ -27,20 +29,6 @@ typedef struct {
   double last;
   int64_t turn;
 } ty_ramp;
-
-typedef struct {
-  double lr, momentum, dampening, weight_decay;
-  bool first_step, nesterov, maximize;
-} ty_sgd;
-
-typedef struct {
-  double step_size; /* the learning rate over the first moment's bias correction */
-  double root_bias; /* the square root of the second moment's */
-  double beta1, beta2, eps;
-  double weight_decay; /* this much of the parameter is added to its gradient, */
-  double shrink;       /* and the parameter is multiplied by this */
-  bool maximize;
-} ty_adam;
 
 /* An array that is written shares no memory with another, unless the two are the same elements. */
 typedef struct ty_elementwise_kernels {

@@ -24,7 +24,7 @@ static ty_status draw_into(const ty_call *call, ty_tensor *self, ty_value genera
   ty_array out;
   TY_TRY(ty_write(&out, packed));
   draw.block = take_blocks(&draw.seed, call, generator, out.numel * ty_draw_words(&draw, out.dtype));
-  TY_TRY(call->engine->backends[self->device.kind]->random->draw(&out, &draw));
+  TY_TRY(ty_backend_on(call->engine, self->device)->random->draw(&out, &draw));
   return packed == self ? TY_OK : ty_copy(self, packed);
 }
 

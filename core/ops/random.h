@@ -5,17 +5,7 @@
 
 #include "ops/backend.h"
 
-typedef enum { TY_UNIFORM, TY_NORMAL, TY_EXPONENTIAL, TY_BERNOULLI, TY_INTEGERS } ty_distribution;
-
-typedef struct {
-  ty_distribution distribution;
-  uint64_t seed, block; /* where its words start */
-  double shift, scale;  /* the first three distributions give shift + scale * x for a standard x */
-  double most;          /* of a uniform value */
-  double chance;        /* of a 1 */
-  int64_t least;        /* integers are this, plus from 0 to `span` */
-  uint64_t span;
-} ty_draw;
+#include "formulas/draw.h"
 
 static inline int ty_draw_words(const ty_draw *draw, ty_dtype dtype) {
   if (draw->distribution == TY_INTEGERS) return draw->span > UINT32_MAX ? 4 : 2; /* keeps the bias below 2^-32 */

@@ -19,7 +19,7 @@ static ty_status read_packed(ty_array *out, ty_tensor **owner, ty_tensor *tensor
 static ty_status normalise(ty_call *call, ty_tensor *input, ty_tensor *grad, int dim_index) {
   int axis = 0;
   TY_TRY(ty_arg_axis(&axis, call, dim_index, input->ndim));
-  ty_softmax job = {ty_math_dtype(input->dtype), *(const bool *)call->data, ty_lines_along(input, axis)};
+  ty_softmax job = {ty_kernel_dtype(call, input->dtype), *(const bool *)call->data, ty_lines_along(input, axis)};
   TY_AUTO ty_tensor *output = NULL;
   TY_TRY(ty_empty(&output, call->engine, call->device, job.dtype, input->ndim, input->shape));
   if (input->numel > 0) {

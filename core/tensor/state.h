@@ -123,11 +123,12 @@ struct ty_object {
 
 struct ty_engine {
   ty_heap heap;
+  bool crowded; /* a GPU's memory has grown so much that the host should collect its garbage, and clear this */
   ty_modes modes;
   ty_batching batching;
   ty_host *host;
   uint64_t serial;     /* of the newest object */
-  size_t tensor_bytes; /* the elements of all storages */
+  size_t tensor_bytes; /* the elements of all storages on the CPU */
   uint64_t tensor_bytes_ever;
   struct ty_profiler *profiler; /* NULL unless a profile is being taken */
   uint64_t inspections;         /* counts the looks at a tensor's shape or dtype, by which a trace may be specialised */
@@ -142,6 +143,13 @@ struct ty_engine {
   struct ty_tangent *tangents[TY_MAX_LEVELS];
   struct ty_registry *registry;
   const struct ty_backend *backends[TY_DEVICE_KINDS]; /* NULL for a kind that this build cannot run on */
+  const struct ty_gpus *gpus;
+  struct {
+    struct ty_queue *queues; /* NULL until a GPU is opened */
+    uint64_t opened;         /* bit n for GPU n */
+    const char *op;          /* whose native kernel ran last on one, */
+    uint64_t calls;          /* and how many have */
+  } gpu;
 };
 
 /* Field by field: GCC would build a literal on the stack, and stall on reading it back. */

@@ -13,15 +13,16 @@ typedef struct ty_deferred {
 } ty_deferred;
 
 struct ty_storage {
-  char *data; /* right after this header, while it is small */
+  char *data; /* on the CPU, right after this header while it is small */
   size_t bytes;
-  size_t inline_bytes;
+  uint32_t inline_bytes;
+  ty_device device;
   size_t refs;
   uint64_t serial;       /* of the tensor that it was made for */
   ty_deferred *deferred; /* owned, or NULL */
 };
 
-ty_status ty_storage_new(ty_storage **out, ty_engine *engine, size_t bytes);
+ty_status ty_storage_new(ty_storage **out, ty_engine *engine, ty_device device, size_t bytes);
 /* Keeps the old bytes; the new ones are zero. */
 ty_status ty_storage_grow(ty_storage *self, ty_engine *engine, size_t bytes);
 /* Accepts NULL. */

@@ -113,7 +113,7 @@ static ty_status allocate(ty_tensor **out, ty_engine *engine, ty_device device, 
   self->device = device;
   self->keys = TY_KEY_BIT(device.kind);
   if (!(engine->modes.flags & TY_MODE_INFERENCE)) self->keys |= TY_KEY_BIT(TY_KEY_AUTOGRAD_CPU + device.kind);
-  ty_status status = ty_storage_new(&self->storage, engine, bytes);
+  ty_status status = ty_storage_new(&self->storage, engine, device, bytes);
   if (status != TY_OK) ty_release(ty_take(out));
   return status;
 }
@@ -220,6 +220,20 @@ ty_status ty_read(ty_array *out, ty_tensor *self) { return open_array(out, self,
 
 ty_status ty_write(ty_array *out, ty_tensor *self) { return open_array(out, self, true); }
 
+ty_status ty_read_element(ty_value *out, ty_tensor *self) {
+  ty_array array;
+  uint64_t fetched = 0;
+  TY_TRY(ty_read(&array, self));
+  if (self->device.kind != TY_CPU) {
+    ty_engine *engine = self->object.engine;
+    TY_TRY(engine->gpus->transfer(engine, (ty_address){TY_CPU_DEVICE, &fetched}, (ty_address){self->device, array.data},
+                                  ty_dtype_size(array.dtype)));
+    array.data = &fetched;
+  }
+  *out = ty_element_load(array.data, array.dtype);
+  return TY_OK;
+}
+
 ty_version *ty_version_of(ty_tensor *self) {
   if (self->version) return self->version;
   self->version = ty_heap_alloc(&self->object.engine->heap, sizeof *self->version);
@@ -247,6 +261,12 @@ ty_text ty_device_text(ty_device device) {
   ty_text result = {"cpu"};
   if (device.kind == TY_CUDA) (void)snprintf(result.text, sizeof result.text, "cuda:%d", device.index);
   return result;
+}
+
+ty_status ty_expect_device(const char *noun, const ty_tensor *self, ty_device device) {
+  if (ty_same_device(self->device, device)) return TY_OK;
+  return ty_fail(TY_EVALUE, "expected %s on %s, got one on %s", noun, ty_device_text(device).text,
+                 ty_device_text(self->device).text);
 }
 
 ty_status ty_device_parse(ty_device *out, const char *text) {

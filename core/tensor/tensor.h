@@ -4,7 +4,7 @@
 #define TY_TENSOR_TENSOR_H
 
 #include "tensor/dtype.h"
-#include "tensor/state.h"
+#include "tensor/gpus.h"
 
 typedef struct ty_storage ty_storage;
 typedef struct ty_node ty_node;
@@ -110,9 +110,12 @@ ty_status ty_assign(ty_tensor *self, ty_tensor *source);
 /* Makes `self` contiguous with this shape. The storage grows if it must, and keeps its bytes. */
 ty_status ty_resize(ty_tensor *self, int ndim, const int64_t *shape);
 
-/* The only ways to the bytes of a tensor. They first carry out the writes that were deferred. */
+/* The only ways to the bytes of a tensor. They first carry out the writes that were deferred. The array lies in
+   the memory of the tensor's device. */
 ty_status ty_read(ty_array *out, ty_tensor *self);
 ty_status ty_write(ty_array *out, ty_tensor *self);
+/* The value of a tensor of one element, on any device. */
+ty_status ty_read_element(ty_value *out, ty_tensor *self);
 
 /* The counter of `self`, made on first use; NULL with the message set if memory is out. */
 ty_version *ty_version_of(ty_tensor *self);
@@ -125,6 +128,8 @@ bool ty_is_unshared(const ty_tensor *self);
 
 /* "cpu" or "cuda:N". */
 ty_text ty_device_text(ty_device device);
+/* Fails unless `self`, which the message calls `noun`, is on that device. */
+ty_status ty_expect_device(const char *noun, const ty_tensor *self, ty_device device);
 ty_status ty_device_parse(ty_device *out, const char *text);
 
 #endif

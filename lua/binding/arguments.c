@@ -36,12 +36,10 @@ static bool read_number(matcher *m, int index, ty_value *out) {
     return true;
   }
   ty_tensor *tensor = m->lenient ? ty_lua_to_tensor(m->L, m->b, index) : NULL;
-  ty_array array;
-  if (!tensor || tensor->numel != 1 || ty_read(&array, tensor) != TY_OK) return wrong_type(m, index);
+  if (!tensor || tensor->numel != 1) return wrong_type(m, index);
   if (ty_requires_grad(tensor) && ty_is_recording(&m->b->engine))
     return misfit(m, TY_MISFIT_TYPE, "a Tensor that requires grad (x:item() gives its value as a constant)");
-  *out = ty_element_load(array.data, array.dtype);
-  return true;
+  return ty_read_element(out, tensor) == TY_OK || misfit(m, TY_MISFIT_FAILURE, NULL);
 }
 
 static bool read_whole(matcher *m, int index, ty_type type, ty_value *out) {

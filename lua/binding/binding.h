@@ -100,7 +100,8 @@ void ty_lua_pace(lua_State *L, ty_binding *b);
 /* The first thing that a function of the binding does. It may collect garbage. */
 static inline ty_binding *ty_lua_enter(lua_State *L) {
   ty_binding *b = lua_touserdata(L, lua_upvalueindex(1));
-  if (TY_UNLIKELY(b->engine.heap.live > b->pacer.trigger || b->refs > b->pacer.ref_limit)) ty_lua_pace(L, b);
+  if (TY_UNLIKELY(b->engine.heap.live > b->pacer.trigger || b->refs > b->pacer.ref_limit || b->engine.crowded))
+    ty_lua_pace(L, b);
   if (b->scopes && lua_gc(L, LUA_GCISRUNNING) != 1) b->foreign++; /* perhaps a finalizer is calling */
   ty_lua_focus(L, b);
   return b;
@@ -315,6 +316,7 @@ void ty_lua_open_transforms(lua_State *L, ty_binding *b);
 void ty_lua_open_batching(lua_State *L, ty_binding *b);
 void ty_lua_open_profiler(lua_State *L, ty_binding *b);
 void ty_lua_open_process(lua_State *L, ty_binding *b);
+void ty_lua_open_gpus(lua_State *L, ty_binding *b);
 void ty_lua_open_files(lua_State *L, ty_binding *b);
 void ty_lua_open_json(lua_State *L, ty_binding *b);
 void ty_lua_open_terminal(lua_State *L, ty_binding *b);

@@ -55,6 +55,8 @@ static void adapt_boost(ty_pacer *pacer, size_t heap, size_t step, size_t freed)
 void ty_lua_pace(lua_State *L, ty_binding *b) {
   ty_pacer *pacer = &b->pacer;
   const size_t *live = &b->engine.heap.live;
+  bool crowded = b->engine.crowded;
+  b->engine.crowded = false;
   if (b->closed) return;
   if (lua_gc(L, LUA_GCISRUNNING) != 1) { /* stopped by the script, or this is a finalizer */
     pacer->trigger = *live + MIB;
@@ -70,7 +72,7 @@ void ty_lua_pace(lua_State *L, ty_binding *b) {
   bool whole = lua_gc(L, LUA_GCSTEP, 1 << 30) == 1;
   ty_lua_sweep(b);
   size_t survived = *live;
-  bool full = ((!whole || b->refs > 0) && survived > pacer->peak + slack) || b->refs > pacer->ref_limit;
+  bool full = ((!whole || b->refs > 0) && (crowded || survived > pacer->peak + slack)) || b->refs > pacer->ref_limit;
   if (full) ty_lua_collect(L, b);
   if (full) adapt_boost(pacer, heap, step, survived - TY_MIN(survived, *live));
   /* A step frees no cycle, so while there may be some, it says nothing about what is really needed. */

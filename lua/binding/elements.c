@@ -47,14 +47,12 @@ static ty_status read_element(walk *w, int depth) {
     number = lua_isinteger(L, -1) ? ty_int(lua_tointeger(L, -1)) : ty_float(lua_tonumber(L, -1));
     dtype = number.tag == TY_V_INT ? TY_INT64 : w->b->engine.default_dtype;
   } else if (tensor) {
-    ty_array array;
     if (tensor->numel != 1 || (ty_requires_grad(tensor) && ty_is_recording(&w->b->engine)))
       return refuse(w, depth, "a number",
                     tensor->numel == 1 ? "a Tensor that requires grad (tycho.stack joins tensors and keeps gradients)"
                                        : "a Tensor of several elements (tycho.stack joins tensors)");
-    TY_TRY(ty_read(&array, tensor));
-    number = ty_element_load(array.data, array.dtype);
-    dtype = array.dtype;
+    TY_TRY(ty_read_element(&number, tensor));
+    dtype = tensor->dtype;
   } else if (!lua_isboolean(L, -1)) {
     return refuse(w, depth, "a number or a boolean", ty_lua_type_name(L, w->b, -1));
   }
@@ -160,12 +158,12 @@ static int tolist(lua_State *L) {
 static int item(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   ty_tensor *self = ty_lua_check_tensor(L, b, "item", 1, "self");
-  ty_array array;
+  ty_value value;
   if (self->numel != 1)
     ty_lua_fail(L, b, "item", "expected a tensor of one element, got the shape %s: x:tolist() gives all the values",
                 TY_SHAPE(self));
-  TY_LUA_TRY(L, b, "item", ty_read(&array, self));
-  ty_lua_push_value(L, b, (ty_value[]){ty_element_load(array.data, array.dtype)});
+  TY_LUA_TRY(L, b, "item", ty_read_element(&value, self));
+  ty_lua_push_value(L, b, &value);
   return 1;
 }
 

@@ -1,4 +1,5 @@
 -- Generators, and the state of the default one.
+local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local signature = require "tycho.signature"
@@ -14,8 +15,12 @@ local metatable = core.generator_metatable
 metatable.__name = "tycho.Generator"
 metatable.__metatable = "tycho.Generator"
 
-function metatable.__index(_, key)
-  if key == "device" then return "cpu" end
+---A stream serves every device, so the one that a generator was made for is only remembered.
+---@type table<tycho.Generator, string>
+local devices = setmetatable({}, { __mode = "k" })
+
+function metatable.__index(self, key)
+  if key == "device" then return devices[self] or "cpu" end
   return Generator[key] or errors.raise("a Generator has no '%s'%s", key, errors.suggest(key, Generator))
 end
 
@@ -66,8 +71,9 @@ local random = {}
 ---@return tycho.Generator
 function random.Generator(...)
   local device = read_device(...)
-  if device and device ~= "cpu" then errors.raise("Generator: argument 1 'device': %s is not available", device) end
-  return core.new_generator(DEFAULT_SEED)
+  local generator = core.new_generator(DEFAULT_SEED)
+  devices[generator] = device and builtin.ops.empty(0, { device = device }).device
+  return generator
 end
 
 local read_seed = signature("manual_seed", "seed: integer")

@@ -16,6 +16,18 @@ local function include_folder()
 end
 
 ---@return string
+local function gpus()
+  local count, missing = core.gpu_count()
+  local lines = {}
+  for index = 0, count - 1 do
+    local gpu = core.gpu_facts(index)
+    lines[index + 1] = ("cuda:%d %s, compute capability %d.%d, %.1f GiB"):format(index, gpu.name, gpu.major, gpu.minor,
+      gpu.total_memory / 2 ^ 30)
+  end
+  return missing and "none: " .. missing or table.concat(lines, "\n" .. (" "):rep(17))
+end
+
+---@return string
 function info.report()
   local engine = core.info()
   return table.concat({
@@ -23,7 +35,7 @@ function info.report()
     "instruction set  " .. engine.isa,
     "BLAS             " .. engine.blas,
     "threads          " .. tycho.get_num_threads(),
-    "GPUs             none: this build runs only on the CPU",
+    "GPUs             " .. gpus(),
     "tycho.h in       " .. include_folder(),
     "",
   }, "\n")

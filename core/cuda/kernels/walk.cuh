@@ -1,0 +1,88 @@
+/* Finds the elements of strided arrays, and moves them by packets. */
+#pragma once
+
+template <class T> struct alignas(sizeof(T) * TY_PACKET < 16 ? sizeof(T) * TY_PACKET : 16) packet { T at[TY_PACKET]; };
+
+#define EACH_IN_PACKET(j) _Pragma("unroll") for (int j = 0; j < TY_PACKET; j++)
+
+/* Loads `count` elements of type T that lie `step` bytes apart, as values of type V. The others are 0. */
+template <class V, class T> TY_INLINE packet<V> load(const void *first, int64_t step, int count, bool vector) {
+  packet<T> stored = {};
+  if (vector && count == TY_PACKET) {
+    stored = *(const packet<T> *)first;
+  } else {
+    EACH_IN_PACKET(j) {
+      if (j < count) stored.at[j] = *(const T *)((const char *)first + j * step);
+    }
+  }
+  packet<V> values;
+  EACH_IN_PACKET(j) values.at[j] = cast<V>(stored.at[j]);
+  return values;
+}
+
+template <class T, class V> TY_INLINE void store(void *first, int64_t step, int count, bool vector, packet<V> values) {
+  packet<T> stored;
+  EACH_IN_PACKET(j) stored.at[j] = cast<T>(values.at[j]);
+  if (vector && count == TY_PACKET) {
+    *(packet<T> *)first = stored;
+  } else {
+    EACH_IN_PACKET(j) {
+      if (j < count) *(T *)((char *)first + j * step) = stored.at[j];
+    }
+  }
+}
+
+/* One stop of a walk. */
+template <int N> struct stop {
+  int64_t offset[N]; /* in bytes, from the start of each operand */
+  int64_t first;     /* how many elements the walk has before this */
+  int count;         /* of the elements here */
+
+  TY_INLINE stop from(const stop &start) const {
+    stop moved = *this;
+#pragma unroll
+    for (int k = 0; k < N; k++) moved.offset[k] += start.offset[k];
+    return moved;
+  }
+};
+
+/* The first N operands of the host's ty_walk. WIDTH is 1 if that goes by elements. */
+template <int N, int WIDTH = TY_PACKET> struct walk {
+  ty_route route;
+  ty_operand operands[N];
+
+  TY_INLINE int64_t divide(int64_t number, int dim) const {
+    const ty_divisor &by = route.dims[dim];
+    if (route.stops > 0x7FFFFFFF) return number / by.size;
+    return (__umulhi((uint32_t)number, by.multiplier) + (uint32_t)number) >> by.shift;
+  }
+
+  TY_INLINE stop<N> find(int64_t number) const {
+    int64_t row = route.ndim > 1 ? divide(number, 0) : 0, column = (number - row * route.dims[0].size) * WIDTH;
+    stop<N> here;
+    here.first = row * route.length + column;
+    here.count = (int)least_of<int64_t>(WIDTH, route.length - column);
+#pragma unroll
+    for (int k = 0; k < N; k++) here.offset[k] = column * operands[k].step[0];
+#pragma unroll 1
+    for (int dim = 1; dim < route.ndim; dim++) {
+      int64_t rest = dim + 1 < route.ndim ? divide(row, dim) : 0, index = row - rest * route.dims[dim].size;
+#pragma unroll
+      for (int k = 0; k < N; k++) here.offset[k] += index * operands[k].step[dim];
+      row = rest;
+    }
+    return here;
+  }
+
+  template <class T> TY_INLINE T *at(int k, const stop<N> &here) const {
+    return (T *)(operands[k].data + here.offset[k]);
+  }
+
+  template <class V, class T> TY_INLINE packet<V> read(int k, const stop<N> &here) const {
+    return load<V, T>(at<T>(k, here), operands[k].step[0], here.count, route.vectors >> k & 1);
+  }
+
+  template <class T, class V> TY_INLINE void write(int k, const stop<N> &here, packet<V> values) const {
+    store<T>(at<T>(k, here), operands[k].step[0], here.count, route.vectors >> k & 1, values);
+  }
+};
