@@ -157,13 +157,6 @@ describe("nn.init", function()
     refuses("did you mean 'relu'?", init.calculate_gain, "rleu")
   end)
 
-  it("makes orthogonal rows or columns, whichever are fewer", function()
-    local wide = init.orthogonal_(tycho.empty(3, 2, 4), 2):flatten(2)
-    local tall = init.orthogonal_(nn.Parameter(tycho.empty(5, 3)))
-    assert.is_true(wide:mm(wide:t()):allclose(4 * tycho.eye(3), { atol = 1e-5 }))
-    assert.is_true(tall:t():mm(tall):allclose(tycho.eye(3), { atol = 1e-5 }))
-  end)
-
   it("truncates a normal, near its mean or far from it", function()
     for _, bounds in ipairs { { -2, 2 }, { -0.5, 0.2 }, { 1, 4 }, { -9, -6 }, { 5, 5.1 } } do
       local a, b, mass, moment = bounds[1], bounds[2], 0, 0

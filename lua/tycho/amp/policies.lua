@@ -15,9 +15,10 @@ return {
   },
   cuda = {
     lower = PRODUCTS .. "einsum mv",
-    float32 = DISTANCES .. [[acos asin cosh cosine_similarity cumprod cumsum erfinv exp expm1 group_norm interpolate
-      layer_norm linalg_matrix_norm linalg_norm linalg_vector_norm log log10 log1p log2 log_softmax logsumexp norm
-      normalize pairwise_distance pow prod reciprocal rms_norm rsqrt sinh softmax softplus square sum tan]],
+    float32 = DISTANCES .. [[acos asin cosh cosine_similarity cumprod cumsum erfinv exp expm1 group_norm gumbel_softmax
+      interpolate layer_norm linalg_matrix_norm linalg_norm linalg_vector_norm log log10 log1p log2 log_softmax
+      logsumexp norm normalize pairwise_distance pow prod reciprocal rms_norm rsqrt sinh softmax softplus square sum
+      tan]],
     widest = "addcdiv addcmul atan2 cross dot index_put scatter_add tensordot",
     parts = "linalg_matrix_power",
     refused = "binary_cross_entropy",

@@ -123,17 +123,6 @@ local function fans(name, tensor)
   return tensor:size(2) * field, tensor:size(1) * field
 end
 
-define("orthogonal_", "gain?: number, generator?: Generator", function(tensor, gain, generator)
-  local columns = fans("orthogonal_", tensor)
-  if tensor:numel() == 0 then return end
-  local dtype = tensor:element_size() < 4 and tensor:is_floating_point() and dtypes.float32 or tensor.dtype
-  local random = ops.randn({ #tensor, columns }, { dtype = dtype, device = tensor.device, generator = generator })
-  local wide = #tensor < columns
-  local q, r = require("tycho.linalg").qr(wide and random:t() or random)
-  q = q * r:diagonal():sign() * (gain or 1) -- with these signs, every orthogonal matrix is as likely
-  tensor:copy_((wide and q:t() or q):reshape(tensor.shape))
-end)
-
 -- Each fills a tensor with values of mean 0 and this standard deviation.
 for distribution, draw in pairs {
   normal_ = function(tensor, std, random) tensor:normal_(0, std, random) end,
