@@ -91,7 +91,7 @@ command.run(COMMAND, { ... }, function(options)
   local model, tokenizer = gpt2.load(options.model, options.device)
   local prompt = tokenizer:encode(options.prompt)
   if #prompt > model.context then
-    io.stderr:write(("gpt2: the model sees only the last %d of the prompt's %d tokens\n"):format(model.context, #prompt))
+    io.stderr:write(("gpt2: only the last %d of the prompt's %d tokens count\n"):format(model.context, #prompt))
   end
   if text then
     local ids = tokenizer:encode(text)

@@ -32,7 +32,9 @@ local function temperature(x, t)
 end
 
 -- Each point's value depends on that point alone, so the gradient of the sum holds the derivative at each.
-local function derivatives(y, ...) return table.unpack(tycho.autograd.grad(y:sum(), { ... }, { create_graph = true })) end
+local function derivatives(y, ...)
+  return table.unpack(tycho.autograd.grad(y:sum(), { ... }, { create_graph = true }))
+end
 
 local optimizer = tycho.optim.Adam(network:parameters())
 for step = 1, options.steps do

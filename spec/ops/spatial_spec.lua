@@ -126,6 +126,16 @@ describe("unfold and fold", function()
   end)
 end)
 
+describe("a size beyond any memory", function()
+  it("is refused before any positions are made", function()
+    local x, huge = counting(1, 1, 2, 2), (1 << 31) - 1
+    refuses("overflows", F.interpolate, x, huge)
+    refuses("overflows", F.pad, x, { huge, huge, huge, huge }, "replicate")
+    refuses("overflows", F.unfold, x, 1, 1, huge)
+    refuses("a column for each of", F.fold, x[1], huge, 1)
+  end)
+end)
+
 describe("pixel_shuffle", function()
   it("spreads channels over blocks, and pixel_unshuffle gathers them", function()
     local image = nn.PixelShuffle(2)(counting(4, 1, 2))

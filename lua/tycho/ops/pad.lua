@@ -96,15 +96,20 @@ local function with_own_elements(input, sides, mode)
     if input.dtype == dtypes.bool then errors.raise("argument 1 'input': mode %q takes no bool tensor", mode) end
     shapes.check_samples(input, #sides + 1)
   end
+  local shape = shapes.copy(input.shape)
+  for _, side in ipairs(sides) do
+    shape[side.dim] = side.size + side.before + side.after
+    if shape[side.dim] < (may_be_empty and 0 or 1) then refuse(side, "to leave an element") end
+  end
+  input:new_empty(shape) -- refuses a result that memory cannot hold, before its positions fill the memory
   -- The padded dims count as one, so that the elements are copied once.
   local positions, stride = ops.ones({}, { dtype = dtypes.int64, device = input.device }), 1
   for i, side in ipairs(sides) do
-    if side.size + side.before + side.after < (may_be_empty and 0 or 1) then refuse(side, "to leave an element") end
     local offsets = ops.arange(-side.before, side.size + side.after, { device = input.device })
     positions = positions + (FOLDS[mode](offsets, side) * stride):view(shapes.along(#offsets, 1, i))
     stride = stride * side.size
   end
-  return input:flatten(leading + 1):index_select(-1, positions:view(-1)):unflatten(-1, positions.shape)
+  return input:flatten(leading + 1):index_select(-1, positions:view(-1)):view(shape)
 end
 
 op 'pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor' {

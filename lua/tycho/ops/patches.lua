@@ -28,33 +28,46 @@ local function check_input(input, dims)
   shapes.check_samples(input, dims)
 end
 
----Where the patches lie in a padded image whose rows are laid end to end.
----@param size integer[] the image's height and width, without the padding
----@param device string
+---@class tycho.patches.Grid how patches cover an image; each field has an entry for the rows and one for the columns
+---@field padded integer[] the size with the padding
+---@field count integer[] of the patches
+---@field kernel_size integer[]
+---@field dilation integer[]
+---@field stride integer[]
+
+---@param size integer[] the image's height and width
 ---@param kernel_size integer[]
 ---@param dilation integer[]
 ---@param padding integer[]
 ---@param stride integer[]
----@return tycho.Tensor positions a row for each element of the kernel, and a column for each patch
----@return integer[] padded the height and width with the padding
-local function patch_positions(size, device, kernel_size, dilation, padding, stride)
+---@return tycho.patches.Grid
+local function grid_of(size, kernel_size, dilation, padding, stride)
   check_pair("kernel_size", kernel_size, 1)
   check_pair("dilation", dilation, 1)
   check_pair("padding", padding, 0)
   check_pair("stride", stride, 1)
-  local place, padded, within, starts = { device = device }, {}, {}, {}
+  local padded, count = {}, {}
   for d = 1, 2 do
-    local reach = dilation[d] * (kernel_size[d] - 1) + 1
     padded[d] = size[d] + 2 * padding[d]
-    if reach > padded[d] then
+    count[d] = (padded[d] - dilation[d] * (kernel_size[d] - 1) - 1) // stride[d] + 1
+    if count[d] < 1 then
       errors.raise("a kernel of %s with a dilation of %s does not fit an image of %s with a padding of %s",
         shapes.text(kernel_size), shapes.text(dilation), shapes.text(size), shapes.text(padding))
     end
-    within[d] = ops.arange(0, reach, dilation[d], place)
-    starts[d] = ops.arange(0, padded[d] - reach + 1, stride[d], place)
   end
-  local function grid(offsets) return offsets[1]:unsqueeze(2) * padded[2] + offsets[2] end
-  return (grid(within) + 1):view(-1, 1) + grid(starts):view(-1), padded
+  return { padded = padded, count = count, kernel_size = kernel_size, dilation = dilation, stride = stride }
+end
+
+---Where the patches lie in the padded image, with its rows laid end to end.
+---@param grid tycho.patches.Grid
+---@param device string
+---@return tycho.Tensor positions a row for each element of the kernel, and a column for each patch
+local function patch_positions(grid, device)
+  local function offsets(count, step)
+    local rows, columns = ops.arange(count[1], { device = device }), ops.arange(count[2], { device = device })
+    return rows:unsqueeze(2) * (step[1] * grid.padded[2]) + columns * step[2]
+  end
+  return (offsets(grid.kernel_size, grid.dilation) + 1):view(-1, 1) + offsets(grid.count, grid.stride):view(-1)
 end
 
 local WINDOW = "int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor"
@@ -62,10 +75,10 @@ local WINDOW = "int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] 
 op("_unfold_patches(Tensor input, " .. WINDOW) {
   composite = function(input, kernel_size, dilation, padding, stride)
     check_input(input, 3)
-    local size = { input:size(-2), input:size(-1) }
-    local positions = patch_positions(size, input.device, kernel_size, dilation, padding, stride)
+    local grid = grid_of({ input:size(-2), input:size(-1) }, kernel_size, dilation, padding, stride)
     local rows, columns = padding[1], padding[2]
     local padded = rows + columns > 0 and ops.pad(input, { columns, columns, rows, rows }) or input
+    local positions = patch_positions(grid, input.device)
     return padded:flatten(-2):index_select(-1, positions:view(-1)):unflatten(-1, positions.shape):flatten(-3, -2)
   end,
   expose = "functional",
@@ -76,17 +89,18 @@ op("fold(Tensor input, int[2] output_size, " .. WINDOW) {
   composite = function(input, output_size, kernel_size, dilation, padding, stride)
     check_input(input, 2)
     check_pair("output_size", output_size, 1)
-    local positions, padded = patch_positions(output_size, input.device, kernel_size, dilation, padding, stride)
-    local elements, patches = positions:size(1), positions:size(2)
+    local grid = grid_of(output_size, kernel_size, dilation, padding, stride)
+    local elements, patches = kernel_size[1] * kernel_size[2], grid.count[1] * 1.0 * grid.count[2] -- cannot wrap
     if input:size(-2) % elements ~= 0 or input:size(-1) ~= patches then
-      errors.raise("argument 1 'input': expected a multiple of %d rows, and a column for each of %d patches, got "
+      errors.raise("argument 1 'input': expected a multiple of %d rows, and a column for each of %.0f patches, got "
         .. "shape %s", elements, patches, shapes.text(input.shape))
     end
     local is_narrow = input.dtype == dtypes.float16 or input.dtype == dtypes.bfloat16
     local values = (is_narrow and input:float() or input):unflatten(-2, { -1, elements }):flatten(-2)
     local shape = shapes.copy(input.shape)
-    table.move({ input:size(-2) // elements, padded[1], padded[2] }, 1, 3, #shape - 1, shape)
-    local sums = values:new_zeros(shape):flatten(-2):index_add(-1, positions:view(-1), values):view(shape)
+    table.move({ input:size(-2) // elements, grid.padded[1], grid.padded[2] }, 1, 3, #shape - 1, shape)
+    local zeros = values:new_zeros(shape):flatten(-2)
+    local sums = zeros:index_add(-1, patch_positions(grid, input.device):view(-1), values):view(shape)
     local image = sums:narrow(-2, padding[1] + 1, output_size[1]):narrow(-1, padding[2] + 1, output_size[2])
     return image:to(input.dtype):contiguous()
   end,

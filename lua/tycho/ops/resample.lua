@@ -93,7 +93,8 @@ local function axes_of(input, size, scale_factor, recompute)
     local from, value = input:size(dim), type(given) == "table" and given[dim - 2] or given
     local to = value >= 0 and math.tointeger(size and value or from * value // 1)
     if not to then errors.raise("argument %s: expected a size in range for dim %d, got %s", name, dim, value) end
-    axes[dim - 2] = { dim = dim, from = from, to = to, step = scale_factor and not recompute and 1 / value or from / to }
+    local step = scale_factor and not recompute and 1 / value or from / to
+    axes[dim - 2] = { dim = dim, from = from, to = to, step = step }
   end
   return axes
 end
@@ -224,9 +225,12 @@ return function(input, size, scale_factor, name, align_corners, recompute_scale_
   local axes = axes_of(input, size, scale_factor, recompute_scale_factor)
   if name == "area" then return by_area(input, axes) end
   shapes.check_samples(input, input.ndim - 1)
+  local shape = shapes.copy(input.shape)
   for _, axis in ipairs(axes) do
     if axis.to == 0 then errors.raise("expected a new size of at least 1, got 0 for dim %d", axis.dim) end
+    shape[axis.dim] = axis.to
   end
+  input:new_empty(shape) -- refuses a result that memory cannot hold, before its taps fill the memory
   if mode.filter then return filtered(input, axes, mode, align_corners, antialias) end
   for i = #axes, 1, -1 do input = nearest(input, axes[i], name == "nearest" and 0 or 0.5) end
   return input
