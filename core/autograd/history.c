@@ -213,7 +213,8 @@ static ty_status apply_slice(ty_node *node, const ty_step *step) {
 
 static void release_slice(ty_node *node) {
   ty_node *write = ((slice_node *)node)->write;
-  if (write->type->release && node->object.refs > 0) write->type->release(write);
+  /* The graph of a gradient may lead to the write itself, by way of a result that it saved. */
+  if (write->type->release && node->object.refs > 0 && write->object.refs == 1) write->type->release(write);
 }
 
 static void destroy_slice(ty_node *node) { ty_node_release(((slice_node *)node)->write); }

@@ -193,6 +193,10 @@ function Level:finish()
     self.copies = copies and not cell.outer -- a view of the caller's tensor must show what is written to that
     local found = #tracers > 0 and cell:values(cell.anchor) or {}
     for _, tracer in ipairs(tracers) do tracer:learn(cell.anchor, found, written) end
+    -- A functionalize further out must know these views, to tell the traces what its own writes make of them.
+    for _, each in ipairs(cell.outer and core.is_rewriting() and found or {}) do
+      ops.detach(layout.on(each.place.layout, cell.anchor, each.place.identity))
+    end
   end
   for _, commit in ipairs(commits) do commit() end
 end

@@ -24,19 +24,19 @@ function Call:is_batched(x) return core.batch_of(x) == self.id end
 
 ---The examples of `x` along a first dim, whether it is batched or shared.
 ---@param x tycho.Tensor
+---@param ndim integer? the dims that each is to have, with sizes of 1 before its own
 ---@return tycho.Tensor
-function Call:each(x) return core.unwrap(x, self.id) or levels.spread(x, self.size) end
+function Call:each(x, ndim)
+  local all = core.unwrap(x, self.id) or levels.spread(x, self.size)
+  for _ = ndim and x.ndim + 1 or 1, ndim or 0 do all = ops.unsqueeze(all, 2) end
+  return all
+end
 
 ---`x`, ready to broadcast against a batch of tensors that have `ndim` dims.
 ---@param x tycho.Tensor
 ---@param ndim integer
 ---@return tycho.Tensor
-function Call:aligned(x, ndim)
-  local all = core.unwrap(x, self.id)
-  if not all then return x end
-  for _ = x.ndim + 1, ndim do all = ops.unsqueeze(all, 2) end
-  return all
-end
+function Call:aligned(x, ndim) return core.batch_of(x) == self.id and self:each(x, ndim) or x end
 
 ---`sizes` after the count of examples.
 ---@param sizes integer[]

@@ -97,9 +97,10 @@ local function serve(op, plan, level, ...)
   if not plan.rule or plan.expands and tracers[1] then return loop(op, facts, level, ...) end
   local outcome = table.pack(pcall(plan.rule, setmetatable({ op = op, facts = facts, id = id, size = level.size }, Call), ...))
   if not outcome[1] or outcome[2] == nil then
-    if outcome[1] and outcome[3] then errors.raise("%s", outcome[3]) end
     core.refused_batch()
-    return loop(op, facts, level, ...)
+    if not (outcome[1] and outcome[3]) then return loop(op, facts, level, ...) end
+    core.refused_batch(id, level.size) -- a kernel, a Function or a backward step that made this call is looped instead
+    errors.raise("%s", outcome[3])
   end
   if facts.mutates then return end
   for i = 2, plan.expands and 0 or outcome.n do outcome[i] = wrapped(id, outcome[i]) end

@@ -138,6 +138,12 @@ local function call_apart(name, level, fn, args)
   end)
 end
 
+-- A loop over these would work only by luck.
+local SHAPED_BY_VALUES = {}
+for word in ("argwhere bincount masked_select nonzero one_hot unique where"):gmatch "%S+" do
+  SHAPED_BY_VALUES[word] = true
+end
+
 ---The results of a composite op that has just asked for batched values.
 ---@param op tycho.Op
 ---@param _ integer
@@ -146,8 +152,10 @@ end
 ---@param ... any its arguments, all by position
 ---@return any ...
 function core.helpers.loop_composite(op, _, id, size, ...)
+  local word = calls.facts(op).word
+  if SHAPED_BY_VALUES[word] then errors.raise("%s", levels.UNKNOWN_SHAPE) end
   local function run(...) return core.redispatch(op, nil, ...) end
-  local results = call_apart(calls.facts(op).word, levels.get(id, size), run, table.pack(...))
+  local results = call_apart(word, levels.get(id, size), run, table.pack(...))
   return table.unpack(results, 1, results.n)
 end
 

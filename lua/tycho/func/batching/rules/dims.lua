@@ -1,13 +1,8 @@
 -- Ops that work along the dims that they are given: reductions, scans, sorts, softmax, gather and scatter, and joins.
+-- An example that has no dims counts as a vector of one element.
 local core = require "tycho.core"
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
-
----The examples of `x`, where one that has no dims is a vector of one element.
----@param call tycho.BatchedCall
----@param x tycho.Tensor
----@return tycho.Tensor
-local function with_a_dim(call, x) return x.ndim == 0 and call:each(x):unsqueeze(2) or call:each(x) end
 
 ---The tensors all have the same dims, and the result has them too.
 ---@type tycho.BatchingRule
@@ -17,7 +12,7 @@ local function along(call, ...)
     if parameter.dim then args[i] = call:dim(args[i], ndim) end
     if core.is_tensor(args[i]) then
       if args[i].ndim ~= ndim then return end
-      args[i] = with_a_dim(call, args[i])
+      args[i] = call:each(args[i], 1)
     end
   end
   local result = call:run(table.unpack(args, 1, args.n))
@@ -38,12 +33,12 @@ end
 
 ---@type tycho.BatchingRule
 local function over_dims(call, self, dims, keepdim, ...)
-  return call:run(with_a_dim(call, self), reduced_dims(call, self, dims), keepdim and self.ndim > 0, ...)
+  return call:run(call:each(self, 1), reduced_dims(call, self, dims), keepdim and self.ndim > 0, ...)
 end
 
 ---@type tycho.BatchingRule
 local function over_a_dim(call, self, dim, keepdim)
-  return call:run(with_a_dim(call, self), call:dim(dim, self.ndim), keepdim and self.ndim > 0)
+  return call:run(call:each(self, 1), call:dim(dim, self.ndim), keepdim and self.ndim > 0)
 end
 
 ---@type tycho.BatchingRule

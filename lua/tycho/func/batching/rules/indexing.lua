@@ -5,8 +5,7 @@ local shapes = require "tycho.ops.shapes"
 
 local bool = core.dtypes.bool
 
-local UNKNOWN_SHAPE = "under vmap no shape can depend on the values, as the count of true or distinct elements does: "
-  .. "tycho.where keeps the shape"
+local UNKNOWN_SHAPE = require("tycho.func.batching.levels").UNKNOWN_SHAPE
 
 -- Several dims at once
 

@@ -17,10 +17,7 @@ local function product(call, first, second, addend, beta, alpha)
   if addend and (column or addend.ndim > (row and ndim - 1 or ndim) or row and ndim > 2) then return nil end
   if column and first.ndim == 2 and not call:is_batched(first) then return call:each(second):matmul(first:t()) end
   local a, b = call:aligned(row and first:unsqueeze(1) or first, ndim), call:aligned(column and second:unsqueeze(2) or second, ndim)
-  if a.ndim <= ndim and b.ndim <= ndim then -- only the addend is batched
-    a = call:each(a)
-    for _ = a.ndim, ndim do a = a:unsqueeze(2) end
-  end
+  if a.ndim <= ndim and b.ndim <= ndim then a = call:each(a, ndim) end -- only the addend is batched
   local result
   if a.ndim == b.ndim and not addend and call.size > 0 and call:is_summed() then
     a, b = a:movedim(1, -2):flatten(-2, -1), b:movedim(1, -3):flatten(-3, -2)

@@ -28,12 +28,7 @@ local function by_element(call, ...)
   local args, ndim = table.pack(...), 0
   for i = 1, args.n do ndim = math.max(ndim, core.is_tensor(args[i]) and args[i].ndim or 0) end
   if call.facts.mutates and args[1].ndim < ndim then return end
-  for i = 1, args.n do
-    if core.is_tensor(args[i]) then
-      args[i] = call:each(args[i])
-      for _ = args[i].ndim, ndim do args[i] = args[i]:unsqueeze(2) end
-    end
-  end
+  for i = 1, args.n do args[i] = core.is_tensor(args[i]) and call:each(args[i], ndim) or args[i] end
   return call:run(table.unpack(args, 1, args.n))
 end
 
