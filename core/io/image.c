@@ -72,14 +72,32 @@ static int orientation_of(span exif) {
   return 1;
 }
 
+/* Before version 2.28, stb writes past a Huffman table that has too many codes. */
+static ty_status check_huffman_tables(span file, size_t at, size_t end) {
+  enum { CODE_LENGTHS = 16, MAX_CODES = 256 };
+  for (size_t codes; at < end; at += 1 + CODE_LENGTHS + codes) {
+    codes = 0;
+    for (size_t i = 1; i <= CODE_LENGTHS; i++) codes += integer_at(file, at + i, 1, true);
+    if (codes > MAX_CODES) return ty_fail(TY_EIO, "the file is damaged: a Huffman table has %zu codes", codes);
+  }
+  return TY_OK;
+}
+
 static ty_status inspect_jpeg(span *exif, span file) {
-  enum { EXIF_MARKER = 0xFFE1, SCAN_MARKER = 0xFFDA, LABEL_BYTES = 6 };
-  for (size_t at = 2, length; at + 4 < file.size && file.data[at] == 0xFF; at += 2 + length) {
-    uint32_t marker = integer_at(file, at, 2, true);
-    length = integer_at(file, at + 2, 2, true);
-    if (marker == SCAN_MARKER || length < 2 || length > file.size - at - 2) break;
-    span body = {file.data + at + 4, length - 2};
-    if (marker == EXIF_MARKER && !exif->data && starts_with(body, "Exif\0", LABEL_BYTES))
+  enum { FIRST_SEGMENT = 0xFFC0, HUFFMAN = 0xFFC4, RESTART = 0xFFD0, END = 0xFFD9, EXIF = 0xFFE1, FILL = 0xFFFF };
+  enum { LABEL_BYTES = 6 };
+  for (size_t at = 2; at + 4 <= file.size;) {
+    uint32_t marker = file.data[at] == 0xFF ? integer_at(file, at, 2, true) : 0;
+    if (marker == END) break;
+    if (marker < FIRST_SEGMENT || marker == FILL || (marker >= RESTART && marker < END)) { /* no length follows */
+      at++;
+      continue;
+    }
+    size_t start = at + 4;
+    at += 2 + TY_MAX(integer_at(file, at + 2, 2, true), 2);
+    span body = {file.data + start, TY_MIN(at, file.size) - start};
+    if (marker == HUFFMAN) TY_TRY(check_huffman_tables(file, start, at));
+    if (marker == EXIF && !exif->data && starts_with(body, "Exif\0", LABEL_BYTES))
       *exif = (span){body.data + LABEL_BYTES, body.size - LABEL_BYTES};
   }
   return TY_OK;

@@ -68,6 +68,7 @@ describe("images:", function()
       for length = 4, #whole - 1, 3 do refuses("truncated", read, whole:sub(1, length)) end
     end
     refuses("fails its checksum", read, (bytes:gsub("\4\5\6", "\4\5\7")))
+    refuses("a Huffman table has", read, (JPEG:gsub("(\xFF\xC4...)..", "%1\255\255", 1)))
     refuses("truncated", read, png(10000, 10000, 8, { "" }))
     refuses("expected an image of 1 to 268435456 pixels, got 20000 by 20000", read, png(20000, 20000, 8, { "" }))
     refuses("image': expected a PNG, JPEG, BMP or GIF image", read, "<html>")
