@@ -1,18 +1,20 @@
 /* Finds the elements of strided arrays, and moves them by packets. */
 #pragma once
 
-template <class T> struct alignas(sizeof(T) * TY_PACKET < 16 ? sizeof(T) * TY_PACKET : 16) packet { T at[TY_PACKET]; };
+template <class Stored> struct alignas(sizeof(Stored) * TY_PACKET < 16 ? sizeof(Stored) * TY_PACKET : 16) packet {
+  Stored at[TY_PACKET];
+};
 
 #define EACH_IN_PACKET(j) _Pragma("unroll") for (int j = 0; j < TY_PACKET; j++)
 
-/* Loads `count` elements of type T that lie `step` bytes apart, as values of type V. The others are 0. */
-template <class V, class T> TY_INLINE packet<V> load(const void *first, int64_t step, int count, bool vector) {
-  packet<T> stored = {};
+/* Loads `count` elements of type `Stored` that lie `step` bytes apart, as values of type V. The others are 0. */
+template <class V, class Stored> TY_INLINE packet<V> load(const void *first, int64_t step, int count, bool vector) {
+  packet<Stored> stored = {};
   if (vector && count == TY_PACKET) {
-    stored = *(const packet<T> *)first;
+    stored = *(const packet<Stored> *)first;
   } else {
     EACH_IN_PACKET(j) {
-      if (j < count) stored.at[j] = *(const T *)((const char *)first + j * step);
+      if (j < count) stored.at[j] = *(const Stored *)((const char *)first + j * step);
     }
   }
   packet<V> values;
@@ -20,14 +22,15 @@ template <class V, class T> TY_INLINE packet<V> load(const void *first, int64_t 
   return values;
 }
 
-template <class T, class V> TY_INLINE void store(void *first, int64_t step, int count, bool vector, packet<V> values) {
-  packet<T> stored;
-  EACH_IN_PACKET(j) stored.at[j] = cast<T>(values.at[j]);
+template <class Stored, class V>
+TY_INLINE void store(void *first, int64_t step, int count, bool vector, packet<V> values) {
+  packet<Stored> stored;
+  EACH_IN_PACKET(j) stored.at[j] = cast<Stored>(values.at[j]);
   if (vector && count == TY_PACKET) {
-    *(packet<T> *)first = stored;
+    *(packet<Stored> *)first = stored;
   } else {
     EACH_IN_PACKET(j) {
-      if (j < count) *(T *)((char *)first + j * step) = stored.at[j];
+      if (j < count) *(Stored *)((char *)first + j * step) = stored.at[j];
     }
   }
 }
@@ -74,15 +77,15 @@ template <int N, int WIDTH = TY_PACKET> struct walk {
     return here;
   }
 
-  template <class T> TY_INLINE T *at(int k, const stop<N> &here) const {
-    return (T *)(operands[k].data + here.offset[k]);
+  template <class Stored> TY_INLINE Stored *at(int k, const stop<N> &here) const {
+    return (Stored *)(operands[k].data + here.offset[k]);
   }
 
-  template <class V, class T> TY_INLINE packet<V> read(int k, const stop<N> &here) const {
-    return load<V, T>(at<T>(k, here), operands[k].step[0], here.count, route.vectors >> k & 1);
+  template <class V, class Stored> TY_INLINE packet<V> read(int k, const stop<N> &here) const {
+    return load<V, Stored>(at<Stored>(k, here), operands[k].step[0], here.count, route.vectors >> k & 1);
   }
 
-  template <class T, class V> TY_INLINE void write(int k, const stop<N> &here, packet<V> values) const {
-    store<T>(at<T>(k, here), operands[k].step[0], here.count, route.vectors >> k & 1, values);
+  template <class Stored, class V> TY_INLINE void write(int k, const stop<N> &here, packet<V> values) const {
+    store<Stored>(at<Stored>(k, here), operands[k].step[0], here.count, route.vectors >> k & 1, values);
   }
 };
