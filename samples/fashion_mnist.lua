@@ -12,6 +12,7 @@ usage: tycho fashion_mnist.lua [options]
   --seed N         for the weights and the shuffling (1)
   --data DIR       the folder of the four IDX files (that of Debian's dataset-fashion-mnist)
   --output FILE    where the weights go (fashion_mnist.safetensors)
+  --device NAME    cpu (the default) or cuda
   --help           this text]]
 
 local models = {}
@@ -40,6 +41,7 @@ local OPTIONS = {
   seed = { "an integer", integer },
   data = { "a folder", tostring },
   output = { "a file", tostring },
+  device = { "a device", tostring },
 }
 
 local function fail(format, ...)
@@ -67,11 +69,17 @@ local options = parse { ... }
 local epochs = options.epochs or (options.model == "cnn" and 1 or 3)
 tycho.manual_seed(options.seed)
 
-local train_set = data.TensorDataset(tycho.datasets.fashion_mnist { root = options.data })
-local test_set = data.TensorDataset(tycho.datasets.fashion_mnist { root = options.data, train = false })
+local device = options.device or "cpu"
+
+local function dataset(train)
+  local images, labels = tycho.datasets.fashion_mnist { root = options.data, train = train }
+  return data.TensorDataset(images:to(device), labels:to(device))
+end
+
+local train_set, test_set = dataset(true), dataset(false)
 local loader = data.DataLoader(train_set, { batch_size = options["batch-size"], shuffle = true })
 
-local model = models[options.model]()
+local model = models[options.model]():to(device)
 local optimizer = tycho.optim.Adam(model:parameters(), { lr = options.lr })
 
 local step = 0
@@ -85,9 +93,9 @@ for epoch = 1, epochs do
     optimizer:zero_grad()
     loss:backward()
     optimizer:step()
-    total_loss = total_loss + loss:item() * #labels
+    total_loss = total_loss + loss:detach() * #labels -- item() here would wait for a GPU at each step
   end
-  print(("epoch %d: loss %.4f, %.1f s"):format(epoch, total_loss / #train_set, tycho.clock() - started))
+  print(("epoch %d: loss %.4f, %.1f s"):format(epoch, total_loss:item() / #train_set, tycho.clock() - started))
 end
 
 tycho.save(model:state_dict(), options.output)

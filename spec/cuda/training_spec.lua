@@ -1,63 +1,68 @@
-local refuses = require "spec.support.refuses"
+local system = require "spec.support.system"
 local tycho = require "tycho"
-local nn, F, optim = tycho.nn, tycho.nn.functional, tycho.optim
-local bfloat16, float16, float32 = tycho.bfloat16, tycho.float16, tycho.float32
+local nn, F = tycho.nn, tycho.nn.functional
 
-describe("autocast on CUDA", function()
-  it("has lists of its own, and leaves the CPU's tensors alone", function()
-    local wide, here = tycho.full({ 2, 2 }, 0.5, { device = "cuda" }), tycho.ones(2, 2)
-    local low = wide:half()
-    local _ <close> = tycho.autocast(wide.device)
-    assert.same({ float16, float32 }, { F.prelu(wide, wide[1]).dtype, here:mm(here).dtype })
-    assert.equal(bfloat16, tycho.autocast("cuda", bfloat16, F.prelu, wide, wide[1]).dtype)
-    assert.same({ float32, float32, float16 }, { low:softmax(1).dtype, (low ^ 2).dtype, low:tanh().dtype })
-    assert.equal(4 * 60000, (low * 120000):sum():item())
-    assert.equal(float32, low:index_put({ tycho.tensor({ 1 }):cuda() }, wide[1]).dtype)
-    refuses("binary_cross_entropy: it is unsafe under autocast", F.binary_cross_entropy, wide, wide)
-  end)
+local Transformer = nn.Module:extend "Transformer"
+
+function Transformer:init()
+  self.token, self.position = nn.Embedding(10, 16), nn.Parameter(tycho.randn(8, 16))
+  self.blocks = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, { activation = "gelu", batch_first = true }), 2)
+  self.head = nn.Linear(16, 10)
+end
+
+function Transformer:forward(tokens) return self.head(self.blocks(self.token(tokens) + self.position):mean(2)) end
+
+local function images() return tycho.rand(8, 1, 28, 28) end
+
+local MODELS = {
+  ["an MLP"] = function()
+    return nn.Sequential(nn.Flatten(), nn.Linear(784, 64), nn.ReLU(), nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 10)), images()
+  end,
+  ["a CNN"] = function()
+    return nn.Sequential(
+      nn.Conv2d(1, 4, 3, { padding = 1 }), nn.ReLU(), nn.MaxPool2d(2),
+      nn.Conv2d(4, 8, 3, { padding = 1, bias = false }), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2),
+      nn.Flatten(), nn.Linear(8 * 7 * 7, 10)), images()
+  end,
+  ["a transformer with dropout"] = function() return Transformer(), tycho.randint(1, 11, { 8, 8 }) end,
+}
+
+local function losses(make, device)
+  tycho.manual_seed(3)
+  local model, x = make()
+  local optimizer, labels, found = tycho.optim.AdamW(model:parameters(), { lr = 2e-3 }), tycho.randint(1, 11, { 8 }), {}
+  model:to(device)
+  for step = 1, 20 do
+    local loss = F.cross_entropy(model(x:to(device)), labels:to(device))
+    optimizer:zero_grad()
+    loss:backward()
+    nn.utils.clip_grad_norm_(model:parameters(), 1)
+    optimizer:step()
+    found[step] = loss:item()
+  end
+  return found
+end
+
+describe("twenty steps on CUDA follow the CPU's losses for", function()
+  for name, make in pairs(MODELS) do
+    it(name, function()
+      local expected, actual = losses(make, "cpu"), losses(make, "cuda")
+      for step = 1, 20 do assert.near(expected[step], actual[step], 1e-3 * expected[step]) end
+      assert.is_true(actual[20] < 0.8 * actual[1])
+    end)
+  end
 end)
 
-describe("training on CUDA", function()
-  ---Three steps towards weights of 0.
-  local function train(model, optimizer)
-    for _ = 1, 3 do
-      optimizer:step(function()
-        optimizer:zero_grad()
-        local loss = model.weight:cosh():sum()
-        loss:backward()
-        nn.utils.clip_grad_norm_(model:parameters(), 1)
-        return loss
-      end)
-    end
+describe("with --device cuda, the sample", function()
+  local function output_of(sample)
+    local result = system.run("tycho samples/" .. sample)
+    assert.same({ 0, "" }, { result.status, result.err })
+    return result.out
   end
 
-  it("goes on with an optimiser from before the move, or with a state from the CPU", function()
-    for _, name in ipairs { "Adam", "Adagrad", "RMSprop" } do
-      local stays = nn.LayerNorm(3)
-      local moves, first = stays:clone(), optim[name](stays:parameters(), 0.05)
-      local second = optim[name](moves:parameters(), 0.05)
-      train(stays, first)
-      train(moves, second)
-      local loads = stays:clone():cuda()
-      local third = optim[name](loads:parameters())
-      third:load_state_dict(first:state_dict())
-      train(stays, first)
-      train(moves:cuda(), second)
-      train(loads, third)
-      assert.equal("cuda:0", moves.weight.device)
-      assert.is_true(stays.weight:allclose(moves.weight:cpu()) and stays.weight:allclose(loads.weight:cpu()), name)
-    end
+  it("regression.lua prints what it does on the CPU", function()
+    assert.equal(output_of "regression.lua --steps 20", output_of "regression.lua --steps 20 --device cuda")
   end)
 
-  it("skips a step that overflows", function()
-    local w = tycho.ones(2, { device = "cuda", requires_grad = true })
-    local optimizer, scaler = optim.SGD({ w }, 0.25), tycho.amp.GradScaler()
-    for _, slope in ipairs { 1e38, 1 } do
-      optimizer:zero_grad()
-      scaler:scale((w * slope):sum()):backward()
-      scaler:step(optimizer)
-      scaler:update()
-    end
-    assert.same({ { 0.75, 0.75 }, 32768 }, { w:tolist(), scaler:get_scale() })
-  end)
+  it("cuda_kernel.lua checks its op", function() assert.matches("^opcheck passed\n", output_of "cuda_kernel.lua") end)
 end)

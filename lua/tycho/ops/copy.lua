@@ -1,6 +1,5 @@
 -- Copies, conversions and fills.
 local builtin = require "tycho.ops.builtin"
-local errors = require "tycho.errors"
 local overloads = require "tycho.ops.overloads"
 local slopes = require "tycho.ops.slopes"
 local op, ops = builtin.op, builtin.ops
@@ -64,15 +63,6 @@ conversion("type_as(Tensor(a) self, Tensor other", function(self, other)
 end)
 
 conversion("cpu(Tensor(a) self", function(self) return convert(self, "cpu") end)
-
-conversion("cuda(Tensor(a) self, Device? device=None, bool non_blocking=False", function(self, device)
-  if device == "cpu" then errors.raise("argument 2 'device': expected a GPU, got cpu") end
-  return convert(self, device or self.device == "cpu" and "cuda" or nil)
-end)
-
-conversion("cuda.index(Tensor(a) self, int device, bool non_blocking=False", function(self, device)
-  return convert(self, "cuda:" .. device)
-end)
 
 for _, pair in ipairs {
   { "float", "float32" }, { "double", "float64" }, { "half", "float16" }, { "bfloat16", "bfloat16" },

@@ -97,6 +97,15 @@ function members.requires_grad_(...)
   return x
 end
 
+local read_cuda = signature("cuda", "self: Tensor, device?: integer|string, non_blocking?: boolean")
+
+function members.cuda(...)
+  local x, device = read_cuda(...)
+  if device == "cpu" then errors.raise("cuda: argument 2 'device': expected a GPU, got cpu") end
+  if not device and x.device ~= "cpu" then return x end
+  return ops.to(x, math.type(device) and "cuda:" .. device or device or "cuda")
+end
+
 members.new_tensor = create.new_tensor
 members.backward = autograd.backward_method
 members.register_hook = autograd.register_hook
