@@ -25,10 +25,11 @@ local function placed(grad, shape, take, ...)
 end
 
 ---The positions of the elements of a contiguous tensor of this shape.
-local function positions(shape)
+---@param device string
+local function positions(shape, device)
   local count = 1
   for _, size in ipairs(shape) do count = count * size end
-  return ops.arange(1, count + 1):view(shape)
+  return ops.arange(1, count + 1, { device = device }):view(shape)
 end
 
 ---A vector of `count` sums: each value is added at its position.
@@ -183,7 +184,7 @@ op "diagonal(Tensor(a) self, int offset=0, Dim dim1=1, Dim dim2=2) -> Tensor(a)"
 
 op "unfold(Tensor(a) self, Dim dimension, int size, int step) -> Tensor(a)" (linear(
   function(grad, self_shape, dimension, size, step)
-    local all = positions(self_shape)
+    local all = positions(self_shape, grad.device)
     return gathered(all:numel(), all:unfold(dimension, size, step), grad):view(self_shape)
   end,
   { expose = "method" }
@@ -202,7 +203,7 @@ local function through_storage(grad, self_shape, size, stride, storage_offset, s
     window:copy_(grad)
     return storage:as_strided(self_shape, self_stride)
   end
-  local all = positions { count }
+  local all = positions({ count }, grad.device)
   local shown, own = all:as_strided(size, stride, start), all:as_strided(self_shape, self_stride)
   local uses = gathered(count, own, ops.ones_like(own))
   if uses[shown]:eq(0):any():item() then errors.raise(outside) end
