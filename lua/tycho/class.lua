@@ -32,6 +32,14 @@ function class.name(value)
   return record and record.name
 end
 
+---@param value any
+---@return boolean
+function class.is_class(value) return records[value] ~= nil end
+
+---@param Class table
+---@return table?
+function class.parent(Class) return records[Class].parent end
+
 ---What a message calls `value`: its class, or its type.
 ---@param value any
 ---@return string
