@@ -21,6 +21,8 @@ find_package(ZLIB REQUIRED)
 find_path(JANSSON_INCDIR jansson.h REQUIRED)
 find_library(JANSSON_LIBRARY jansson HINTS ${JANSSON_LIBDIR} REQUIRED)
 find_path(STB_INCDIR stb/stb_image.h REQUIRED) # compiled in
+find_path(EDIT_INCDIR histedit.h REQUIRED)
+find_library(EDIT_LIBRARY edit HINTS ${EDIT_LIBDIR} REQUIRED)
 find_path(LUA_INCDIR lua.h PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
 find_program(LUA NAMES lua5.4 lua54 lua-5.4 lua REQUIRED)
 
@@ -57,6 +59,12 @@ target_link_libraries(core PRIVATE engine)
 target_link_options(core PRIVATE -Wl,-z,nodelete) # lua_close unloads modules, and the pool's threads run on
 set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
 
+# The REPL's line editor is a module apart, so that scripts do not load libedit.
+add_library(editor MODULE lua/binding/editor/editor.c lua/binding/editor/keyboard.c)
+target_include_directories(editor SYSTEM PRIVATE ${LUA_INCDIR} ${EDIT_INCDIR})
+target_link_libraries(editor PRIVATE ${EDIT_LIBRARY})
+set_target_properties(editor PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
+
 # For a few dozen bytes, GCC's `rep stos` takes longer to start than the C library takes to finish.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(engine PUBLIC $<$<CONFIG:Release>:-mstringop-strategy=libcall>)
@@ -85,4 +93,4 @@ set(BINDIR bin CACHE STRING "Where the tycho command is installed")
 install(DIRECTORY lua/tycho DESTINATION "${LUADIR}" FILES_MATCHING PATTERN *.lua)
 install(FILES core/include/tycho.h DESTINATION "${LUADIR}/tycho/include")
 install(PROGRAMS "${PROJECT_BINARY_DIR}/installed/tycho" DESTINATION "${BINDIR}")
-install(TARGETS core DESTINATION "${LIBDIR}/tycho")
+install(TARGETS core editor DESTINATION "${LIBDIR}/tycho")

@@ -16,6 +16,7 @@ dependencies = { "lua >= 5.4, < 5.5" }
 
 -- OpenBLAS is optional: it is opened at run time, and `tycho info` says whether it was found.
 external_dependencies = {
+  EDIT = { header = "histedit.h", library = "edit" },
   JANSSON = { header = "jansson.h", library = "jansson" },
   STB = { header = "stb/stb_image.h" },
   ZLIB = { header = "zlib.h", library = "z" },
@@ -26,6 +27,8 @@ build = {
   variables = {
     LUA = "$(LUA)",
     LUA_INCDIR = "$(LUA_INCDIR)",
+    EDIT_INCDIR = "$(EDIT_INCDIR)",
+    EDIT_LIBDIR = "$(EDIT_LIBDIR)",
     JANSSON_INCDIR = "$(JANSSON_INCDIR)",
     JANSSON_LIBDIR = "$(JANSSON_LIBDIR)",
     STB_INCDIR = "$(STB_INCDIR)",
