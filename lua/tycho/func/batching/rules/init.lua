@@ -33,8 +33,8 @@ end
 function rules.find(name)
   local word, overload = name:match "^tycho::([^.]*)(.*)"
   for _, suffix in ipairs { overload, "" } do
-    local both = by_name[word .. "_" .. suffix]
-    if both or by_name[word .. suffix] then return both or by_name[word .. suffix], both ~= nil end
+    if by_name[word .. suffix] then return by_name[word .. suffix], false end
+    if by_name[word .. "_" .. suffix] then return by_name[word .. "_" .. suffix], true end
   end
 end
 
