@@ -3,7 +3,7 @@ local tycho = require "tycho"
 
 describe("the examples run in", function()
   for _, page in ipairs {
-    "autograd", "forward-mode", "custom-ops", "linalg", "distributions", "mixed-precision", "tensors",
+    "autograd", "forward-mode", "custom-ops", "linalg", "distributions", "mixed-precision", "tensors", "transforms",
   } do
     it("docs/" .. page .. ".md", function()
       local count = 0

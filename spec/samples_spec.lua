@@ -29,6 +29,18 @@ describe("the sample", function()
     assert.is_true(tonumber(output_of("pinn.lua --steps 200"):match "solution (%S+)\n$") < 0.01)
   end)
 
+  it("per_sample_gradients.lua finds the labels that were changed", function()
+    assert.matches("largest gradients: examples 7, 21, 40\n.*differs from the batch's by less than 1e%-5: true",
+      output_of "per_sample_gradients.lua")
+  end)
+
+  it("ensemble.lua fits, and is less sure outside its data", function()
+    local output = output_of "ensemble.lua"
+    local mean, inside = output:match "x = 1.0: (%S+) %+%- (%S+)"
+    assert.near(math.sin(1), tonumber(mean), 0.1)
+    assert.is_true(tonumber(output:match "x = 8.0: %S+ %+%- (%S+)") > 3 * tonumber(inside))
+  end)
+
   it("forward_mode.lua agrees with the same steps in plain Lua", function()
     local function last_position(stiffness)
       local position, velocity = 1, 0

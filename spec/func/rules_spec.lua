@@ -1,6 +1,7 @@
 -- Every built-in op gives under vmap what a loop over it gives, whichever of its tensors are mapped.
 local core = require "tycho.core"
 local mapping = require "spec.support.mapping"
+local rules = require "tycho.func.batching.rules"
 local samples = require "spec.support.samples"
 local tree = require "tycho.func.tree"
 local tycho = require "tycho"
@@ -55,6 +56,20 @@ local function check(f, tensors, mapped)
   compare("grad of vmap", gradient, f)
 end
 
+local function check_calls(op, calls)
+  for _, call in ipairs(calls) do
+    local f, tensors = as_function(op, call), tree.flatten { call.args, call.keywords }
+    for alone = #tensors > 1 and 0 or 1, #tensors do
+      local mapped = {}
+      for i = 1, #tensors do mapped[i] = alone == 0 or alone == i end
+      check(f, tensors, mapped)
+    end
+  end
+end
+
+-- For a 0-dim tensor, or an empty vector that stands for nothing.
+local LOOPED_AT_THE_EDGES = { cat = true, index_select = true, index_add_ = true }
+
 -- Their results are random or unset, or depend on where an example lies in memory, or have shapes that values give.
 local INCOMPARABLE = { "empty", "dropout", "gumbel", "^resize", "^as_strided", "^tensor_split.tensor" }
 
@@ -72,13 +87,9 @@ describe("vmap agrees with a loop over", function()
     local op = core.find_op("tycho::" .. name)
     if is_comparable(name, op.schema) then
       it(name, function()
-        for _, call in ipairs(samples.calls_of(by_name, name)) do
-          local f, tensors = as_function(op, call), tree.flatten { call.args, call.keywords }
-          for alone = #tensors > 1 and 0 or 1, #tensors do
-            local mapped = {}
-            for i = 1, #tensors do mapped[i] = alone == 0 or alone == i end
-            check(f, tensors, mapped)
-          end
+        -- A rule that fails is hidden by the loop that takes its place.
+        for _, looped in ipairs(mapping.looped(check_calls, op, samples.calls_of(by_name, name))) do
+          assert(not rules.find("tycho::" .. looped) or LOOPED_AT_THE_EDGES[looped], looped .. " was looped")
         end
       end)
     end

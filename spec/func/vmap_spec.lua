@@ -160,7 +160,13 @@ describe("a write under vmap", function()
 end)
 
 describe("randomness under vmap", function()
+  local generator = tycho.Generator()
+  local noisy = tycho.library.op "mapped::noisy(Tensor x) -> Tensor" {
+    forward = function(x) return x + tycho.rand(#x, { generator = generator }) end,
+  }
   local draws = {
+    noisy,
+    function(x) return tycho.rand(#x, { generator = generator }) end,
     function(x) return tycho.rand(#x) end,
     function(x) return tycho.randn_like(x) end,
     function(x) return tycho.empty(#x):uniform_() end,

@@ -45,11 +45,11 @@ end
 ---The names of the ops that vmap loops while `fn` runs, sorted.
 function mapping.looped(fn, ...)
   local names = {}
-  for name in tycho.profiler.profile(fn, ...):table { row_limit = 1000 }:gmatch "vmap loop: (%S+)" do
-    names[#names + 1] = name
+  for _, event in ipairs(tycho.profiler.profile(fn, ...).events) do
+    names[event.name:match "^vmap loop: (.*)" or ""] = true
   end
-  table.sort(names)
-  return names
+  names[""] = nil
+  return tree.keys(names)
 end
 
 return mapping

@@ -6,6 +6,7 @@ local levels = require "tycho.func.batching.levels"
 local loops = require "tycho.func.batching.loops"
 local modes = require "tycho.modes"
 local ops = require("tycho.ops.builtin").ops
+local replays = require "tycho.func.batching.replays"
 local signature = require "tycho.signature"
 local tree = require "tycho.func.tree"
 require "tycho.func.batching"
@@ -233,10 +234,10 @@ end
 ---@param chunk_size integer
 ---@return table results
 local function run_in_chunks(mapping, args, size, chunk_size)
-  local seed, counter = core.generator_state(core.default_generator)
+  local replay <close> = replays.start()
   local parts, results, dims = {}, {}, {}
   for first = 1, size, chunk_size do
-    if mapping.randomness == "same" then core.generator_state(core.default_generator, seed, counter) end
+    if mapping.randomness == "same" then replay:rewind() end
     results, dims = run_level(mapping, args, math.min(chunk_size, size - first + 1), first)
     if first > 1 and #dims ~= #parts then errors.raise("vmap: the function gave other results for another chunk") end
     for i, x in ipairs(tree.flatten(results)) do

@@ -6,6 +6,7 @@ local errors = require "tycho.errors"
 local levels = require "tycho.func.batching.levels"
 local loops = require "tycho.func.batching.loops"
 local ops = require("tycho.ops.builtin").ops
+local replays = require "tycho.func.batching.replays"
 local rules = require "tycho.func.batching.rules"
 local tracers = require("tycho.func.tracer").running
 
@@ -68,13 +69,12 @@ end
 ---@param ... any
 ---@return any ...
 local function loop(op, facts, level, ...)
-  local args, generator = table.pack(...), nil
-  for position, parameter in ipairs(facts.parameters) do generator = parameter.generator and args[position] or generator end
+  local args = table.pack(...)
   local results = loops.in_lanes(facts.word, level, function()
     local own = { core.redispatch(op, nil, table.unpack(args, 1, args.n)) }
     for position, result in ipairs(facts.results) do own[position] = not result.mutated and own[position] or nil end
     return own
-  end, generator)
+  end)
   return table.unpack(results, 1, #facts.results)
 end
 
@@ -145,6 +145,7 @@ end
 function core.helpers.run_batched(op, keys, id, size, ...)
   local plan = plans[op] or plan_for(op)
   local facts = plan.facts
+  if facts.draws then replays.note(facts, ...) end
   local drawing = facts.draws and next_to_draw(id)
   if drawing then return draw(op, plan, drawing, drawing.id ~= id, ...) end
   if id == 0 then return core.redispatch(op, keys, ...) end

@@ -6,6 +6,7 @@ local errors = require "tycho.errors"
 local levels = require "tycho.func.batching.levels"
 local ops = require("tycho.ops.builtin").ops
 local profiler = require "tycho.profiler"
+local replays = require "tycho.func.batching.replays"
 local tracers = require("tycho.func.tracer").running
 local tree = require "tycho.func.tree"
 
@@ -45,18 +46,16 @@ end
 ---@param name string
 ---@param level tycho.BatchLevel
 ---@param body fun(lane: integer): table
----@param generator tycho.Generator? the one that it draws from, if not the default
 ---@return table
-local function each_example(name, level, body, generator)
+local function each_example(name, level, body)
   if level.size == 0 then errors.raise("vmap runs %s for one example at a time, so it needs at least one", name) end
   local region <close> = profiler.record_function("vmap loop: " .. name) -- luacheck: ignore 211
   local outcomes, looping = {}, level.looping
   local _ <close> = setmetatable({}, { __close = function() level.looping, level.lane = looping, nil end })
-  generator = generator or core.default_generator
-  local seed, counter = core.generator_state(generator)
+  local replay <close> = replays.start()
   level.looping = true
   for lane = 1, level.size do
-    if level.randomness == "same" then core.generator_state(generator, seed, counter) end
+    if level.randomness == "same" then replay:rewind() end
     outcomes[lane] = body(lane)
   end
   level.lane = nil
@@ -80,13 +79,12 @@ end
 ---@param name string
 ---@param level tycho.BatchLevel
 ---@param fn fun(): table
----@param generator tycho.Generator?
 ---@return table
-function loops.in_lanes(name, level, fn, generator)
+function loops.in_lanes(name, level, fn)
   return each_example(name, level, function(lane)
     level.lane = lane
     return loops.picked(core.in_batch(level.id, level.size, lane, fn), level)
-  end, generator)
+  end)
 end
 
 ---What `fn` returns; or if it asks for the values of a batched tensor, what `again` does for that level.

@@ -14,7 +14,8 @@ return {
   _getrs = function(call, LU, B, pivots, transposed)
     local ndim = math.max(LU.ndim, B.ndim)
     if LU.ndim < 2 or B.ndim < 2 or pivots.ndim ~= LU.ndim - 1 then return end
-    return call:run(call:aligned(LU, ndim), call:aligned(B, ndim), call:aligned(pivots, ndim - 1), transposed)
+    local take = (call:is_batched(LU) or call:is_batched(pivots)) and call.each or call.aligned
+    return call:run(take(call, LU, ndim), call:aligned(B, ndim), take(call, pivots, ndim - 1), transposed)
   end,
   _all_true = function(call, self) return call:run(call:each(self)) end,
 }
