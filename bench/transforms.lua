@@ -9,7 +9,8 @@ local clock = threads == 1 and os.clock or tycho.clock -- one thread's own time 
 
 ---The same values as the other side has.
 local function waves(shape, scale)
-  return (tycho.arange(tycho.empty(shape):numel(), { dtype = tycho.float64 }):square():sin() * scale):float():view(shape)
+  local steps = tycho.arange(tycho.empty(shape):numel(), { dtype = tycho.float64 })
+  return (steps:square():sin() * scale):float():view(shape)
 end
 
 local function parameters_of(model)

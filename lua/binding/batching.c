@@ -121,7 +121,8 @@ static int is_mapping(lua_State *L) {
   return 2;
 }
 
-/* refused_batch([level, size]) -> the level whose values were last asked for, and its size, or nothing. It is replaced. */
+/* refused_batch([level, size]) -> the level whose values were last asked for, and its size, or nothing. It is replaced.
+ */
 static int refused_batch(lua_State *L) {
   ty_batch_level *refused = &ty_lua_enter(L)->engine.batching.refused, level = *refused;
   *refused = (ty_batch_level){luaL_optinteger(L, 1, 0), luaL_optinteger(L, 2, 0)};

@@ -45,7 +45,8 @@ describe("a backward pass", function()
   it("outside vmap makes no gradient of a shared weight for each example", function()
     local w, x = tycho.ones(64, 64, { requires_grad = true }), tycho.ones(256, 64)
     local total, most = vmap(function(row) return tycho.nn.functional.linear(row, w) end)(x):sum(), 0
-    for _, event in ipairs(tycho.profiler.profile(total.backward, total).events) do most = math.max(most, event.bytes) end
+    local report = tycho.profiler.profile(total.backward, total)
+    for _, event in ipairs(report.events) do most = math.max(most, event.bytes) end
     assert.is_true(most < 256 * 64 * 64)
     near(256, w.grad[1][1], 1e-6)
   end)
@@ -133,13 +134,14 @@ describe("a script's", function()
   end
 
   it("backward gives forward mode its tangents, unless it reads values", function()
-    local function second(f) return vmap(func.hessian(function(w, x) return f(x, w):sum() end))(double { 3, 3 }, rows()) end
+    local function second(f)
+      return vmap(func.hessian(function(w, x) return f(x, w):sum() end))(double { 3, 3 }, rows())
+    end
     near({ 12, 30 }, second(FORMS.Function))
     near({ 12, 30 }, second(FORMS["composite that branches"]))
     assert.has_error(function() second(FORMS["op that reads values"]) end)
-    local function slopes(w)
-      return vmap(function(x) return func.grad(function(v) return FORMS["op that reads values"](x, v):sum() end)(w) end)(rows())
-    end
+    local slope = func.grad(function(w, x) return FORMS["op that reads values"](x, w):sum() end)
+    local function slopes(w) return vmap(slope, { in_dims = { false, 1 } })(w, rows()) end
     near({ 36, 90 }, slopes(double(3)))
     refuses("gives no further derivative", func.grad(function(w) return slopes(w):sum() end), double(3))
   end)
@@ -149,6 +151,8 @@ describe("a script's", function()
     local x = rows()
     assert.same({ "mapped::twice_" }, mapping.looped(vmap(function(row) return twice_(row) end), x))
     near({ { 2, 4, 6 }, { 8, 10, 12 } }, x)
+    local into_ = op "mapped::into_(Tensor(a!) y, Tensor x) -> ()" { cpu = function(y, v) y:resize_(#v):copy_(v) end }
+    refuses("cannot be resized", vmap(function(row) return into_(row:new_empty(0), row) end), x)
   end)
 
   it("Function with one result for all the examples has no gradient from outside", function()
@@ -157,7 +161,8 @@ describe("a script's", function()
       backward = function(_, grad) return grad end,
     }
     near({ 1, 1 }, vmap(func.grad(Skip.apply))(double { 1, 2 }))
-    refuses("the same for all the examples", func.grad(function(x) return vmap(Skip.apply)(x):sum() end), double { 1, 2 })
+    local function total(x) return vmap(Skip.apply)(x):sum() end
+    refuses("the same for all the examples", func.grad(total), double { 1, 2 })
   end)
 end)
 
@@ -221,8 +226,8 @@ describe("a Jacobian", function()
   end
 
   it("of a gradient is the Hessian", function()
-    local found, aux = func.hessian(function(x, y) return (x * x * y):sum(), y end, { argnums = { 1, 2 }, has_aux = true })(
-      double { 1, 2 }, double(3))
+    local function g(x, y) return (x * x * y):sum(), y end
+    local found, aux = func.hessian(g, { argnums = { 1, 2 }, has_aux = true })(double { 1, 2 }, double(3))
     near({ { 6, 0 }, { 0, 6 } }, found[1][1])
     near({ 2, 4 }, found[1][2])
     near({ 2, 4 }, found[2][1])

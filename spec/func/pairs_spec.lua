@@ -113,7 +113,9 @@ local function check(program, seed, outer, inner)
     local function once(...) return TRANSFORMS[inner](program.run, real, ...) end
     return function(...) return TRANSFORMS[outer](once, real, ...) end
   end
-  local function inputs(from) return programs.values(from, program.shapes[1]), programs.values(from + 1, program.shapes[2]) end
+  local function inputs(from)
+    return programs.values(from, program.shapes[1]), programs.values(from + 1, program.shapes[2])
+  end
   local expected = attempt(nested(false), inputs(seed))
   local actual = expected and attempt(nested(true), inputs(seed))
   if not actual then return false end
@@ -127,9 +129,10 @@ describe("a random program", function()
   it("agrees with plain loops under each pair of transforms", function()
     local compared = 0
     for seed = FIRST, FIRST + COUNT - 1 do
-      local program, outer, inner = programs.generate(seed), NAMES[seed // #NAMES % #NAMES + 1], NAMES[seed % #NAMES + 1]
+      local program = programs.generate(seed)
+      local outer, inner = NAMES[seed // #NAMES % #NAMES + 1], NAMES[seed % #NAMES + 1]
       local ok, outcome = pcall(check, program, seed, outer, inner)
-      if not ok then error(("program %d, %s over %s:\n%s\n%s"):format(seed, outer, inner, program.source, outcome), 0) end
+      assert(ok, ("program %d, %s over %s:\n%s\n%s"):format(seed, outer, inner, program.source, outcome))
       compared = compared + (outcome and 1 or 0)
     end
     io.write(("\n%d programs, %d compared\n"):format(COUNT, compared))

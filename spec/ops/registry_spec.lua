@@ -9,9 +9,9 @@ describe("opcheck passes", function()
   for _, name in ipairs(samples.names()) do
     named[name] = true
     it(name, function()
-      local calls = samples.calls_of(by_name, name)
+      local op, calls = core.find_op("tycho::" .. name), samples.calls_of(by_name, name)
       assert(#calls > 0, "no sample call")
-      for _, call in ipairs(calls) do tycho.library.opcheck(core.find_op("tycho::" .. name), call.args, call.keywords) end
+      for _, call in ipairs(calls) do tycho.library.opcheck(op, call.args, call.keywords) end
     end)
   end
 

@@ -153,7 +153,8 @@ local function check_adjoint(name, probes, gradients)
     pushed = pushed + ops.sum(tangent:detach():double() * probes[i]:detach())
     tolerance = math.max(tolerance, TOLERANCES[tangent.dtype] or 5e-2)
   end
-  if core.all_examples(ops.abs(pushed - squares):gt(squares * tolerance)):any():item() then errors.raise(UNSEEN, name) end
+  local differs = ops.abs(pushed - squares):gt(squares * tolerance)
+  if core.all_examples(differs):any():item() then errors.raise(UNSEEN, name) end
 end
 
 ---A gradient for `output` that requires grad. For the check, its elements differ, and use up no random numbers.

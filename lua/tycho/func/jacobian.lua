@@ -99,13 +99,16 @@ local function forward(name, f, options)
       output, pushed, aux = jvp.push_forward(name, g, inputs, unit, options.has_aux)
       return tree.flatten(pushed), tree.flatten(aux)
     end, { randomness = options.randomness, chunk_size = options.chunk_size })
-    local result = arranged(output, inputs, options.argnums, function(i, j) return part(columns[i], j):movedim(1, -1) end)
+    local result = arranged(output, inputs, options.argnums, function(i, j)
+      return part(columns[i], j):movedim(1, -1)
+    end)
     if options.has_aux then return result, tree.map(aux, function(_, i) return aside[i][1] end) end
     return result
   end
 end
 
-local read_jacrev = signature("jacrev", "func: function, argnums?: integer|table, *, has_aux?: boolean, chunk_size?: integer")
+local read_jacrev = signature("jacrev",
+  "func: function, argnums?: integer|table, *, has_aux?: boolean, chunk_size?: integer")
 
 ---`jacrev(f, { argnums, has_aux, chunk_size })` is the function that gives the Jacobian of `f` by reverse mode, with
 ---the dims of the output first.
@@ -116,24 +119,33 @@ function jacobian.jacrev(...)
   return reverse("jacrev", f, { argnums = argnums, has_aux = has_aux, chunk_size = chunk_size })
 end
 
-local FORWARD = "func: function, argnums?: integer|table, has_aux?: boolean, *, randomness?: string, chunk_size?: integer"
+local FORWARD = "func: function, argnums?: integer|table, has_aux?: boolean, *, randomness?: string, "
+  .. "chunk_size?: integer"
 local read_jacfwd, read_hessian = signature("jacfwd", FORWARD), signature("hessian", FORWARD)
+
+---@param f function
+---@param ... any the other values that the reader gives
+---@return function
+---@return tycho.JacobianOptions
+local function with_options(f, ...)
+  local argnums, has_aux, randomness, chunk_size = ...
+  return f, { argnums = argnums, has_aux = has_aux, randomness = randomness, chunk_size = chunk_size }
+end
 
 ---As `jacrev`, by forward mode, which costs less where `f` has more outputs than inputs. It also takes `randomness`.
 ---@param ... any
 ---@return function
 function jacobian.jacfwd(...)
-  local f, argnums, has_aux, randomness, chunk_size = read_jacfwd(...)
-  return forward("jacfwd", f, { argnums = argnums, has_aux = has_aux, randomness = randomness, chunk_size = chunk_size })
+  local f, options = with_options(read_jacfwd(...))
+  return forward("jacfwd", f, options)
 end
 
 ---`jacfwd` of `jacrev`.
 ---@param ... any
 ---@return function
 function jacobian.hessian(...)
-  local f, argnums, has_aux, randomness, chunk_size = read_hessian(...)
-  local options = { argnums = argnums, has_aux = has_aux, randomness = randomness, chunk_size = chunk_size }
-  return forward("hessian", reverse("hessian", f, { argnums = argnums, has_aux = has_aux }), options)
+  local f, options = with_options(read_hessian(...))
+  return forward("hessian", reverse("hessian", f, { argnums = options.argnums, has_aux = options.has_aux }), options)
 end
 
 return jacobian

@@ -37,7 +37,7 @@ end
 
 ---@param x tycho.Tensor
 local function check_unbatched(x)
-  if core.batch_of(x) then errors.raise("trace: a graph cannot take or return a tensor of vmap: trace the whole vmap") end
+  if core.batch_of(x) then errors.raise("trace: a graph cannot take or return a mapped tensor: trace all of vmap") end
 end
 
 ---The arguments for the run. A tensor that comes twice is a view the second time, so that each has its own value.

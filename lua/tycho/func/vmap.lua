@@ -30,7 +30,7 @@ local function map_dims(value, dims, keyword, path, fn)
     return value
   end
   if not tree.is_branch(value) then
-    if core.is_tensor(value) and math.type(dims) then return fn(value, math.tointeger(dims), path) end
+    if core.is_tensor(value) and math.type(dims) then return fn(value, math.floor(dims), path) end
     errors.raise("vmap: %s: expected %s, as '%s' says, got %s; false there leaves a value as it is", path,
       math.type(dims) and "a tensor" or "a table", keyword, core.type(value))
   end
@@ -208,8 +208,8 @@ local function run(mapping, args, level, first)
   return map_values(results, out_dims, "out_dims", "result", function(x, dim, path)
     dims[#dims + 1] = dim
     if not dim then
-      if core.batch_of(x) == level.id then errors.raise("vmap: 'out_dims' holds false for %s, which is batched", path) end
-      return x
+      if core.batch_of(x) ~= level.id then return x end
+      errors.raise("vmap: 'out_dims' holds false for %s, which differs among the examples", path)
     end
     check_dim(dim, x.ndim + 1, "out_dims", path)
     local all = leave(x, level, storages)
@@ -250,7 +250,8 @@ end
 
 local RANDOMNESS = { error = true, same = true, different = true }
 
-local read = signature("vmap", "func: function, in_dims?: any, out_dims?: any, randomness?: string, *, chunk_size?: integer")
+local read = signature("vmap",
+  "func: function, in_dims?: any, out_dims?: any, randomness?: string, *, chunk_size?: integer")
 
 ---`vmap(f, { in_dims, out_dims, randomness, chunk_size })` is the function that gives what `f` does for each slice of
 ---its arguments, stacked. A dim is an integer, false for a value that is not mapped, or a table of such.

@@ -13,7 +13,7 @@ local shapes = require "tycho.ops.shapes"
 local Call = {}
 Call.__index = Call
 
----A rule gets the call and then every argument by position, as the function under vmap gave them. It returns each result
+---A rule gets the call and then every argument by position, as the mapped function gave them. It returns each result
 ---with the examples along a first dim, or as a batched tensor. Where it returns nothing or raises, the op is looped, so
 ---a rule need not word errors, but it must take no call that the op would refuse. `nil` and a text refuse the call.
 ---@alias tycho.BatchingRule fun(call: tycho.BatchedCall, ...: any): ...

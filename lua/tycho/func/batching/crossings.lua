@@ -46,8 +46,8 @@ local function total(x, id, size)
   local higher, top = above(x, id)
   if higher then return wrap(total(higher, id, size), top) end
   local all = core.unwrap(x, id)
-  if all and size > 0 and all:stride(1) == 0 then all, x = nil, all[1] end
-  return all and all:sum(1) or x * size
+  if not all then return x * size end
+  return size > 0 and all:stride(1) == 0 and all[1] * size or all:sum(1)
 end
 
 ---The kernel lies above the key of vmap, and above the traces, which see only what it does to plain tensors.

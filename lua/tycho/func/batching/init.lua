@@ -9,6 +9,7 @@ local ops = require("tycho.ops.builtin").ops
 local replays = require "tycho.func.batching.replays"
 local rules = require "tycho.func.batching.rules"
 local tracers = require("tycho.func.tracer").running
+local tree = require "tycho.func.tree"
 
 local COPY = core.find_op "tycho::copy_"
 
@@ -78,6 +79,22 @@ local function loop(op, facts, level, ...)
   return table.unpack(results, 1, #facts.results)
 end
 
+---Runs the op on the one example that a loop is at.
+---@param op tycho.Op
+---@param facts tycho.OpFacts
+---@param level tycho.BatchLevel
+---@param ... any
+---@return any ...
+local function run_in_lane(op, facts, level, ...)
+  local own = loops.picked({ ... }, level)
+  local results = table.pack(core.redispatch(op, nil, table.unpack(own, 1, #facts.parameters)))
+  local examples = facts.mutates and tree.flatten(own) or {}
+  for i, x in ipairs(examples[1] and tree.flatten { ... } or examples) do
+    if examples[i].shape ~= x.shape then errors.raise("%s", levels.FIXED_SIZE) end
+  end
+  return table.unpack(results, 1, results.n)
+end
+
 ---@param id integer
 ---@param result any
 ---@return any
@@ -95,7 +112,8 @@ local function serve(op, plan, level, ...)
   local facts, id = plan.facts, level.id
   -- A traced op keeps its own derivatives only if it stays whole.
   if not plan.rule or plan.expands and tracers[1] then return loop(op, facts, level, ...) end
-  local outcome = table.pack(pcall(plan.rule, setmetatable({ op = op, facts = facts, id = id, size = level.size }, Call), ...))
+  local call = setmetatable({ op = op, facts = facts, id = id, size = level.size }, Call)
+  local outcome = table.pack(pcall(plan.rule, call, ...))
   if not outcome[1] or outcome[2] == nil then
     core.refused_batch()
     if not (outcome[1] and outcome[3]) then return loop(op, facts, level, ...) end
@@ -151,6 +169,6 @@ function core.helpers.run_batched(op, keys, id, size, ...)
   if id == 0 then return core.redispatch(op, keys, ...) end
   local level = levels.get(id, size)
   if facts.mutates then prepare_writes(op, facts, level, ...) end
-  if level.lane then return core.redispatch(op, nil, table.unpack(loops.picked({ ... }, level), 1, select("#", ...))) end
+  if level.lane then return run_in_lane(op, facts, level, ...) end
   return serve(op, plan, level, ...)
 end

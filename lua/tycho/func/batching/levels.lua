@@ -13,6 +13,7 @@ local ops = require("tycho.ops.builtin").ops
 ---@field drawing boolean? a random op has been served at this level, and is on its way to the lower ones
 
 local levels = {
+  FIXED_SIZE = "under vmap a tensor that differs among the examples cannot be resized",
   UNKNOWN_SHAPE = "under vmap no shape can depend on the values, as a count of true or distinct elements does: "
     .. "tycho.where keeps the shape",
   ---Those whose functions are running, the outermost first.

@@ -105,11 +105,12 @@ end
 ---@param needed boolean[]
 ---@return tycho.Row
 function core.helpers.loop_step(node, grads, needed)
+  local name = core.node_name(node)
   local function step() return core.apply_node(node, grads, needed) end
   local function loop(level)
-    return not level.lane and loops.in_lanes(core.node_name(node), level, function() return attempt(step, loop) end) or nil
+    if not level.lane then return loops.in_lanes(name, level, function() return attempt(step, loop) end) end
   end
-  return attempt(step, loop)
+  return loop(levels.get(core.refused_batch())) or step()
 end
 
 ---Calls `fn` on the arguments of each example, above autograd, so that each call has its own history.
@@ -164,8 +165,9 @@ end
 ---@return any ...
 function loops.apply(name, apply, ...)
   local args = table.pack(...)
+  local function for_one(...) return loops.apply(name, apply, ...) end
   local results = attempt(function() return table.pack(apply(table.unpack(args, 1, args.n))) end, function(level)
-    return not level.looping and call_apart(name, level, function(...) return loops.apply(name, apply, ...) end, args) or nil
+    if not level.looping then return call_apart(name, level, for_one, args) end
   end)
   -- A trace sees only the tensors that hold the examples, which have no history.
   for _, x in ipairs(tracers[1] and tree.flatten(results) or {}) do

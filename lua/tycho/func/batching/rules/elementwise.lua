@@ -1,5 +1,6 @@
 -- Ops that treat each element alone, and those that only make or describe a tensor.
 local core = require "tycho.core"
+local levels = require "tycho.func.batching.levels"
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
 
@@ -84,6 +85,6 @@ return {
 
   resize_ = function(_, self, size)
     if self.shape == size then return self end
-    return nil, "under vmap a tensor that differs among the examples cannot be resized"
+    return nil, levels.FIXED_SIZE
   end,
 }

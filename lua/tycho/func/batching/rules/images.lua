@@ -54,7 +54,7 @@ end
 local function convolution(call, images, weight, ...)
   local args, spatial = table.pack(images, weight, ...), weight.ndim - 2
   local size_at, groups_at = position_of(call, "size"), position_of(call, "groups") or 0
-  local bias = not size_at and args[3]
+  local bias = not size_at and args[3] ---@type any
   if images.ndim ~= spatial + 1 and images.ndim ~= spatial + 2 or bias and bias.ndim ~= 1 then return end
   if not call:is_batched(weight) then
     if not call:is_batched(bias) then return as_one_batch(call, spatial, args, 2) end
@@ -86,9 +86,12 @@ local function weight_gradient(call, output, input, size, stride, padding, dilat
     output, input = call:each(output):flatten(1, -spatial - 2), call:each(input):flatten(1, -spatial - 2)
     return levels.spread(call:run(output, input, size, stride, padding, dilation, groups) / call.size, call.size)
   end
-  if groups ~= 1 or call:is_batched(input) then input, groups = as_channels(call, input, spatial), groups * call.size end
+  if groups ~= 1 or call:is_batched(input) then
+    input, groups = as_channels(call, input, spatial), groups * call.size
+  end
   local whole = { call.size * size[1], table.unpack(size, 2) }
-  return call:run(as_channels(call, output, spatial), input, whole, stride, padding, dilation, groups):view(call:shape(size))
+  local result = call:run(as_channels(call, output, spatial), input, whole, stride, padding, dilation, groups)
+  return result:view(call:shape(size))
 end
 
 return {

@@ -36,7 +36,8 @@ local function selection(call, ndim, indices, with_examples)
   local adjacent, entries, order = last - first + 1 == count, {}, {}
   local before = adjacent and first - 1 or 0 -- the kept dims that come before those of the positions
   if with_examples then
-    entries[1] = batched and ops.arange(1, call.size + 1, { device = device }):view(shapes.along(call.size, 1, joint + 1))
+    local column = shapes.along(call.size, 1, joint + 1)
+    entries[1] = batched and ops.arange(1, call.size + 1, { device = device }):view(column)
   end
   for _, entry in ipairs(indices) do entries[#entries + 1] = entry and call:aligned(entry, joint) end
   if not batched then
@@ -116,7 +117,8 @@ local function put_slices(call, self, dim, positions, source, ...)
   end
   local elements, alpha = by_element(self, dim, positions), ...
   if elements.shape ~= source.shape then return end
-  return call:like(alpha and "scatter_add" or "scatter")(self, dim, elements, (alpha or 1) == 1 and source or source * alpha)
+  if not alpha then return call:like "scatter"(self, dim, elements, source) end
+  return call:like "scatter_add"(self, dim, elements, alpha == 1 and source or source * alpha)
 end
 
 ---@type tycho.BatchingRule

@@ -16,7 +16,8 @@ local function product(call, first, second, addend, beta, alpha)
   if first.ndim == 0 or second.ndim == 0 then return nil end
   if addend and (column or addend.ndim > (row and ndim - 1 or ndim) or row and ndim > 2) then return nil end
   if column and first.ndim == 2 and not call:is_batched(first) then return call:each(second):matmul(first:t()) end
-  local a, b = call:aligned(row and first:unsqueeze(1) or first, ndim), call:aligned(column and second:unsqueeze(2) or second, ndim)
+  local a = call:aligned(row and first:unsqueeze(1) or first, ndim)
+  local b = call:aligned(column and second:unsqueeze(2) or second, ndim)
   if a.ndim <= ndim and b.ndim <= ndim then a = call:each(a, ndim) end -- only the addend is batched
   local result
   if a.ndim == b.ndim and not addend and call.size > 0 and call:is_summed() then

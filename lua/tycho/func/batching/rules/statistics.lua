@@ -44,8 +44,8 @@ end
 ---@type tycho.BatchingRule
 local function moments(call, input, layout, kind)
   local mean, var = call:run(as_groups(call, input, layout), more_groups(call, layout), kind)
-  local shape = { #mean, call.size, layout[2] }
-  return from_groups(call, mean:view(shape), { #mean, layout[2] }), from_groups(call, var:view(shape), { #mean, layout[2] })
+  local grouped, shape = { #mean, call.size, layout[2] }, { #mean, layout[2] }
+  return from_groups(call, mean:view(grouped), shape), from_groups(call, var:view(grouped), shape)
 end
 
 -- The class loss. The labels of all the examples form one batch, and each example reduces its own losses.
@@ -84,8 +84,8 @@ local function nll_loss_backward(call, grad, target, ignore_index, reduction, si
   end
   local has_batch = #size > 1
   local whole = has_batch and { call.size * size[1], table.unpack(size, 2) } or call:shape(size)
-  local result = call:run(merged(call, grad, has_batch), merged(call, target, has_batch), ignore_index, reduction, whole)
-  return result:view(call:shape(size))
+  grad, target = merged(call, grad, has_batch), merged(call, target, has_batch)
+  return call:run(grad, target, ignore_index, reduction, whole):view(call:shape(size))
 end
 
 return {
