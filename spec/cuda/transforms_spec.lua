@@ -7,8 +7,8 @@ before_each(function() tycho.manual_seed(7) end)
 
 describe("on a GPU, vmap", function()
   it("gives each example its gradient", function()
-    local function loss(w, x, label) return F.cross_entropy(F.conv1d(x, w):mean(2), label) + x[1][label] end
-    agree(func.vmap(func.grad(loss), { in_dims = { false, 1, 1 } }), tycho.randn(3, 2, 2), tycho.randn(4, 2, 5),
+    local function loss(w, x, label) return F.cross_entropy((w * x:mean(1)):sum(2), label) + x[1][label] end
+    agree(func.vmap(func.grad(loss), { in_dims = { false, 1, 1 } }), tycho.randn(3, 5), tycho.randn(4, 2, 5),
       tycho.randint(1, 4, { 4 }))
   end)
 

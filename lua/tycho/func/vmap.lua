@@ -207,10 +207,10 @@ local function run(mapping, args, level, first)
   local dims, storages = {}, {}
   return map_values(results, out_dims, "out_dims", "result", function(x, dim, path)
     dims[#dims + 1] = dim
-    if not dim then
-      if core.batch_of(x) ~= level.id then return x end
+    if not dim and core.batch_of(x) == level.id then
       errors.raise("vmap: 'out_dims' holds false for %s, which differs among the examples", path)
     end
+    if not dim then return x end
     check_dim(dim, x.ndim + 1, "out_dims", path)
     local all = leave(x, level, storages)
     return dim == 1 and all or all:movedim(1, dim)
