@@ -41,7 +41,7 @@ static ty_status out_of_memory(const ty_queue *queue, size_t bytes) {
 }
 
 /* Adds a new block to the spare ones of its size. */
-static ty_status grow(ty_queue *queue, int rank) {
+static ty_status grow(ty_queue *queue, int rank, size_t bytes) {
   ty_bin *bin = &queue->pool.bins[rank];
   if (bin->owned == bin->room) {
     void **wider = realloc(bin->spare, (2 * (size_t)bin->room + 8) * sizeof *wider);
@@ -50,12 +50,12 @@ static ty_status grow(ty_queue *queue, int rank) {
     bin->room = 2 * bin->room + 8;
   }
   CUdeviceptr block = 0;
-  ty_status status = TY_DRIVER(cuMemAlloc, &block, size_of(rank));
+  ty_status status = TY_DRIVER(cuMemAlloc, &block, bytes);
   if (status == TY_ENOMEM) {
     TY_TRY(ty_cuda_empty_cache());
-    status = TY_DRIVER(cuMemAlloc, &block, size_of(rank));
+    status = TY_DRIVER(cuMemAlloc, &block, bytes);
   }
-  if (status != TY_OK) return status == TY_ENOMEM ? out_of_memory(queue, size_of(rank)) : status;
+  if (status != TY_OK) return status == TY_ENOMEM ? out_of_memory(queue, bytes) : status;
   bin->spare[bin->count++] = (void *)(uintptr_t)block;
   bin->owned++;
   queue->pool.usage.reserved += size_of(rank);
@@ -73,12 +73,21 @@ static void pace(ty_queue *queue) {
   pool->settled = pool->usage.allocated;
 }
 
+/* Leaves a block for `bytes` on top of the spare ones of its size. */
+static ty_status provide(ty_queue *queue, int rank, size_t bytes) {
+  enum { EXACT_SPARES = 64 };
+  ty_pool *pool = &queue->pool;
+  if (!pool->exact) return pool->bins[rank].count ? TY_OK : grow(queue, rank, size_of(rank));
+  if (pool->bins[rank].count > EXACT_SPARES) TY_TRY(ty_cuda_empty_cache());
+  return grow(queue, rank, TY_MAX(bytes, 1));
+}
+
 void *ty_cuda_alloc(size_t bytes) {
   ty_queue *queue = ty_cuda_queue();
   if (bytes > ty_cuda_facts(queue->index)->total) return out_of_memory(queue, bytes), NULL;
   int rank = rank_of(bytes);
   ty_bin *bin = &queue->pool.bins[rank];
-  if (!bin->count && grow(queue, rank) != TY_OK) return NULL;
+  if (provide(queue, rank, bytes) != TY_OK) return NULL;
   ty_gpu_usage *usage = &queue->pool.usage;
   usage->allocated += size_of(rank);
   usage->peak = TY_MAX(usage->peak, usage->allocated);

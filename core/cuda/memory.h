@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
   ty_bin bins[TY_BLOCK_SIZES];
   ty_gpu_usage usage;
+  bool exact;     /* for checkers of memory: no block is rounded up, or handed out twice */
   size_t settled; /* the least that was allocated since the host was last asked to collect its garbage */
 } ty_pool;
 

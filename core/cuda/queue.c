@@ -55,6 +55,8 @@ ty_status ty_cuda_open(ty_engine *engine, int index) {
   if (engine->gpu.opened >> index & 1) return TY_OK;
   self->engine = engine;
   self->index = index;
+  const char *exact = getenv("TYCHO_CUDA_EXACT");
+  self->pool.exact = exact && *exact;
   ty_status status = start(self);
   if (status == TY_OK)
     engine->gpu.opened |= UINT64_C(1) << index;

@@ -8,6 +8,7 @@ static ty_status dispatch_after_collecting(ty_value *results, lua_State *L, ty_b
   op->running++;
   ty_lua_collect(L, b);
   ty_blocks_trim();
+  TY_EACH_BIT(gpu, b->engine.gpu.opened)(void) b->engine.gpus->empty_cache(&b->engine, (int)gpu);
   op->running--;
   return ty_dispatch(results, &b->engine, op, args);
 }

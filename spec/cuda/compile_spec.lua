@@ -58,11 +58,13 @@ describe("cuda.compile", function()
   end)
 
   it("shows the compiler's message", function()
-    local message = check.raises(function() compile('\nextern "C" __global__ void f(int *x) { missing_name(); }', "f") end,
+    local message = check.raises(function() compile('\nextern "C" __global__ void f(int *x) { missing_name(); }', "f")
+    end,
       "does not compile", "missing_name")
     assert.matches("source%.cu[:(]2", message)
     check.raises(function() compile("__global__ void f(int *x) { *x = 1; }", "f") end, 'extern "C"')
     check.raises(function() compile(SOURCE, "f\n#error") end, "expected an identifier")
-    check.raises(function() compile('extern "C" __global__ void f(int *x, float2 y) { *x = y.x; }', "f") end, "parameter 2")
+    check.raises(function() compile('extern "C" __global__ void f(int *x, float2 y) { *x = y.x; }', "f") end,
+      "parameter 2")
   end)
 end)

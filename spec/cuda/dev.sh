@@ -34,7 +34,7 @@ dev_cuda_sim_test() {
   use_sim
   (($#)) || rm -rf -- "$sim/records"
   export_once LUA_CPATH_5_4 ';' "$sim/?.so" "${LUA_CPATH_5_4:-${LUA_CPATH:-;}}"
-  run_specs "$root/build" --run cuda "$@"
+  TYCHO_CUDA_EXACT=1 run_specs "$root/build" --run cuda "$@"
   (($#)) || [[ ! -d $TYCHO_SIM_RECORDS ]] || touch -- "$TYCHO_SIM_RECORDS/complete"
 }
 

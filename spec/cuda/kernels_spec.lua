@@ -14,7 +14,8 @@ describe("an elementwise kernel", function()
   it("takes any layout", function()
     local x = noise(6, 20, 37)
     for _, other in ipairs {
-      noise(6, 20, 37), noise(37), noise(20, 1), noise(37, 20, 6):permute(3, 2, 1), noise(6, 20, 75)[{ {}, {}, { 2, -1, 2 } }],
+      noise(6, 20, 37), noise(37), noise(20, 1), noise(37, 20, 6):permute(3, 2, 1),
+      noise(6, 20, 75)[{ {}, {}, { 2, -1, 2 } }],
     } do
       agree(tycho.add, x, other)
       agree(x.add_, other:expand_as(x):clone(), x)
@@ -69,7 +70,8 @@ describe("random numbers", function()
       agree(function(y) return y:clone():uniform_(-1, 3), y:clone():normal_(1, 2), y:clone():exponential_(2) end, x)
     end
     agree(function(y) return F.dropout(y, 0.3) end, noise(1001))
-    agree(function(y) return y:clone():random_(-5, 1000), y:clone():random_(), y:random_(math.mininteger, false) end, whole(2, 33))
+    agree(function(y) return y:clone():random_(-5, 1000), y:clone():random_(), y:random_(math.mininteger, false) end,
+      whole(2, 33))
   end)
 
   it("make a permutation", function()
@@ -113,7 +115,8 @@ describe("a reduction", function()
   it("takes logsumexp with infinities", function()
     along_each(function(x, dim) agree(tycho.logsumexp, x * 30, dim) end)
     local inf = tycho.inf
-    agree(tycho.logsumexp, tycho.tensor { { -inf, -inf }, { inf, inf }, { 1, -inf }, { inf, -inf }, { tycho.nan, 1 } }, 2)
+    agree(tycho.logsumexp,
+      tycho.tensor { { -inf, -inf }, { inf, inf }, { 1, -inf }, { inf, -inf }, { tycho.nan, 1 } }, 2)
   end)
 end)
 

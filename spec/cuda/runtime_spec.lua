@@ -6,7 +6,10 @@ local cuda, F = tycho.cuda, tycho.nn.functional
 
 local GPU = { device = "cuda" }
 
-local function run(code, settings) return system.run((settings or "") .. " tycho -", 'tycho = require "tycho" ' .. code) end
+---Runs code in a process of its own, whose allocator caches.
+local function run(code, settings)
+  return system.run(("TYCHO_CUDA_EXACT= %s tycho -"):format(settings or ""), 'tycho = require "tycho" ' .. code)
+end
 
 describe("a tensor on a GPU", function()
   it("goes there and back, in any size and layout", function()
@@ -116,19 +119,25 @@ end)
 
 describe("a GPU's memory", function()
   it("is counted, cached and given back", function()
-    cuda.empty_cache()
-    cuda.reset_peak_memory_stats()
-    local before, on_cpu = cuda.memory_allocated(), tycho.memory_allocated()
-    local held = { tycho.empty(1 << 20, GPU) }
-    assert.same({ before + (4 << 20), on_cpu }, { cuda.memory_allocated "cuda:0", tycho.memory_allocated() })
-    held[1] = nil
-    check.collect()
-    assert.same({ before, before + (4 << 20) }, { cuda.memory_allocated(0), cuda.memory_reserved() })
-    held[1] = tycho.empty(1 << 20, GPU)
-    assert.equal(before + (4 << 20), cuda.memory_reserved())
-    held[1] = nil
-    cuda.empty_cache()
-    assert.same({ before, before + (4 << 20), 0 }, { cuda.memory_reserved(), cuda.max_memory_allocated(), #held })
+    local result = run [[
+      local cuda = tycho.cuda
+      local function show()
+        print(cuda.memory_allocated "cuda:0" >> 20, cuda.memory_reserved(0) >> 20, cuda.max_memory_allocated() >> 20)
+      end
+      for _ = 1, 2 do
+        held = tycho.empty(1 << 20, { device = "cuda" })
+        show()
+        held = nil
+        collectgarbage()
+        show()
+      end
+      held = tycho.empty(1 << 19, { device = "cuda" })
+      print(tycho.memory_allocated())
+      held = nil
+      cuda.empty_cache()
+      cuda.reset_peak_memory_stats()
+      show()]]
+    assert.equal(("4\t4\t4\n0\t4\t4\n"):rep(2) .. "0\n0\t0\t0\n", result.out)
   end)
 
   it("follows what is reachable, in both modes of the collector", function()
@@ -151,7 +160,8 @@ describe("a GPU's memory", function()
       print(select(2, pcall(take, 60)))
       print(select(2, pcall(take, 1000)))
       print(held[1]:fill_(2):item())]], "TYCHO_SIM_MEMORY=100000000")
-    assert.matches("^[^\n]*empty: cuda:0 is out of memory: [^\n]*tensors hold[^\n]*\n[^\n]*out of memory[^\n]*\n2%.0\n$", result.out)
+    local refusal = "[^\n]*empty: cuda:0 is out of memory: [^\n]*tensors hold[^\n]*\n"
+    assert.matches("^" .. refusal:rep(2) .. "2%.0\n$", result.out)
   end)
 end)
 

@@ -28,7 +28,8 @@ function support.same(expected, actual)
   elseif tycho.is_tensor(expected) then
     assert(actual.device ~= "cpu", "a result is on the CPU")
     local tolerance = TOLERANCES[expected.dtype] or 0
-    local scale = tolerance > 0 and expected:numel() > 0 and expected:double():nan_to_num(0, 0, 0):abs():max():item() or 0
+    local scale = tolerance > 0 and expected:numel() > 0
+      and expected:double():nan_to_num(0, 0, 0):abs():max():item() or 0
     tycho.testing.assert_close(actual:detach():cpu(), expected:detach(),
       { rtol = tolerance, atol = tolerance * math.max(scale, 1e-3), equal_nan = true })
   else

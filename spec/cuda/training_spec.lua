@@ -6,7 +6,8 @@ local Transformer = nn.Module:extend "Transformer"
 
 function Transformer:init()
   self.token, self.position = nn.Embedding(10, 16), nn.Parameter(tycho.randn(8, 16))
-  self.blocks = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, { activation = "gelu", batch_first = true }), 2)
+  self.blocks =
+    nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, { activation = "gelu", batch_first = true }), 2)
   self.head = nn.Linear(16, 10)
 end
 
@@ -16,7 +17,8 @@ local function images() return tycho.rand(8, 1, 28, 28) end
 
 local MODELS = {
   ["an MLP"] = function()
-    return nn.Sequential(nn.Flatten(), nn.Linear(784, 64), nn.ReLU(), nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 10)), images()
+    return nn.Sequential(nn.Flatten(), nn.Linear(784, 64), nn.ReLU(), nn.Linear(64, 32),
+      nn.ReLU(), nn.Linear(32, 10)), images()
   end,
   ["a CNN"] = function()
     return nn.Sequential(

@@ -65,7 +65,9 @@ local read = signature("compile", "source: string, name: string")
 ---@return tycho.Op
 return function(...)
   local source, name = read(...)
-  if not name:find "^[%a_][%w_]*$" then errors.raise("compile: argument 2 'name': expected an identifier, got %q", name) end
+  if not name:find "^[%a_][%w_]*$" then
+    errors.raise("compile: argument 2 'name': expected an identifier, got %q", name)
+  end
   if source:find "\0" then errors.raise("compile: argument 1 'source': it holds a zero byte") end
   local key = name .. "\n" .. source
   compiled[key] = compiled[key] or new_op(source, name)
