@@ -10,6 +10,7 @@ static const ty_backend kernels = {
     .norm = &ty_cuda_norm,
     .reduce = &ty_cuda_reduce,
     .index = &ty_cuda_index,
+    .matmul = &ty_cuda_matmul,
 };
 
 static void enter(ty_engine *engine, int index) { (void)ty_cuda_enter(engine, index); }

@@ -5,6 +5,7 @@
 #include "cuda/launch.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
+#include "ops/matmul.h"
 #include "ops/norm.h"
 #include "ops/random.h"
 #include "ops/reduce.h"
@@ -14,6 +15,7 @@ extern const ty_random_kernels ty_cuda_random;
 extern const ty_reduce_kernels ty_cuda_reduce;
 extern const ty_index_kernels ty_cuda_index;
 extern const ty_norm_kernels ty_cuda_norm;
+extern const ty_matmul_kernels ty_cuda_matmul;
 
 /* A contiguous vector in the GPU's memory. It borrows *count. */
 static inline ty_array ty_vector_at(void *data, ty_dtype dtype, const int64_t *count) {

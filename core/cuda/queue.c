@@ -2,6 +2,7 @@
 
 #include "tensor/geometry.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 
 static _Thread_local ty_queue *current;
@@ -13,6 +14,42 @@ ty_queue *ty_cuda_enter(ty_engine *engine, int index) {
   /* Other code may have changed the thread's context. If this fails, so does the next call that needs one. */
   (void)ty_driver.cuCtxSetCurrent(current->context);
   return current;
+}
+
+typedef struct ty_running {
+  struct ty_running *next;
+  const ty_service *service;
+  max_align_t state[];
+} running;
+
+static ty_status start_service(const ty_service *service) {
+  running *added = calloc(1, sizeof *added + service->size);
+  if (!added) return ty_fail(TY_ENOMEM, "memory cannot hold the state of a CUDA library");
+  ty_status status = service->start(added->state);
+  if (status != TY_OK) {
+    service->stop(added->state);
+    free(added);
+    return status;
+  }
+  added->next = current->services;
+  added->service = service;
+  current->services = added;
+  return TY_OK;
+}
+
+ty_status ty_cuda_service(void **out, const ty_service *service) {
+  running *found = current->services;
+  while (found && found->service != service) found = found->next;
+  if (!found) {
+    /* A library takes memory from the driver as it starts, and has many ways to say that there was none. */
+    if (start_service(service) != TY_OK) {
+      TY_TRY(ty_cuda_empty_cache());
+      TY_TRY(start_service(service));
+    }
+    found = current->services;
+  }
+  *out = found->state;
+  return TY_OK;
 }
 
 static ty_status start(ty_queue *self) {
@@ -34,6 +71,12 @@ static void stop(ty_queue *self) {
   if (!self->context) return;
   (void)ty_driver.cuCtxSetCurrent(self->context);
   if (self->stream) (void)ty_driver.cuStreamSynchronize(self->stream);
+  while (self->services) {
+    running *last = self->services;
+    self->services = last->next;
+    last->service->stop(last->state);
+    free(last);
+  }
   ty_pool_close(&self->pool);
   if (self->fault) (void)ty_driver.cuMemFree(ty_device_pointer(self->fault));
   if (self->pinned) (void)ty_driver.cuMemFreeHost(self->pinned);

@@ -20,6 +20,7 @@ typedef struct ty_queue {
   CUcontext context;
   CUstream stream;
   ty_pool pool;
+  struct ty_running *services;
 
   ty_pinned *pinned;
   CUevent stage_done[TY_STAGES], handover;
@@ -36,6 +37,16 @@ void ty_cuda_close(ty_engine *engine);
 /* Makes that queue this thread's current one, and gives it. */
 ty_queue *ty_cuda_enter(ty_engine *engine, int index);
 ty_queue *ty_cuda_queue(void);
+
+/* What a queue has one of from its first use until the queue closes, such as a library's handle on its stream. */
+typedef struct {
+  size_t size;                     /* of its state, which starts as zeros */
+  ty_status (*start)(void *state); /* the queue is the current one */
+  void (*stop)(void *state);       /* also after a start that failed. Services stop in reverse order. */
+} ty_service;
+
+/* The state of a service, which is static, on the current queue. */
+ty_status ty_cuda_service(void **out, const ty_service *service);
 
 /* Waits for the queue, and reports the first bad position that any of the engine's GPUs has met since the last time. */
 ty_status ty_cuda_synchronize(ty_engine *engine, int index);

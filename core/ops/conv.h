@@ -1,4 +1,4 @@
-/* The device kernels of convolution and pooling. Their arrays are contiguous, and float32, float64 or int64. */
+/* The device kernels of convolution and pooling. Their arrays are contiguous, and of a ty_dense_dtype. */
 #ifndef TY_OPS_CONV_H
 #define TY_OPS_CONV_H
 
@@ -29,7 +29,7 @@ typedef struct {
   bool adaptive;      /* the windows share out the inputs evenly: only `inputs` and `outputs` apply */
   bool count_padding; /* a mean counts the taps that fall on padding */
   int64_t divisor;    /* unless 0, it replaces that count */
-  void *input;        /* [planes][y.inputs][x.inputs], and float32 only if int32 can count a plane */
+  void *input;        /* [planes][y.inputs][x.inputs], and of floats below float64 only if int32 can count a plane */
   void *output;       /* [planes][y.outputs][x.outputs], and not empty */
   int64_t *positions; /* of each maximum in its plane, from 1 */
 } ty_pooling;

@@ -5,8 +5,8 @@
 #include "ops/conv.h"
 
 /* The dtype in which their device kernels take values of `dtype`. Integers wrap alike at any width. */
-static inline ty_dtype ty_dense_dtype(ty_dtype dtype) {
-  return ty_is_floating(dtype) ? ty_math_dtype(dtype) : TY_INT64;
+static inline ty_dtype ty_dense_dtype(const ty_call *call, ty_dtype dtype) {
+  return ty_is_floating(dtype) ? ty_kernel_dtype(call, dtype) : TY_INT64;
 }
 
 /* Fails unless the tensor arguments from `first` to `last` that are given have one dtype. It may be bool only if

@@ -122,7 +122,7 @@ static ty_status product(ty_call *call) {
   o.addend = f->addend < 0 ? NULL : ty_optional_tensor(call->args[f->addend]);
   ty_dtype dtype = o.a->dtype;
   ty_product p;
-  p.dtype = ty_dense_dtype(dtype);
+  p.dtype = ty_dense_dtype(call, dtype);
   TY_TRY(ty_check_operands(call, o.addend ? 0 : f->a, TY_MAX(f->b, f->addend)));
   TY_TRY(measure(&p, &o, call, f));
   set_factors(&p, &o, call, f);

@@ -13,7 +13,7 @@ typedef struct {
 
 /* out = alpha * a b + beta * addend, for each m-by-k matrix of `a` and k-by-n matrix of `b`. Only k may be 0. */
 typedef struct {
-  ty_dtype dtype; /* float32, float64 or int64 */
+  ty_dtype dtype; /* as ty_dense_dtype gives it */
   int64_t m, n, k;
   ty_shape batch;
   ty_matrices a, b;

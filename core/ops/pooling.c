@@ -70,7 +70,7 @@ static ty_status read_input(problem *p, const ty_call *call, const form *f) {
   if (!ty_is_floating(dtype) && f->method != MAXIMUM && (dtype != TY_INT64 || f->method == ADAPTIVE))
     return ty_fail_arg(TY_EVALUE, call, 0, "expected a floating-point tensor, got one of %s", ty_dtype_name(dtype));
   p->output = *input;
-  p->pooling.dtype = ty_dense_dtype(dtype);
+  p->pooling.dtype = ty_dense_dtype(call, dtype);
   if (ty_is_floating(dtype) && input->size[0] * input->size[1] > INT32_MAX) p->pooling.dtype = TY_FLOAT64;
   p->pooling.planes = input->batch * input->channels;
   return TY_OK;

@@ -48,6 +48,9 @@ target_link_libraries(nvrtc PRIVATE program)
 target_compile_definitions(nvrtc PRIVATE COMPILER="${CMAKE_CXX_COMPILER}" LINKER="$<IF:$<BOOL:${GOLD}>,gold,bfd>"
   PRELUDE="${PROJECT_SOURCE_DIR}/prelude/prelude.hpp" DRIVER="$<TARGET_SONAME_FILE:cuda>")
 
+add_stand_in(cublas 13)
+target_link_libraries(cublas PRIVATE cuda)
+
 find_path(LUA_INCDIR lua.hpp PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
 add_library(foreign MODULE tools/foreign.cpp)
 set_target_properties(foreign PROPERTIES PREFIX "")
