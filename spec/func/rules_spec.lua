@@ -56,9 +56,21 @@ local function check(f, tensors, mapped)
   compare("grad of vmap", gradient, f)
 end
 
+---Only the gradients or the tangents are batched. Reverse mode alone, which opcheck has checked, is the reference.
+local function check_jacobians(f, tensors)
+  local argnums = {}
+  for i, x in ipairs(tensors) do argnums[#argnums + 1] = x.requires_grad and i or nil end
+  local options, loss, args = { argnums = argnums }, loss_of(f), tree.map(tensors, function(x) return x:detach() end)
+  local valid, expected = pcall(func.grad(loss, options), table.unpack(args))
+  if not valid then return end
+  mapping.expect_same("jacrev", func.jacrev(loss, options)(table.unpack(args)), expected, 1e-5)
+  mapping.expect_same("jacfwd", func.jacfwd(loss, options)(table.unpack(args)), expected, 1e-5)
+end
+
 local function check_calls(op, calls)
   for _, call in ipairs(calls) do
     local f, tensors = as_function(op, call), tree.flatten { call.args, call.keywords }
+    check_jacobians(f, tensors)
     for alone = #tensors > 1 and 0 or 1, #tensors do
       local mapped = {}
       for i = 1, #tensors do mapped[i] = alone == 0 or alone == i end
@@ -68,7 +80,7 @@ local function check_calls(op, calls)
 end
 
 -- For a 0-dim tensor, or an empty vector that stands for nothing.
-local LOOPED_AT_THE_EDGES = { cat = true, index_select = true, index_add_ = true }
+local LOOPED_AT_THE_EDGES = { cat = true, index_select = true, index_add = true }
 
 -- Their results are random or unset, or depend on where an example lies in memory, or have shapes that values give.
 local INCOMPARABLE = { "empty", "dropout", "gumbel", "^resize", "^as_strided", "^tensor_split.tensor" }

@@ -145,6 +145,13 @@ describe("a write under vmap", function()
     near({ 0, 0, 0 }, total)
   end)
 
+  it("that one example refuses has changed nothing", function()
+    near(rows():tolist(), vmap(function(x, at)
+      assert.is_false(pcall(x.index_fill_, x, 1, at, 0))
+      return x
+    end)(rows(), tycho.tensor { { 1 }, { 4 } }))
+  end)
+
   it("to a result or an argument is seen by the steps that saved it", function()
     local w, x = leaf(2), rows()
     local y, saved = vmap(function(row)

@@ -17,18 +17,21 @@ local COPY = core.find_op "tycho::copy_"
 ---@class tycho.BatchingPlan
 ---@field facts tycho.OpFacts
 ---@field rule tycho.BatchingRule?
+---@field original tycho.Op? of a derived `name_`
 ---@field expands boolean? the rule runs the op's own kernel
 
 ---A built-in kernel that is written in Lua is made of ops, which have rules.
 ---@type tycho.BatchingRule
 local function expand(call, ...) return core.redispatch(call.op, 0, ...) end
 
----A derived `name_` whose rule cannot write in place.
----@type tycho.BatchingRule
-local function compute_and_store(call, self, ...)
-  local result = core.redispatch(core.original_op(call.op), nil, self, ...)
+---A derived `name_` in two steps, so that nothing is written unless every example has a result.
+---@param original tycho.Op
+---@param self tycho.Tensor
+---@param ... any
+local function compute_and_store(original, self, ...)
+  local result = core.redispatch(original, nil, self, ...)
   core.check_fits_in_place(result, self)
-  return ops.copy_(self, result)
+  ops.copy_(self, result)
 end
 
 ---Those of the built-in ops, which never change.
@@ -41,9 +44,9 @@ local function plan_for(op)
   local facts, original = calls.facts(op), core.original_op(op)
   if not facts.name:find "^tycho::" then return { facts = facts } end
   local rule, writes = rules.find(original and original.name or facts.name)
-  if original and not writes then rule = compute_and_store end
+  if original and not writes then rule = nil end
   local expands = not (rule or facts.draws or facts.mutates) and core.has_kernel(op, "CompositeExplicitAutograd")
-  plans[op] = { facts = facts, rule = expands and expand or rule, expands = expands }
+  plans[op] = { facts = facts, rule = expands and expand or rule, expands = expands, original = original }
   return plans[op]
 end
 
@@ -111,18 +114,21 @@ end
 local function serve(op, plan, level, ...)
   local facts, id = plan.facts, level.id
   -- A traced op keeps its own derivatives only if it stays whole.
-  if not plan.rule or plan.expands and tracers[1] then return loop(op, facts, level, ...) end
-  local call = setmetatable({ op = op, facts = facts, id = id, size = level.size }, Call)
-  local outcome = table.pack(pcall(plan.rule, call, ...))
-  if not outcome[1] or outcome[2] == nil then
+  if plan.rule and not (plan.expands and tracers[1]) then
+    local call = setmetatable({ op = op, facts = facts, id = id, size = level.size }, Call)
+    local outcome = table.pack(pcall(plan.rule, call, ...))
+    if outcome[1] and outcome[2] ~= nil then
+      if facts.mutates then return end
+      for i = 2, plan.expands and 0 or outcome.n do outcome[i] = wrapped(id, outcome[i]) end
+      return table.unpack(outcome, 2, outcome.n)
+    elseif outcome[1] and outcome[3] then
+      core.refused_batch(id, level.size) -- a composite, a Function or a backward step that made this call is looped
+      errors.raise("%s", outcome[3])
+    end
     core.refused_batch()
-    if not (outcome[1] and outcome[3]) then return loop(op, facts, level, ...) end
-    core.refused_batch(id, level.size) -- a kernel, a Function or a backward step that made this call is looped instead
-    errors.raise("%s", outcome[3])
   end
-  if facts.mutates then return end
-  for i = 2, plan.expands and 0 or outcome.n do outcome[i] = wrapped(id, outcome[i]) end
-  return table.unpack(outcome, 2, outcome.n)
+  if plan.original then return compute_and_store(plan.original, ...) end
+  return loop(op, facts, level, ...)
 end
 
 ---The highest level, from `id` up, that has yet to say what the examples draw.
