@@ -11,7 +11,9 @@
 // clang-format off
 #define TY_CUBLAS_FUNCTIONS(X)                                                                                         \
   X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasSetMathMode) X(cublasGetStatusString)                    \
-  X(cublasGemmEx) X(cublasGemmStridedBatchedEx) X(cublasGemmStridedBatchedEx_64)
+  X(cublasGemmEx) X(cublasGemmStridedBatchedEx) X(cublasGemmStridedBatchedEx_64)                                       \
+  X(cublasStrsm) X(cublasStrsmBatched) X(cublasSgetrfBatched) X(cublasSgetrsBatched) X(cublasSgeqrfBatched)            \
+  X(cublasDtrsm) X(cublasDtrsmBatched) X(cublasDgetrfBatched) X(cublasDgetrsBatched) X(cublasDgeqrfBatched)
 // clang-format on
 
 typedef struct {

@@ -9,6 +9,7 @@ static const ty_backend kernels = {
     .random = &ty_cuda_random,
     .norm = &ty_cuda_norm,
     .reduce = &ty_cuda_reduce,
+    .linalg = &ty_cuda_linalg,
     .index = &ty_cuda_index,
     .matmul = &ty_cuda_matmul,
 };

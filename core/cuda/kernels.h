@@ -5,12 +5,14 @@
 #include "cuda/launch.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
+#include "ops/linalg.h"
 #include "ops/matmul.h"
 #include "ops/norm.h"
 #include "ops/random.h"
 #include "ops/reduce.h"
 
 extern const ty_elementwise_kernels ty_cuda_elementwise;
+extern const ty_linalg_kernels ty_cuda_linalg;
 extern const ty_random_kernels ty_cuda_random;
 extern const ty_reduce_kernels ty_cuda_reduce;
 extern const ty_index_kernels ty_cuda_index;

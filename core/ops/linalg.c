@@ -24,7 +24,8 @@ static ty_status check_matrices(const ty_call *call, int index, bool square) {
                        square ? "square " : "", TY_SHAPE(x));
   if (x->dtype != TY_FLOAT32 && x->dtype != TY_FLOAT64)
     return ty_fail_arg(TY_EVALUE, call, index, "expected dtype float32 or float64, got %s", ty_dtype_name(x->dtype));
-  return TY_OK;
+  const char *missing = kernels_of(call)->missing;
+  return missing ? ty_fail(TY_ESTATE, "%s", missing) : TY_OK;
 }
 
 /* Uninitialised column-major matrices with the dtype of the first argument. */

@@ -43,6 +43,7 @@ typedef struct ty_linalg_kernels {
      NULL, or `u` has the rows of `a` and either its columns or as many as rows, and `vt` is columns by columns.
      A matrix fails as for syevd. */
   ty_status (*gesvd)(const ty_stack *a, void *values, const ty_stack *u, const ty_stack *vt, int32_t *info);
+  const char *missing; /* NULL, or why this build has none of the kernels */
 } ty_linalg_kernels;
 
 #endif

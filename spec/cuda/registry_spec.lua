@@ -28,6 +28,12 @@ local function outcome(op, call, device)
   return { results, total ~= 0 and tycho.autograd.grad(total, leaves, { allow_unused = true }) or nil }
 end
 
+-- Libraries choose the signs of these ops' vectors, or what is left beside a triangle. linalg_spec.lua has their values.
+local OPEN_RESULTS = {
+  _gesvd = true, _householder = true, _potrf = true, _qr = true, _syevd = true,
+  linalg_eigh = true, linalg_qr = true, linalg_svd = true,
+}
+
 describe("on CUDA as on the CPU", function()
   local by_name = samples.load()
 
@@ -36,7 +42,8 @@ describe("on CUDA as on the CPU", function()
       it(name, function()
         local op = core.find_op("tycho::" .. name)
         for _, call in ipairs(samples.calls_of(by_name, name)) do
-          support.same(outcome(op, call, "cpu"), outcome(op, call, "cuda"))
+          local expected, actual = outcome(op, call, "cpu"), outcome(op, call, "cuda")
+          if not OPEN_RESULTS[name] then support.same(expected, actual) end
         end
       end)
     end

@@ -51,6 +51,11 @@ target_compile_definitions(nvrtc PRIVATE COMPILER="${CMAKE_CXX_COMPILER}" LINKER
 add_stand_in(cublas 13)
 target_link_libraries(cublas PRIVATE cuda)
 
+find_library(OPENBLAS NAMES openblas libopenblas.so.0 REQUIRED)
+add_stand_in(cusolver 12)
+target_link_libraries(cusolver PRIVATE cuda ${OPENBLAS})
+target_link_libraries(cublas PRIVATE ${OPENBLAS})
+
 find_path(LUA_INCDIR lua.hpp PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
 add_library(foreign MODULE tools/foreign.cpp)
 set_target_properties(foreign PROPERTIES PREFIX "")
