@@ -36,9 +36,9 @@ describe("the sample", function()
 
   it("ensemble.lua fits, and is less sure outside its data", function()
     local output = output_of "ensemble.lua"
-    local mean, inside = output:match "x = 1.0: (%S+) %+%- (%S+)"
+    local mean, inside = output:match "x = 1.0: (%S+) %+%- ([%d.]+)"
     assert.near(math.sin(1), tonumber(mean), 0.1)
-    assert.is_true(tonumber(output:match "x = 8.0: %S+ %+%- (%S+)") > 3 * tonumber(inside))
+    assert.is_true(tonumber(output:match "x = 8.0: %S+ %+%- ([%d.]+)") > 3 * tonumber(inside))
   end)
 
   it("forward_mode.lua agrees with the same steps in plain Lua", function()

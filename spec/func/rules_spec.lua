@@ -68,8 +68,11 @@ local function check_jacobians(f, tensors)
 end
 
 local function check_calls(op, calls)
+  local is_composite = core.has_kernel(op, "CompositeImplicitAutograd")
   for _, call in ipairs(calls) do
     local f, tensors = as_function(op, call), tree.flatten { call.args, call.keywords }
+    -- The derivatives of a composite are those of other ops.
+    if is_composite then tensors = tree.map(tensors, function(x) return x:detach() end) end
     check_jacobians(f, tensors)
     for alone = #tensors > 1 and 0 or 1, #tensors do
       local mapped = {}
