@@ -270,3 +270,11 @@ ty_status ty_png_write(ty_outfile *output, ty_tensor *pixels) {
     return ty_out_of_memory();
   return sink.status;
 }
+
+ty_status ty_png_encode(unsigned char **out, int *size, const uint8_t *pixels, int width, int height, int channels) {
+#ifdef __clang_analyzer__ /* stb declares it only beside its definition */
+  unsigned char *stbi_write_png_to_mem(const unsigned char *, int, int, int, int, int *);
+#endif
+  *out = stbi_write_png_to_mem(pixels, 0, width, height, channels, size);
+  return *out ? TY_OK : ty_out_of_memory();
+}

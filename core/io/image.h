@@ -10,5 +10,7 @@
 ty_status ty_image_read(ty_tensor **out, ty_engine *engine, ty_infile *input, int channels, bool upright);
 /* Takes an H×W×C uint8 CPU tensor. */
 ty_status ty_png_write(ty_outfile *output, ty_tensor *pixels);
+/* The same file in memory, which the caller frees, for at most 2^28 packed pixels. */
+ty_status ty_png_encode(unsigned char **out, int *size, const uint8_t *pixels, int width, int height, int channels);
 
 #endif

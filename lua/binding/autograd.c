@@ -102,6 +102,36 @@ static int node_name(lua_State *L) {
   return 1;
 }
 
+static int push_edge(lua_State *L, ty_binding *b, ty_edge edge) {
+  ty_lua_give(L, b, (ty_object *)ty_node_retain(edge.node));
+  lua_pushinteger(L, edge.output + 1);
+  return 2;
+}
+
+/* edge_of(tensor) -> the node that its gradient goes to, or nil, and which output of that node it is */
+static int edge_of(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_edge edge;
+  TY_LUA_TRY(L, b, "graph", ty_edge_of(&edge, ty_lua_check_tensor(L, b, "graph", 1, "tensor")));
+  return push_edge(L, b, edge);
+}
+
+/* node_edge(node, position) -> the same for one of its inputs; nothing past the last */
+static int node_edge(lua_State *L) {
+  ty_node *node = check_node(L, "graph");
+  lua_Integer position = luaL_checkinteger(L, 2);
+  return position >= 1 && position <= node->inputs ? push_edge(L, ty_lua_enter(L), node->edges[position - 1]) : 0;
+}
+
+/* node_shape(node, position) -> the shape of one of its outputs; nothing past the last */
+static int node_shape(lua_State *L) {
+  ty_node *node = check_node(L, "graph");
+  lua_Integer position = luaL_checkinteger(L, 2);
+  if (position < 1 || position > node->outputs) return 0;
+  ty_lua_push_shape(L, ty_lua_enter(L), node->output[position - 1].ndim, node->output[position - 1].shape);
+  return 1;
+}
+
 static int retain_grad(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   TY_LUA_TRY(L, b, "retain_grad", ty_retain_grad(ty_lua_check_tensor(L, b, "retain_grad", 1, "self")));
@@ -139,6 +169,8 @@ void ty_lua_open_autograd(lua_State *L, ty_binding *b) {
       {"backward", backward},       {"grad", grad},           {"public_grad", public_grad}, {"add_hook", add_hook},
       {"remove_hook", remove_hook}, {"node_name", node_name}, {"checkpoint", checkpoint},   {0}};
   ty_lua_add_functions(L, b, functions);
+  ty_lua_add_functions(
+      L, b, (const luaL_Reg[]){{"edge_of", edge_of}, {"node_edge", node_edge}, {"node_shape", node_shape}, {0}});
   lua_getfield(L, -1, "members");
   ty_lua_add_functions(L, b, (const luaL_Reg[]){{"retain_grad", retain_grad}, {"detach_", detach_in_place}, {0}});
   lua_pop(L, 1);

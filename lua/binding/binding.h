@@ -318,6 +318,7 @@ void ty_lua_open_profiler(lua_State *L, ty_binding *b);
 void ty_lua_open_process(lua_State *L, ty_binding *b);
 void ty_lua_open_gpus(lua_State *L, ty_binding *b);
 void ty_lua_open_files(lua_State *L, ty_binding *b);
+void ty_lua_open_canvas(lua_State *L, ty_binding *b);
 void ty_lua_open_json(lua_State *L, ty_binding *b);
 void ty_lua_open_interrupts(lua_State *L, ty_binding *b);
 void ty_lua_open_terminal(lua_State *L, ty_binding *b);

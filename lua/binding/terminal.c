@@ -18,6 +18,14 @@ static int terminal_width(lua_State *L) {
   return 1;
 }
 
+/* terminal_height(): the rows of standard output, or nil if it has none. */
+static int terminal_height(lua_State *L) {
+  struct winsize size;
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) return 0;
+  lua_pushinteger(L, size.ws_row);
+  return 1;
+}
+
 void ty_lua_open_terminal(lua_State *L, ty_binding *b) {
-  ty_lua_add_functions(L, b, (const luaL_Reg[]){{"terminal_width", terminal_width}, {0}});
+  ty_lua_add_functions(L, b, (const luaL_Reg[]){{"terminal_width", terminal_width}, {"terminal_height", terminal_height}, {0}});
 }

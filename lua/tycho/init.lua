@@ -105,6 +105,7 @@ return namespace("tycho", tycho, {
   nn = "tycho.nn",
   ops = "tycho.library.namespaces",
   optim = "tycho.optim",
+  plot = "tycho.plot",
   profiler = "tycho.profiler",
   progress = "tycho.progress",
   save = "tycho.io.save",
