@@ -56,6 +56,20 @@ describe("progress", function()
     assert.equal(21, #lines)
   end)
 
+  it("shows the values that the loop reports, and reads them twice a second", function()
+    local lines = drawings(on_terminal([[
+      local now, show, reads = 0, {}, 0
+      rawset(tycho, "clock", function() return now end)
+      show.probe = setmetatable({}, { __tostring = function() reads = reads + 1; return "\27[2J" end })
+      for i in tycho.progress(2048, { show = show }) do
+        now, show.loss, show.step = now + 1 / 1024, tycho.tensor(1 / i, { requires_grad = true }), i
+      end
+      io.write("\r", reads)]], 120))
+    assert.matches("left, loss 0%.00%d+, probe \u{FFFD}%[2J, step %d+ *$", lines[10])
+    assert.matches("in 0:02, loss 0%.0004883, probe .*, step 2048 *$", lines[#lines - 1])
+    assert.equal("5", lines[#lines])
+  end)
+
   it("ends its line on a break and on an error", function()
     local out = on_terminal "for i in tycho.progress(9) do if i == 4 then break end end print 'after'"
     assert.matches(" 3/9[^\r\n]*\nafter\n$", out)

@@ -89,6 +89,8 @@ local function is_whole(values) return values:equal(values:floor()) end
 function charts.line(options)
   local fname = "plot.line"
   local log_x, log_y = is_log(fname, "xscale", options.xscale), is_log(fname, "yscale", options.yscale)
+  local xlim = checked_limits(fname, "xlim", options.xlim, log_x)
+  local ylim = checked_limits(fname, "ylim", options.ylim, log_y)
   if options.x and options.y then errors.raise("%s: 'x': it is given twice", fname) end
   local first = fname .. ": argument 1 'series'"
   local list = options.y and series.read(fname .. ": argument 2 'y'", options.y) or series.read(first, options.series)
@@ -107,10 +109,9 @@ function charts.line(options)
     shown, total, whole = shown + #ys[i], total + #one.y, whole and is_whole(xs[i])
   end
   local low, high = series.extent(xs)
-  local x = Axis.new(low, high,
-    { log = log_x, whole = whole and not options.xlim, margin = 0.02, limits = checked_limits(fname, "xlim", options.xlim, log_x) })
+  local x = Axis.new(low, high, { log = log_x, whole = whole and not xlim, margin = 0.02, limits = xlim })
   low, high = series.extent(ys)
-  local y = Axis.new(low, high, { log = log_y, margin = 0.05, limits = checked_limits(fname, "ylim", options.ylim, log_y) })
+  local y = Axis.new(low, high, { log = log_y, margin = 0.05, limits = ylim })
   local curves = named_curves(fname, list, options.labels)
   for i, curve in ipairs(curves) do
     curve.x, curve.y = x:share(list[i].x), y:share(list[i].y):masked_fill(~masks[i], tycho.nan)
@@ -118,7 +119,7 @@ function charts.line(options)
   return { x = x, y = y, curves = curves, note = note(shown, total, log_x or log_y) }
 end
 
----Equal bins on the axis's scale. By default a few integers get a bin each, and other values more bins the more they are.
+---Equal bins on the axis's scale. By default a few integers get a bin each, and more values get more bins.
 ---@param samples tycho.Tensor[]
 ---@param log boolean
 ---@param bins integer?
@@ -133,7 +134,8 @@ local function bin_edges(samples, log, bins, range)
     return tycho.arange(low - 0.5, high + 1, { dtype = tycho.float64 }), true
   end
   local span = Axis.new(low, high, { log = log, limits = range })
-  local shares = tycho.linspace(0, 1, (bins or math.min(math.ceil(2 * most ^ (1 / 3)) + 4, 60)) + 1, { dtype = tycho.float64 })
+  bins = bins or math.min(math.ceil(most ^ (1 / 3)) * 2 + 3, 61) -- odd, so that a constant is mid-bin
+  local shares = tycho.linspace(0, 1, bins + 1, { dtype = tycho.float64 })
   local half = span.high / 2 - span.low / 2
   local edges = half < 1e307 and span.low + shares * (2 * half) or span.low + shares * half + shares * half
   return log and (10 ^ edges):clamp(4.9e-324, 1.79e308) or edges, false
@@ -163,7 +165,8 @@ function charts.histogram(options)
   end
   local x = Axis.new(edges[1]:item(), edges[-1]:item(), { log = log_x, whole = whole, margin = 0.02 })
   local tallest = math.max(select(2, series.extent(counts)) or 1, 1)
-  local y = Axis.new(nil, tallest, { log = log_y, whole = true, margin = 0.05, limits = { log_y and 0.5 or 0, math.huge } })
+  local limits = { log_y and 0.5 or 0, math.huge }
+  local y = Axis.new(nil, tallest, { log = log_y, whole = true, margin = 0.05, limits = limits })
   local curves = named_curves(fname, list, options.labels)
   for i, curve in ipairs(curves) do curve.x, curve.y = x:share(edges), y:share(counts[i]):clamp(0, 1) end
   return { x = x, y = y, curves = curves, bars = true, note = note(shown, total, log_x) }

@@ -8,7 +8,9 @@ local SERIES = { 0x1F77B4, 0xFF7F0E, 0x2CA02C, 0xD62728, 0x9467BD, 0x8C564B, 0xE
 
 -- Evenly spaced samples of each map, and then a colour for NaN that is not in it.
 colors.MAPS = {
-  viridis = { 0x440154, 0x472D7B, 0x3B528B, 0x2C728E, 0x21918C, 0x28AE80, 0x5EC962, 0xADDC30, 0xFDE725, nan = 0xC8C8C8 },
+  viridis = {
+    0x440154, 0x472D7B, 0x3B528B, 0x2C728E, 0x21918C, 0x28AE80, 0x5EC962, 0xADDC30, 0xFDE725, nan = 0xC8C8C8,
+  },
   magma = { 0x000004, 0x1C1044, 0x4F127B, 0x812581, 0xB5367A, 0xE55064, 0xFB8761, 0xFEC287, 0xFCFDBF, nan = 0xC8C8C8 },
   coolwarm = { 0x3B4CC0, 0x8DB0FE, 0xDDDDDD, 0xF49A7B, 0xB40426, nan = 0x303030 },
   gray = { 0x000000, 0xFFFFFF, nan = 0xD62728 },
@@ -24,7 +26,7 @@ function colors.of_series(position) return SERIES[(position - 1) % #SERIES + 1] 
 function colors.lookup(name)
   local map, rows = colors.MAPS[name], {}
   local function mix(a, b, share)
-    local function channel(shift) return math.floor((a >> shift & 255) * (1 - share) + (b >> shift & 255) * share + 0.5) end
+    local function channel(shift) return ((a >> shift & 255) * (1 - share) + (b >> shift & 255) * share + 0.5) // 1 end
     return { channel(16), channel(8), channel(0) }
   end
   for level = 1, colors.LEVELS do

@@ -9,7 +9,13 @@ local LEAF, RESULT = ', fillcolor="#d6e8f7"', ', fillcolor="#d9f0d3"'
 
 ---@param raw string
 ---@return string
-local function escape(raw) return (text.fit(text.clean(raw), MAX_NAME_COLUMNS, text.columns, "…"):gsub('[\\"&]', ESCAPES)) end
+local function escape(raw)
+  return (text.fit(text.clean(raw), MAX_NAME_COLUMNS, text.columns, "…"):gsub('[\\"&]', ESCAPES))
+end
+
+---@param shape integer[]
+---@return string
+local function show_shape(shape) return #shape == 0 and "scalar" or tostring(shape) end
 
 ---The names of tensors, by their nodes and then by which output they are.
 ---@param params table? a module, or tensors by name
@@ -42,7 +48,7 @@ local function describe(node, names)
   while core.node_shape(node, outputs + 1) do
     outputs = outputs + 1
     if outputs <= 4 or names[outputs] then
-      local shape = tostring(core.node_shape(node, outputs))
+      local shape = show_shape(core.node_shape(node, outputs))
       table.insert(lines, names[outputs] and escape(names[outputs]) .. "\\n" .. shape or shape)
     end
   end
@@ -77,7 +83,8 @@ return function(results, params, title)
     if not node then
       errors.raise("plot.graph: argument 1 'tensor': it does not require grad, so it has no graph")
     end
-    table.insert(lines, ('  result%d [label="%s %s"%s]'):format(position, result.dtype, result.shape, RESULT))
+    local label = tostring(result.dtype):match "%w+$" .. " " .. show_shape(result.shape)
+    table.insert(lines, ('  result%d [label="%s"%s]'):format(position, label, RESULT))
     link(node, output, "result" .. position)
   end
   for id, node in ipairs(nodes) do -- which grows meanwhile

@@ -102,7 +102,8 @@ local function color_scale(values, usual, options)
   elseif usual then
     low, high = 0, usual
   end
-  if #finite < values:numel() then table.insert(notes, ("NaN or inf: %d of %d"):format(values:numel() - #finite, values:numel())) end
+  local total = values:numel()
+  if #finite < total then table.insert(notes, ("NaN or inf: %d of %d"):format(total - #finite, total)) end
   return Axis.new(low, high, { limits = limits }), notes[1] and table.concat(notes, "; ")
 end
 
@@ -111,8 +112,8 @@ end
 return function(options)
   local cmap = options.cmap or "viridis"
   if not colors.MAPS[cmap] then
-    errors.raise("%s: 'cmap': expected one of %s, got \"%s\"", FNAME, table.concat(text.sorted_names(colors.MAPS), ", "),
-      text.clean(cmap))
+    errors.raise("%s: 'cmap': expected one of %s, got \"%s\"", FNAME,
+      table.concat(text.sorted_names(colors.MAPS), ", "), text.clean(cmap))
   elseif options.columns and options.columns < 1 then
     errors.raise("%s: 'columns': expected 1 or more, got %d", FNAME, options.columns)
   end

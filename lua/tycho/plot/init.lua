@@ -27,12 +27,15 @@ local function reader(fname, parameters)
   parameters = parameters .. ", " .. SHARED
   local read, first = signature(fname, parameters), parameters:match "%w+"
 
-  ---A table that comes alone may be data, keywords, or a sequence with keywords.
+  ---A table that comes alone may be all keywords, or data with keywords beside it.
   local function read_alone(alone)
-    if alone[1] == nil then return table.pack(read(alone[first] == nil and alone or nil, alone[first] ~= nil and alone or nil)) end
-    local list, keywords = {}, {}
-    for key, value in pairs(alone) do (type(key) == "string" and keywords or list)[key] = value end
-    return table.pack(read(list, keywords))
+    if alone[first] ~= nil then return table.pack(read(nil, alone)) end
+    local data, keywords = {}, {}
+    for key, value in pairs(alone) do
+      local is_keyword = type(key) == "string" and (alone[1] ~= nil or type(value) == "string")
+      if is_keyword then keywords[key] = value else data[key] = value end
+    end
+    return table.pack(read(data, keywords))
   end
 
   return function(...)
@@ -83,8 +86,9 @@ local function choose_medium(fname, options, tall)
   end
   local columns = not format and core.terminal_width(io.stdout)
   local rows = math.min((columns and core.terminal_height() or math.huge) - 2, tall and 48 or 20)
-  return terminal(size("width", math.min(columns or 80, 120), 10, 1000, "columns"), size("height", rows, 5, 1000, "rows"),
-    columns and color_depth() or "none")
+  local width = size("width", math.min(columns or 80, 120), 10, 1000, "columns")
+  return terminal(width, size("height", rows, 5, 1000, "rows"), columns and color_depth() or "none",
+    (options.width or options.height) ~= nil)
 end
 
 ---@param fname string

@@ -14,6 +14,7 @@ local MAX_ASPECT = 8 -- a thinner picture is stretched
 ---@field height integer
 ---@field cell { x: integer, y: integer } boxes start and end at multiples of it
 ---@field pixel integer the side of the smallest spot of colour
+---@field enlarged number the side up to which a small picture is enlarged
 ---@field line number the height of a line of text
 ---@field space number between neighbours in a line
 ---@field lead number between parts that are above each other, and around the figure
@@ -24,8 +25,8 @@ local MAX_ASPECT = 8 -- a thinner picture is stretched
 
 ---A sequence of shapes, from the back to the front, each with a `kind`:
 ---text { x, y, text, anchor, role, turned }, whose y is its middle and whose anchor is 0, 0.5 or 1 along it;
----axes { box, x, y, side, grid }, with ticks; curve { paths, color, series, box }; key { x, y, width, color, series, bars };
----bars { edges, tops, box, color, series }; picture { box, picture }.
+---axes { box, x, y, side, grid }, with ticks; curve { paths, color, series, box }; picture { box, picture };
+---bars { edges, tops, box, color, series }; key { x, y, width, color, series, bars }, in the legend.
 ---@class tycho.plot.Scene
 ---@field medium tycho.plot.Medium
 ---@field width number
@@ -144,8 +145,8 @@ function Scene:captions(options, note, box)
   if options.ylabel and medium.turns then
     local y = (box.top + box.bottom) / 2
     local label = self:fit(options.ylabel, 2 * math.min(y, self.height - y) - medium.lead, "label")
-    table.insert(self,
-      { kind = "text", text = label, x = medium.lead + medium.line / 2, y = y, anchor = 0.5, role = "label", turned = true })
+    local x = medium.lead + medium.line / 2
+    table.insert(self, { kind = "text", text = label, x = x, y = y, anchor = 0.5, role = "label", turned = true })
   else
     self:text(options.ylabel, 0, box.top - medium.line / 2, 0, "label")
   end
@@ -225,7 +226,14 @@ function layout.chart(chart, options, medium)
   box.right = math.max(down(scene.width - medium.lead - medium.space, cell.x), box.left + cell.x)
 
   scene:axes { box = box, x = scene:x_ticks(chart.x, box.right - box.left), y = y, grid = true }
-  for series, curve in ipairs(chart.curves) do
+  local order = {} -- a long series would bury a short one
+  for series = 1, #chart.curves do order[series] = series end
+  table.sort(order, function(a, b)
+    local longer = #chart.curves[a].y - #chart.curves[b].y
+    return longer > 0 or longer == 0 and a < b
+  end)
+  for _, series in ipairs(order) do
+    local curve = chart.curves[series]
     local shape = { kind = chart.bars and "bars" or "curve", color = curve.color, series = series, box = box }
     if chart.bars then
       shape.edges = (box.left + curve.x * (box.right - box.left)):tolist()
@@ -253,7 +261,7 @@ local function best_grid(gallery, medium, width, height)
   local gap_x = up(medium.space / 2, cell.x)
   local gap_y = gallery.captions and up(medium.line + medium.lead / 2, cell.y) or up(medium.space / 2, cell.y)
   if gallery.captions then height = height - gap_y end
-  local count, columns, zoom = #gallery.pictures + 1, 1, 0
+  local count, columns, zoom, longer = #gallery.pictures + 1, 1, 0, math.max(wide, high)
   repeat
     count, zoom = count - 1, -math.huge
     for tried = math.min(gallery.columns or 1, count), math.min(gallery.columns or count, count) do
@@ -261,10 +269,10 @@ local function best_grid(gallery, medium, width, height)
         down((height + gap_y) / math.ceil(count / tried) - gap_y, cell.y) / high)
       if fits > zoom then zoom, columns = fits, tried end
     end
-    local longer = math.max(wide, high)
   until count == 1 or zoom * longer >= math.min(longer, 12) * medium.pixel and zoom * longer >= medium.line
-  -- At a small zoom, pixels of unequal sizes would show.
-  if zoom >= medium.pixel and zoom < 4 * medium.pixel then zoom = down(zoom, medium.pixel) end
+  zoom = math.min(zoom, math.max(medium.enlarged / longer, medium.pixel))
+  -- In a coarse medium, pixels of unequal sizes would show.
+  if zoom >= medium.pixel and medium.pixel > 1 then zoom = down(zoom, medium.pixel) end
   local grid = { count = count, columns = columns }
   grid.width = math.max(down(wide * zoom + 1e-6, cell.x), cell.x)
   grid.height = math.max(down(high * zoom + 1e-6, medium.pixel), cell.y)
@@ -316,7 +324,8 @@ function layout.gallery(gallery, options, medium)
     scene:axes { box = box, x = scene:x_ticks(x, grid.width), y = scene:y_ticks(y, grid.height) }
   end
   if gallery.scale then
-    local ramp = { left = box.right + ramp_gap, top = box.top, right = box.right + ramp_gap + ramp_width, bottom = ramp_bottom }
+    local x = box.right + ramp_gap
+    local ramp = { left = x, top = box.top, right = x + ramp_width, bottom = ramp_bottom }
     table.insert(scene, { kind = "picture", picture = gallery.ramp, box = ramp })
     scene:axes { box = ramp, x = {}, y = scene:y_ticks(gallery.scale, ramp.bottom - ramp.top), side = "right" }
   end

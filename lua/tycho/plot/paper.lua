@@ -36,7 +36,8 @@ function SHAPES.axes(pen, shape, em)
     if tick.label then rule(grid, x, box.top, thin, height) end
   end
   for _, tick in ipairs(shape.y) do
-    local y = tick.at < 1e-9 and box.bottom or tick.at > 1 - 1e-9 and box.top - thin or math.floor(tick.place - (thin - 1) / 2)
+    local y = tick.at < 1e-9 and box.bottom or tick.at > 1 - 1e-9 and box.top - thin
+      or math.floor(tick.place - (thin - 1) / 2)
     rule(ink, shape.side and box.right or box.left - reach(tick), y, reach(tick), thin)
     if tick.label then rule(grid, box.left, y, width, thin) end
   end
@@ -85,7 +86,8 @@ end
 function SHAPES.key(pen, shape, em, scene)
   local x, y, half = shape.x + em / 4, math.floor(shape.y), math.floor(em * 0.35)
   if shape.bars then
-    pen.fill({ { left = x, top = y - half, right = x + shape.width, bottom = y + half } }, shape.color, bar_opacity(scene))
+    local swatch = { left = x, top = y - half, right = x + shape.width, bottom = y + half }
+    pen.fill({ swatch }, shape.color, bar_opacity(scene))
   else
     pen.stroke({ { x, y + 0.5, x + shape.width, y + 0.5 } }, em / 6, shape.color)
   end
@@ -105,7 +107,7 @@ return function(width, height, new_pen, title)
     return pen.finish()
   end
   return {
-    width = width, height = height, cell = { x = 1, y = 1 }, pixel = 1, turns = true, draw = draw,
+    width = width, height = height, cell = { x = 1, y = 1 }, pixel = 1, enlarged = math.huge, turns = true, draw = draw,
     line = em * 1.35, space = em * 0.55, lead = em * 0.8, tick = { x = em * 0.4, y = em * 0.4 },
     -- With a little to spare, since the viewer of an SVG file chooses the font.
     measure = function(clean, role) return font.width(clean) * em * (ROLE_SIZES[role] or 1) * 1.06 end,

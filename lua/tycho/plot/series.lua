@@ -23,7 +23,7 @@ local function length(where, list)
     count = count + 1
   end
   for position = 1, count do
-    if list[position] == nil then errors.raise("%s: expected a sequence, got a table with a hole at %d", where, position) end
+    if list[position] == nil then errors.raise("%s: expected a sequence, got a hole at %d", where, position) end
   end
   return count
 end
@@ -113,7 +113,8 @@ function series.read(where, value, flat)
     end
   elseif plain and (type(value[1]) == "table" or core.is_tensor(value[1]) and not is_scalar(value[1])) then
     for position = 1, length(where, value) do
-      add(list, ("%s: series %d"):format(where, position), value[position], #value > 1 and tostring(position) or nil, flat)
+      local name = #value > 1 and tostring(position) or nil
+      add(list, ("%s: series %d"):format(where, position), value[position], name, flat)
     end
   else
     add(list, where, value, nil, flat)

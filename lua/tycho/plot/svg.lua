@@ -70,14 +70,13 @@ return function(width, height, title)
       short(shape.y + size * 0.35), short(size), ANCHORS[shape.anchor], color, turn, escape(shape.text))
   end
 
+  -- At the size that it is shown at, because some viewers blur what they enlarge.
   function pen.picture(picture, box)
-    local across, down = box.right - box.left, box.bottom - box.top
-    local rows, columns = math.min(picture.rows, down), math.min(picture.columns, across)
+    local rows, columns = box.bottom - box.top, box.right - box.left
     local canvas = core.new_canvas(columns, rows)
     canvas:paste(0, 0, columns, rows, picture.sample(rows, columns))
-    add('<image x="%d" y="%d" width="%d" height="%d" preserveAspectRatio="none" image-rendering="optimizeSpeed" '
-      .. 'style="image-rendering:pixelated" xlink:href="data:image/png;base64,%s"/>', box.left, box.top, across, down,
-      base64(canvas:png()))
+    add('<image x="%d" y="%d" width="%d" height="%d" style="image-rendering:pixelated" '
+      .. 'xlink:href="data:image/png;base64,%s"/>', box.left, box.top, columns, rows, base64(canvas:png()))
   end
 
   function pen.finish() return table.concat(lines, "\n") .. "\n</svg>\n" end

@@ -114,7 +114,9 @@ end
 ---@param shape table
 local function outline(screen, shape)
   local path = { shape.edges[1], shape.box.bottom }
-  for i, top in ipairs(shape.tops) do table.move({ shape.edges[i], top, shape.edges[i + 1], top }, 1, 4, #path + 1, path) end
+  for i, top in ipairs(shape.tops) do
+    table.move({ shape.edges[i], top, shape.edges[i + 1], top }, 1, 4, #path + 1, path)
+  end
   table.move({ shape.edges[#shape.edges], shape.box.bottom }, 1, 2, #path + 1, path)
   SHAPES.curve(screen, { paths = { path }, box = shape.box, color = shape.color, series = shape.series })
 end
@@ -178,10 +180,12 @@ end
 ---@param columns integer
 ---@param rows integer
 ---@param depth tycho.plot.Depth
+---@param fill boolean whether a small picture is enlarged as far as there is room
 ---@return tycho.plot.Medium
-return function(columns, rows, depth)
+return function(columns, rows, depth, fill)
   local function draw(scene)
-    local screen = setmetatable({ cells = {}, columns = scene.width // ACROSS, depth = depth, series = scene.series }, Screen)
+    local screen = { cells = {}, columns = scene.width // ACROSS, depth = depth, series = scene.series }
+    setmetatable(screen, Screen)
     for _, shape in ipairs(scene) do SHAPES[shape.kind](screen, shape) end
     local lines = {}
     for row = 1, scene.height // DOWN do lines[row] = screen:line(row - 1) end
@@ -190,6 +194,7 @@ return function(columns, rows, depth)
   return {
     width = columns * ACROSS, height = rows * DOWN, cell = { x = ACROSS, y = DOWN }, pixel = ACROSS, turns = false,
     line = DOWN, space = ACROSS, lead = 0, tick = { x = ACROSS * 1.5, y = DOWN }, draw = draw,
+    enlarged = fill and math.huge or 16 * DOWN,
     measure = function(clean) return text.columns(clean) * ACROSS end,
   }
 end

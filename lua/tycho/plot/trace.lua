@@ -64,8 +64,9 @@ local function by_block(path, block)
     local last = math.min(first + 2 * block - 2, #path - 1)
     local picks = { first, first, first, first, last }
     for i = first, last, 2 do
-      if path[i] < path[picks[1]] then picks[1] = i elseif path[i] > path[picks[2]] then picks[2] = i end
-      if path[i + 1] < path[picks[3] + 1] then picks[3] = i elseif path[i + 1] > path[picks[4] + 1] then picks[4] = i end
+      local x, y = path[i], path[i + 1]
+      if x < path[picks[1]] then picks[1] = i elseif x > path[picks[2]] then picks[2] = i end
+      if y < path[picks[3] + 1] then picks[3] = i elseif y > path[picks[4] + 1] then picks[4] = i end
     end
     table.sort(picks)
     for rank, i in ipairs(picks) do
