@@ -84,8 +84,8 @@ local optimizer = tycho.optim.Adam(model:parameters(), { lr = options.lr })
 
 local step = 0
 for epoch = 1, epochs do
-  local started, total_loss = tycho.clock(), 0
-  for images, labels in tycho.progress(loader, { label = ("epoch %d/%d"):format(epoch, epochs) }) do
+  local started, total_loss, live = tycho.clock(), 0, {}
+  for images, labels in tycho.progress(loader, { label = ("epoch %d/%d"):format(epoch, epochs), show = live }) do
     optimizer.param_groups[1].lr = options.lr * (1 - step / (epochs * #loader))
     step = step + 1
 
@@ -93,6 +93,7 @@ for epoch = 1, epochs do
     optimizer:zero_grad()
     loss:backward()
     optimizer:step()
+    live.loss = loss
     total_loss = total_loss + loss:detach() * #labels -- item() here would wait for a GPU at each step
   end
   print(("epoch %d: loss %.4f, %.1f s"):format(epoch, total_loss:item() / #train_set, tycho.clock() - started))

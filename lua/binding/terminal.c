@@ -27,5 +27,6 @@ static int terminal_height(lua_State *L) {
 }
 
 void ty_lua_open_terminal(lua_State *L, ty_binding *b) {
-  ty_lua_add_functions(L, b, (const luaL_Reg[]){{"terminal_width", terminal_width}, {"terminal_height", terminal_height}, {0}});
+  ty_lua_add_functions(
+      L, b, (const luaL_Reg[]){{"terminal_width", terminal_width}, {"terminal_height", terminal_height}, {0}});
 }

@@ -97,7 +97,8 @@ end
 function Axis:decades(count)
   local span, ticks = self.high - self.low, {}
   local stride = math.ceil(span / count)
-  if stride > 3 then stride = math.ceil(stride / 5) * 5 end
+  local unit = stride > 25 and 50 or stride > 3 and 5 or 1
+  stride = math.ceil(stride / unit) * unit
   local plain, dense = self.low > -4 and self.high < 6, span < 2.5 and span * 3 <= count + 1
   for exponent = math.floor(self.low / stride) * stride, math.ceil(self.high), stride do
     for factor = 1, stride == 1 and 9 or 1 do

@@ -165,7 +165,7 @@ function charts.histogram(options)
   end
   local x = Axis.new(edges[1]:item(), edges[-1]:item(), { log = log_x, whole = whole, margin = 0.02 })
   local tallest = math.max(select(2, series.extent(counts)) or 1, 1)
-  local limits = { log_y and 0.5 or 0, math.huge }
+  local limits = { log_y and 0.6 or 0, math.huge }
   local y = Axis.new(nil, tallest, { log = log_y, whole = true, margin = 0.05, limits = limits })
   local curves = named_curves(fname, list, options.labels)
   for i, curve in ipairs(curves) do curve.x, curve.y = x:share(edges), y:share(counts[i]):clamp(0, 1) end

@@ -77,11 +77,15 @@ function Scene:widest(ticks)
   return width
 end
 
+---Two labels at least, if the axis has them: one does not give the scale.
 ---@param axis tycho.plot.Axis
 ---@param height number
 ---@return tycho.plot.Tick[]
 function Scene:y_ticks(axis, height)
-  return axis:ticks(math.min(math.max(math.floor(height / self.medium.line / 2), 3), 9))
+  local count = math.min(math.max(math.floor(height / self.medium.line / 2), 3), 9)
+  local ticks, labels = axis:ticks(count), 0
+  for _, tick in ipairs(ticks) do labels = labels + (tick.label and 1 or 0) end
+  return labels >= 2 and ticks or axis:ticks(count + 2)
 end
 
 ---As many ticks as leave room between their labels.
@@ -292,7 +296,8 @@ function layout.gallery(gallery, options, medium)
   local beside = medium.tick.x + medium.space / 2
   if framed then left = left + medium.measure(tostring(first.rows)) + beside end
   local under = framed and medium.tick.y + medium.line or 0
-  local ramp_gap, ramp_width = up(2 * medium.space, cell.x), up(2 * medium.space, cell.x)
+  local overhang = framed and medium.measure(tostring(first.columns)) / 2 or 0 -- of the last label
+  local ramp_gap, ramp_width = up(math.max(2 * medium.space, overhang + medium.space), cell.x), up(2 * medium.space, cell.x)
   local right = medium.lead + medium.space
   if gallery.scale then right = right + ramp_gap + ramp_width + beside + scene:widest(gallery.scale:ticks(9)) end
   local box = { left = up(left, cell.x), top = up(top, cell.y) }
@@ -300,7 +305,7 @@ function layout.gallery(gallery, options, medium)
   local rows = math.ceil(grid.count / grid.columns)
   box.right = box.left + (grid.columns - 1) * grid.across + grid.width
   box.bottom = box.top + (rows - 1) * grid.down + up(grid.height, cell.y)
-  local ramp_bottom = math.max(box.bottom, gallery.scale and box.top + up(4 * medium.line, cell.y) or 0)
+  local ramp_bottom = math.max(box.bottom, gallery.scale and box.top + up(5 * medium.line, cell.y) or 0)
 
   local notes = { gallery.note }
   if grid.count < gallery.total then table.insert(notes, ("the first %d of %d"):format(grid.count, gallery.total)) end

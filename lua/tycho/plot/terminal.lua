@@ -90,12 +90,13 @@ end
 function SHAPES.curve(screen, shape)
   local box, style, mark = shape.box, screen:ink(38, shape.color), screen:mark(shape.series)
   local marked = {}
-  local function dot(x, y, forced)
+  local function dot(x, y, alone)
     x = math.min(math.max(math.floor(x), box.left), box.right - 1)
     y = math.min(math.max(math.floor(y), box.top), box.bottom - 1)
     local cell, column = screen:at(x, y), x // ACROSS
     cell.dots, cell.style = (cell.dots or 0) | DOTS[y % DOWN * ACROSS + x % ACROSS], style
-    if mark and (forced or not marked[column] and (column - 3 * shape.series) % MARK_SPACING == 0) then
+    if alone then cell.text = mark or "•" end
+    if mark and not marked[column] and (column - 3 * shape.series) % MARK_SPACING == 0 then
       cell.text, marked[column] = mark, true
     end
   end
