@@ -1,8 +1,18 @@
-/* cuBLAS, with a handle for each queue. Without its headers, TY_CUBLAS_HEADERS is 0 and nothing is declared. */
+/* cuBLAS, with a handle for each queue. Without its headers, TY_CUBLAS_HEADERS is 0. */
 #ifndef TY_CUDA_CUBLAS_H
 #define TY_CUDA_CUBLAS_H
 
 #include "cuda/queue.h"
+
+/* A number as NVIDIA's libraries take it beside floats of a dtype. */
+typedef union {
+  float narrow;
+  double wide;
+} ty_factor;
+
+static inline ty_factor ty_factor_of(double value, ty_dtype dtype) {
+  return dtype == TY_FLOAT64 ? (ty_factor){.wide = value} : (ty_factor){.narrow = (float)value};
+}
 
 #if __has_include(<cublas_v2.h>) && __has_include(<crt/host_defines.h>)
 #define TY_CUBLAS_HEADERS 1
@@ -33,6 +43,10 @@ static inline cudaDataType ty_cuda_data_type(ty_dtype dtype) {
   if (dtype == TY_FLOAT16) return CUDA_R_16F;
   if (dtype == TY_BFLOAT16) return CUDA_R_16BF;
   return dtype == TY_FLOAT32 ? CUDA_R_32F : CUDA_R_64F;
+}
+
+static inline cublasComputeType_t ty_cuda_compute_type(ty_dtype dtype) {
+  return dtype == TY_FLOAT64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
 }
 
 #else

@@ -1,17 +1,10 @@
 /* cuBLAS counts down columns, so it sees each of our matrices transposed, and is asked for out' = b' a'. */
 #include "cuda/gemm.h"
 
-#include "cuda/cublas.h"
+#include "cuda/gemm_bias.h"
 #include "cuda/kernels.h"
 
 #if TY_CUBLAS_HEADERS
-
-/* A batch of matrices as cuBLAS takes it. */
-typedef struct {
-  const char *data;
-  cublasOperation_t op;
-  int64_t leading, step; /* from one line to the next, and from one matrix to the next */
-} operand;
 
 /* The stride between each matrix and the next, or -1 if there is no one such stride. */
 static int64_t batch_step(const ty_matrices *given, const ty_shape *batch) {
@@ -53,33 +46,25 @@ static int64_t count_of(const ty_shape *batch) {
 }
 
 /* Describes the matrices as they lie, or else a copy of them. */
-static ty_status describe(operand *out, ty_scratch *copy, const ty_product *p, const ty_matrices *given, int64_t rows,
+static ty_status describe(ty_gemm_operand *out, ty_scratch *copy, const ty_product *p, const ty_matrices *given, int64_t rows,
                           int64_t columns) {
   int64_t step = batch_step(given, &p->batch), by_rows = leading_of(rows, given->row, columns, given->column),
           by_columns = leading_of(columns, given->column, rows, given->row);
-  *out = (operand){given->data, by_rows ? CUBLAS_OP_N : CUBLAS_OP_T, by_rows ? by_rows : by_columns, step};
+  *out = (ty_gemm_operand){given->data, by_rows ? CUBLAS_OP_N : CUBLAS_OP_T, by_rows ? by_rows : by_columns, step};
   if (out->leading > 0 && step >= 0) return TY_OK;
   ty_shape batch = step == 0 ? (ty_shape){0} : p->batch;
-  TY_TRY(ty_scratch_take(copy, count_of(&batch) * rows, (size_t)TY_MIN(columns, INT64_MAX / 8) * ty_dtype_size(p->dtype)));
-  *out = (operand){copy->data, CUBLAS_OP_N, columns, step == 0 ? 0 : rows * columns};
+  size_t row_bytes = TY_MIN(columns, INT64_MAX / 8) * ty_dtype_size(p->dtype); /* a broadcast one has any length */
+  TY_TRY(ty_scratch_take(copy, count_of(&batch) * rows, row_bytes));
+  *out = (ty_gemm_operand){copy->data, CUBLAS_OP_N, columns, step == 0 ? 0 : rows * columns};
   return pack(copy->data, given, p->dtype, batch, rows, columns);
 }
 
-typedef union {
-  float narrow;
-  double wide;
-} factor;
-
-static factor factor_of(double value, ty_dtype dtype) {
-  return dtype == TY_FLOAT64 ? (factor){.wide = value} : (factor){.narrow = (float)value};
-}
-
 /* Multiplies `count` matrices, from the one numbered `first`. The output holds the addend, if there is one. */
-static cublasStatus_t run(const ty_cublas *blas, const ty_product *p, operand a, operand b, int64_t first, int count) {
-  const factor alpha = factor_of(ty_real(p->alpha), p->dtype),
-               beta = factor_of(p->addend.data ? ty_real(p->beta) : 0, p->dtype);
+static cublasStatus_t run(const ty_cublas *blas, const ty_product *p, ty_gemm_operand a, ty_gemm_operand b, int64_t first, int count) {
+  const ty_factor alpha = ty_factor_of(ty_real(p->alpha), p->dtype),
+               beta = ty_factor_of(p->addend.data ? ty_real(p->beta) : 0, p->dtype);
   cudaDataType type = ty_cuda_data_type(p->dtype);
-  cublasComputeType_t math = p->dtype == TY_FLOAT64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
+  cublasComputeType_t math = ty_cuda_compute_type(p->dtype);
   int64_t skip = first * ty_dtype_size(p->dtype), step = p->m * p->n;
   char *out = (char *)p->out + skip * step;
   a.data += skip * a.step;
@@ -103,9 +88,11 @@ ty_status ty_cuda_gemm(bool *done, const ty_product *p) {
   TY_TRY(ty_cuda_cublas(&blas));
   TY_SCRATCH(a_copy);
   TY_SCRATCH(b_copy);
-  operand a, b;
+  ty_gemm_operand a, b;
   TY_TRY(describe(&a, &a_copy, p, &p->a, p->m, p->k));
   TY_TRY(describe(&b, &b_copy, p, &p->b, p->k, p->n));
+  *done = count_of(&p->batch) == 1 && ty_cuda_gemm_with_bias(p, a, b);
+  if (*done) return TY_OK;
   if (p->addend.data) TY_TRY(pack(p->out, &p->addend, p->dtype, p->batch, p->m, p->n));
   cublasStatus_t result = CUBLAS_STATUS_SUCCESS;
   for (int64_t first = 0, count = count_of(&p->batch); first < count && !result; first += MOST_MATRICES)

@@ -12,6 +12,7 @@ static const ty_backend kernels = {
     .linalg = &ty_cuda_linalg,
     .index = &ty_cuda_index,
     .matmul = &ty_cuda_matmul,
+    .conv = &ty_cuda_conv,
 };
 
 static void enter(ty_engine *engine, int index) { (void)ty_cuda_enter(engine, index); }

@@ -3,6 +3,7 @@
 #define TY_CUDA_KERNELS_H
 
 #include "cuda/launch.h"
+#include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
 #include "ops/linalg.h"
@@ -18,6 +19,7 @@ extern const ty_reduce_kernels ty_cuda_reduce;
 extern const ty_index_kernels ty_cuda_index;
 extern const ty_norm_kernels ty_cuda_norm;
 extern const ty_matmul_kernels ty_cuda_matmul;
+extern const ty_conv_kernels ty_cuda_conv;
 
 /* A contiguous vector in the GPU's memory. It borrows *count. */
 static inline ty_array ty_vector_at(void *data, ty_dtype dtype, const int64_t *count) {
@@ -44,6 +46,7 @@ ty_status ty_cuda_argsort(const ty_ranking *ranking);
 /* The positions, from 1, that sort `count` int64 keys stably. */
 ty_status ty_cuda_sort_keys(void *positions, void *keys, int64_t count);
 ty_status ty_cuda_scatter(const ty_pairing *pairing, ty_put_mode mode, ty_value alpha);
+ty_status ty_cuda_pool(const ty_pooling *pooling, ty_pooling_kind kind);
 
 /* script.c */
 ty_status ty_cuda_compile_script(ty_gpu_kernel *out, ty_engine *engine, int index, const char *source,

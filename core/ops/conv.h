@@ -2,13 +2,8 @@
 #ifndef TY_OPS_CONV_H
 #define TY_OPS_CONV_H
 
+#include "formulas/slide.h"
 #include "ops/backend.h"
-
-/* How a window slides along one axis: tap t of output o reads input o * stride + t * dilation - padding, if there is
-   such an input. Any number of outputs is allowed, and none of these sums overflows. */
-typedef struct {
-  int64_t inputs, outputs, taps, stride, padding, dilation;
-} ty_slide;
 
 /* The three arrays of a convolution, of which each kernel writes one. None of them is empty. */
 typedef struct {

@@ -56,6 +56,12 @@ add_stand_in(cusolver 12)
 target_link_libraries(cusolver PRIVATE cuda ${OPENBLAS})
 target_link_libraries(cublas PRIVATE ${OPENBLAS})
 
+add_stand_in(cublasLt 13)
+target_link_libraries(cublasLt PRIVATE cuda)
+
+add_stand_in(cudnn 9)
+target_link_libraries(cudnn PRIVATE cuda)
+
 find_path(LUA_INCDIR lua.hpp PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
 add_library(foreign MODULE tools/foreign.cpp)
 set_target_properties(foreign PROPERTIES PREFIX "")

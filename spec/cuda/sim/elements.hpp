@@ -1,11 +1,19 @@
-// The floats of NVIDIA's libraries, as doubles.
+// What the stand-ins for NVIDIA's maths libraries share: their floats as doubles, and a way to refuse a bad call.
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <library_types.h>
 
 namespace sim {
+
+// Ends the process: given an error, the caller would take another way, and its mistake would go unseen.
+[[noreturn]] inline void reject(const char *library, const char *mistake) {
+  std::fprintf(stderr, "the stand-in for %s was given %s\n", library, mistake);
+  std::abort();
+}
 
 // 0 for a type that is not a real float.
 inline int64_t size_of(cudaDataType type) {
