@@ -60,8 +60,9 @@ local function walk(prefix, members)
   local keys, is_class = {}, class.is_class(members)
   for key in pairs(members) do
     local name = type(key) == "string" and prefix .. key
-    local is_private = not name or key:find "^_" and not UNDERSCORED[name] or name:find "^ops%." and key ~= "load_library"
-    if not is_private and not (is_class and key == "init") then table.insert(keys, key) end
+    local is_public = name and (not key:find "^_" or UNDERSCORED[name]) and not (is_class and key == "init")
+    -- The tables in tycho.ops come and go with the scripts' ops.
+    if is_public and not (prefix == "ops." and type(members[key]) == "table") then table.insert(keys, key) end
   end
   table.sort(keys)
   for _, key in ipairs(keys) do
@@ -130,7 +131,9 @@ local function parameters_of(entry)
   local names = { [entry.key] = true, [alias.key] = true, [entry.key == "forward" and owner.key or ""] = true }
   local is_own = entry.text and entry.text.names[1] == entry.name
   local named = signatures.named(fn)
-  local parameters = is_own and written or signatures.checked(fn, names) or written or named
+  local inherited = owner and catalog.member(owner.parent, entry.key)
+  local parameters = is_own and written or signatures.checked(fn, names) or written
+    or named == "self, ..." and inherited and parameters_of(inherited) or named
   if entry.kind == "class" then return (parameters:gsub("^self,? ?", "")) end
   if named:find "^self" and not parameters:find "^self" then parameters = "self, " .. parameters end
   return (parameters:gsub("^self: %w+", "self"))
@@ -154,6 +157,18 @@ function catalog.spelling(entry)
   local name = is_method and entry.owner .. ":" .. entry.key or entry.name
   if first.kind == "type" or name == "tycho" then return name end
   return name:find "^nn%." and name:gsub("^nn%.functional%.", "F.") or "tycho." .. name
+end
+
+---The spellings of all the names that have the entry's value, its own first.
+---@param entry tycho.help.Entry
+---@return string[]
+function catalog.spellings(entry)
+  local names = { catalog.spelling(entry) }
+  for _, other in ipairs(by_value[entry.value] and catalog.entries or {}) do
+    local is_alias = other ~= entry and other.value == entry.value and (by_name[other.owner] or {}).kind ~= "class"
+    names[#names + 1] = is_alias and catalog.spelling(other) or nil
+  end
+  return names
 end
 
 ---The ways to call it, or its type: one line each.

@@ -23,14 +23,8 @@ end
 ---@param entry tycho.help.Entry
 ---@return string
 local function describe_entry(entry)
-  local names = { catalog.spelling(entry) }
-  for _, other in ipairs(catalog.entries) do
-    local is_alias = other ~= entry and entry.kind == "function" and entry.value and other.value == entry.value
-    if is_alias and #names < 4 and other.key ~= "extend" and other.key ~= "is_a" then
-      table.insert(names, catalog.spelling(other))
-    end
-  end
-  local lines = { table.concat(names, ", ") .. (entry.parent and ", a kind of " .. catalog.spelling(entry.parent) or "") }
+  local kind = entry.parent and ", a kind of " .. catalog.spelling(entry.parent) or ""
+  local lines = { table.concat(catalog.spellings(entry), ", ") .. kind }
   for _, line in ipairs(catalog.signatures(entry)) do table.insert(lines, layout.signature(line, "  ", 100)) end
   local parts, members = { table.concat(lines, "\n") }, members_of(entry)
   local description, example = catalog.words(entry)
@@ -99,7 +93,7 @@ local function suggestion(name)
     local keys = is_near and near or anywhere
     keys[entry.key] = keys[entry.key] or entry
   end
-  local text = errors.suggest(key, near, owner == "" and anywhere or {})
+  local text = errors.suggest(key, near, (owner == "" or anywhere[key]) and anywhere or {})
   local nearest = (text == "" and errors.suggest(key, anywhere) or text):match "'(.*)'"
   return nearest and ("; did you mean '%s'?"):format(catalog.spelling(near[nearest] or anywhere[nearest])) or ""
 end
@@ -116,7 +110,7 @@ local function describe_name(given)
     return nil, ("there is no op '%s'%s"):format(name, errors.suggest(name, known))
   end
   name = name:gsub(":", "."):gsub("^tycho%.", ""):gsub("^F%f[.\0]", "nn.functional")
-  local entry = find(name)
+  local entry = find(name == "" and "tycho" or name)
   if entry then return describe_entry(entry) end
   return nil, ("there is no help for '%s'%s"):format(given, suggestion(name))
 end

@@ -1,4 +1,5 @@
 -- How a function is called, read from the code that checks its arguments: the registry, or a reader of `signature`.
+require "tycho" -- declares the ops
 local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 

@@ -11,7 +11,10 @@
 --
 -- Parameters are written only where help/signatures.lua cannot find them, and results only for what is no op or class.
 
-local TOPICS = { "tensors" }
+local TOPICS = {
+  "tensors", "shapes", "elementwise", "statistics", "linalg", "autograd", "library", "modules", "layers", "functional",
+  "optim", "data", "distributions", "process",
+}
 
 ---@class tycho.help.Text
 ---@field names string[]
