@@ -94,3 +94,12 @@ install(DIRECTORY lua/tycho DESTINATION "${LUADIR}" FILES_MATCHING PATTERN *.lua
 install(FILES core/include/tycho.h DESTINATION "${LUADIR}/tycho/include")
 install(PROGRAMS "${PROJECT_BINARY_DIR}/installed/tycho" DESTINATION "${BINDIR}")
 install(TARGETS core editor DESTINATION "${LIBDIR}/tycho")
+
+# The definitions for editors come from the registry, so they need a Tycho that runs on this machine.
+if(NOT CMAKE_CROSSCOMPILING)
+  install(CODE "
+    file(MAKE_DIRECTORY [[${PROJECT_BINARY_DIR}/types]])
+    execute_process(COMMAND bin/tycho [[${PROJECT_SOURCE_DIR}/lua/tools/generate.lua]] definitions types
+      WORKING_DIRECTORY [[${PROJECT_BINARY_DIR}]] COMMAND_ERROR_IS_FATAL ANY)")
+  install(DIRECTORY "${PROJECT_BINARY_DIR}/types" DESTINATION "${LUADIR}/tycho")
+endif()

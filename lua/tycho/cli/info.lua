@@ -7,12 +7,14 @@ local info = {}
 ---@return string
 function info.version() return ("%s (%s)"):format(tycho._VERSION, _VERSION) end
 
----Where the header for C extensions is: beside the Lua files once installed, and in core/ in a checkout.
+---Where a folder for other tools is: beside the Lua files once installed, and elsewhere in a checkout.
+---@param name string
+---@param in_checkout string
 ---@return string
-local function include_folder()
+local function folder_of(name, in_checkout)
   local package_folder = debug.getinfo(1, "S").source:match "^@?(.*)/cli/"
   local installed <close> = io.open(package_folder .. "/include/tycho.h")
-  return installed and package_folder .. "/include" or package_folder:gsub("lua/tycho$", "core/include")
+  return installed and package_folder .. "/" .. name or package_folder:gsub("lua/tycho$", in_checkout)
 end
 
 ---@return string
@@ -36,7 +38,8 @@ function info.report()
     "BLAS             " .. engine.blas,
     "threads          " .. tycho.get_num_threads(),
     "GPUs             " .. gpus(),
-    "tycho.h in       " .. include_folder(),
+    "tycho.h in       " .. folder_of("include", "core/include"),
+    "editor types in  " .. folder_of("types", "build/types"),
     "",
   }, "\n")
 end

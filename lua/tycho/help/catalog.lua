@@ -135,6 +135,7 @@ local function parameters_of(entry)
   local parameters = is_own and written or signatures.checked(fn, names) or written
     or named == "self, ..." and inherited and parameters_of(inherited) or named
   if entry.kind == "class" then return (parameters:gsub("^self,? ?", "")) end
+  if not owner or owner.kind == "namespace" then return parameters end
   if named:find "^self" and not parameters:find "^self" then parameters = "self, " .. parameters end
   return (parameters:gsub("^self: %w+", "self"))
 end
@@ -180,7 +181,7 @@ function catalog.signatures(entry)
     for i, schema in ipairs((signatures.schemas(entry.op))) do lines[i] = schema:gsub("^[%w_:]+", entry.key) end
   elseif entry.parameters then
     local results = text.results and " -> " .. text.results or ""
-    lines[1] = ("%s(%s)%s"):format(entry.key, entry.parameters:gsub("^self,? ?", ""), results)
+    lines[1] = ("%s(%s)%s"):format(entry.key, entry.parameters:gsub("^self%f[,\0],? ?", ""), results)
   elseif entry.kind == "field" and text.type then
     lines[1] = entry.key .. ": " .. text.type
   end

@@ -177,7 +177,7 @@ bool
 cpu
   The tensor on the CPU; self, if it is there.
   > print(m:cpu().device) --> cpu
-cuda
+cuda -> Tensor
   The tensor on a GPU; self, if it is there. GPUs are numbered from 0.
   > if tycho.cuda.is_available() then print(m:cuda().device) end
 contiguous

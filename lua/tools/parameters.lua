@@ -81,7 +81,7 @@ end
 local function written_form(text, results)
   local form = new_form(text, function(part)
     local name, mark, kind, default = part:match "^([%w_.]+)(%??):? ?([^ ]*) ?=? ?(.*)$"
-    local type = parameters.type(kind == "" and "any" or kind):gsub("function", "function|table") -- a module is callable
+    local type = parameters.type(kind == "" and "any" or kind):gsub("function", "function|table") -- such as a module
     return { name = name, type = type, optional = mark == "?", default = default ~= "" and default or nil }
   end)
   for i, result in ipairs(split(results or "")) do form.results[i] = parameters.type(result) end

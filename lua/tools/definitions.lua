@@ -42,18 +42,19 @@ end
 ---The ways to call a function, each a list of parameters with its results: all of a form's by position, or only the
 ---first few, and then the table of keywords. The class of that table is added to `classes`.
 local function calls_of(entry, is_method, classes)
-  local calls, keywords, types, order = {}, class_name(entry.name) .. ".Keywords", {}, {}
+  local calls, seen, keywords, types, order = {}, {}, class_name(entry.name) .. ".Keywords", {}, {}
   for _, form in ipairs(parameters.forms(entry)) do
     local positional, last = form.positional, form.positional[#form.positional]
     local table_of_keywords = { name = "keywords", type = keywords }
     local function add_call(count, ...)
       local call = table.move(positional, 1, count, 1, { results = form.results })
-      table.insert(calls, table.move({ ... }, 1, select("#", ...), count + 1, call))
+      local text = function_type(table.move({ ... }, 1, select("#", ...), count + 1, call), {})
+      calls[#calls + 1], seen[text] = not seen[text] and call or nil, true
     end
     local first = is_method and 1 or 0
     if last and last.name == "..." then
       add_call(#positional - 1, { name = "...", type = last.type .. (form.named[#positional] and "|table" or "") })
-    elseif #form.named == first then
+    elseif not form.named[1] or not form.named[2] and form.named[1].name == "self" then
       add_call(#positional)
     elseif not is_method or last and positional[1].name == "self" and not positional[1].type:find "^number" then
       add_call(#positional, { name = "keywords", type = keywords, optional = true })
@@ -78,8 +79,6 @@ end
 local function add_function(lines, classes, entry)
   local is_method = catalog.spelling(entry):find ":" ~= nil
   local calls, names = calls_of(entry, is_method, classes), {}
-  add(lines, "")
-  add_comment(lines, entry)
   for position, parameter in ipairs(calls[1]) do
     if not (is_method and position == 1) then
       table.insert(names, parameter.name)
@@ -112,12 +111,6 @@ local function definition_of(owner, members)
   local lines, classes = { "" }, {}
   add_comment(lines, owner)
   add(lines, "---@class %s%s", class_name(owner.name), owner.parent and ": " .. class_name(owner.parent.name) or "")
-  for _, member in ipairs(members) do
-    if member.kind ~= "function" then
-      add_comment(lines, member)
-      add(lines, "---@field %s %s", member.key, field_type(member))
-    end
-  end
   for _, line in ipairs(EXTRA[owner.name] or {}) do add(lines, "%s", line) end
   if owner.kind == "class" then
     add(lines, "---@field [any] any")
@@ -126,7 +119,13 @@ local function definition_of(owner, members)
   end
   add(lines, "local members = {}")
   for _, member in ipairs(members) do
-    if member.kind == "function" then add_function(lines, classes, member) end
+    add(lines, "")
+    add_comment(lines, member)
+    if member.kind == "function" then
+      add_function(lines, classes, member)
+    else -- a `@field` would be missed in every table that is given for "a tensor or a sequence"
+      add(lines, "---@type %s\nmembers.%s = nil", field_type(member), member.key)
+    end
   end
   return table.concat(lines, "\n") .. "\n" .. table.concat(classes, "\n") .. "\n"
 end
