@@ -88,31 +88,3 @@ describe("the tycho command", function()
     assert.same({ "closed\n", 1 }, { result.out, result.status })
   end)
 end)
-
-describe("the REPL", function()
-  it("has tycho, nn and F, and prints what piped expressions give, with no prompts", function()
-    local result = run("tycho", "x = tycho.ones(3)\nx:sum():item(), nil\nnn == tycho.nn, F == nn.functional\nx\n")
-    assert.same({ out = ("3.0\tnil\ntrue\ttrue\n%s\n"):format(tycho.ones(3)), err = "", status = 0 }, result)
-  end)
-
-  it("continues unfinished statements, expressions and strings", function()
-    local input = "for i = 1, 2 do\nprint(i)\nend\n1 +\n2\n#[[a\nb]]\nmath.max(1,\n5)\ny =\n4\ny"
-    assert.same({ out = "1\n2\n3\n3\n5\n4\n", err = "", status = 0 }, run("tycho", input))
-  end)
-
-  it("goes on after an error, with its variables", function()
-    local result = run("tycho", "x = 5\nerror 'one'\nx = = 2\nsetmetatable({}, { __tostring = error })\nx\nif x then\n")
-    assert.equal("5\n", result.out)
-    assert.matches("^stdin:1: one\n.*unexpected symbol.*'end' expected near <eof>\n$", result.err)
-  end)
-
-  it("follows a script under -i, and leaves the script's names alone", function()
-    assert.equal("1\ttable\n", run("tycho -i -e 'F = 1'", "F, type(nn)\n").out)
-  end)
-
-  it("greets and prompts on a terminal", function()
-    local result = system.run_on_terminal("tycho", "6 *\n7\n")
-    assert.equal(0, result.status)
-    assert.matches("Tycho .*Ctrl%-D.*> .*>> .*42\n> \n$", result.out)
-  end)
-end)

@@ -46,11 +46,12 @@ static ty_status read_images(ty_images *out, const problem *p, const ty_call *ca
   TY_TRY(ty_arg_images(out, call, index, p->weight.spatial));
   if (out->channels == channels) return TY_OK;
   ty_shape weight = ty_images_shape(&p->weight), shape = ty_images_shape(out);
+  const char *advice = shape.size[shape.ndim - 1] == channels ? ": if they come last, write x:movedim(-1, 2)" : "";
   return ty_fail_arg(TY_ESHAPE, call, index,
                      "expected %" PRId64 " channel%s for a weight of shape %s in %" PRId64 " group%s, got %" PRId64
-                     " in shape %s",
+                     " in shape %s%s",
                      channels, channels == 1 ? "" : "s", ty_shape_text(weight.ndim, weight.size).text, p->groups,
-                     p->groups == 1 ? "" : "s", out->channels, ty_shape_text(shape.ndim, shape.size).text);
+                     p->groups == 1 ? "" : "s", out->channels, ty_shape_text(shape.ndim, shape.size).text, advice);
 }
 
 static ty_status check_bias(const ty_call *call, int64_t channels) {

@@ -9,8 +9,10 @@ ty_status ty_check_operands(const ty_call *call, int first, int last) {
   for (int index = first + 1; index <= last; index++) {
     const ty_tensor *other = ty_optional_tensor(call->args[index]);
     if (other && other->dtype != dtype)
-      return ty_fail_arg(TY_EVALUE, call, index, "expected dtype %s, as argument %d has, got %s", ty_dtype_name(dtype),
-                         first + 1, ty_dtype_name(other->dtype));
+      return ty_fail_arg(
+          TY_EVALUE, call, index,
+          "expected dtype %s, as argument %d has, got %s: convert one of them, as with x:float() or x:to(y.dtype)",
+          ty_dtype_name(dtype), first + 1, ty_dtype_name(other->dtype));
   }
   return TY_OK;
 }

@@ -4,6 +4,8 @@
 #include "ops/copy.h"
 #include "ops/dense.h"
 
+#include <stdio.h>
+
 /* Which arguments are which. */
 typedef struct {
   int a, b, addend;   /* the last is -1 if there is none */
@@ -34,6 +36,17 @@ static ty_status measure_batch(ty_product *p, const operands *o, const ty_call *
                      TY_SHAPE(b));
 }
 
+static ty_status refuse_features(const ty_call *call, int index, const ty_tensor *input, const ty_tensor *weight) {
+  char advice[96] = "flatten it first, with x:flatten(2) or nn.Flatten()";
+  bool flattens = input->ndim > 2 && input->shape[0] > 0 && input->numel / input->shape[0] == weight->shape[1];
+  if (!flattens)
+    (void)snprintf(advice, sizeof advice, "the layer for this input is nn.Linear(%" PRId64 ", %" PRId64 ")",
+                   input->shape[input->ndim - 1], weight->shape[0]);
+  return ty_fail_arg(TY_ESHAPE, call, index,
+                     "expected %" PRId64 " features in the last dim, for a weight of shape %s, got shape %s: %s",
+                     weight->shape[1], TY_SHAPE(weight), TY_SHAPE(input), advice);
+}
+
 /* Sets the sizes of the product and the shape of its result. */
 static ty_status measure(ty_product *p, operands *o, const ty_call *call, const form *f) {
   const ty_tensor *a = o->a, *b = o->b;
@@ -43,10 +56,12 @@ static ty_status measure(ty_product *p, operands *o, const ty_call *call, const 
   p->m = a->ndim > 1 ? a->shape[a->ndim - 2] : 1;
   p->n = b->ndim > 1 ? b->shape[f->linear ? 0 : b->ndim - 1] : 1;
   p->k = a->shape[a->ndim - 1];
+  if (b->shape[inner] != p->k && f->linear && b->ndim == 2) return refuse_features(call, f->a, a, b);
   if (b->shape[inner] != p->k)
     return ty_fail_arg(TY_ESHAPE, call, f->b,
-                       "shapes %s and %s cannot be multiplied: expected size %" PRId64 " at dim %d, got %" PRId64,
-                       TY_SHAPE(a), TY_SHAPE(b), p->k, inner + 1, b->shape[inner]);
+                       "shapes %s and %s cannot be multiplied: expected size %" PRId64 " at dim %d, got %" PRId64 "%s",
+                       TY_SHAPE(a), TY_SHAPE(b), p->k, inner + 1, b->shape[inner],
+                       b->shape[b->ndim - 1] == p->k ? "; its transpose, y.mT, would fit" : "");
   TY_TRY(measure_batch(p, o, call, f));
   o->shape.ndim = p->batch.ndim;
   for (int axis = 0; axis < p->batch.ndim; axis++) o->shape.size[axis] = p->batch.size[axis];

@@ -3,9 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *advice_for_zero(const char *noun) {
+  if (strcmp(noun, "dim") == 0) return "add 1 to a dim that counts from 0; -1 is still the last";
+  if (strcmp(noun, "class") == 0) return "for labels that count from 0, write labels + 1";
+  return "add 1 to indices and token ids that count from 0";
+}
+
 void ty_set_position_error(const char *noun, int64_t position, int64_t size) {
   if (position == 0)
-    ty_set_error("got %s 0, but positions start at 1", noun);
+    ty_set_error("got %s 0, but positions start at 1: %s", noun, advice_for_zero(noun));
   else if (size == 0)
     ty_set_error("%s %" PRId64 " is out of range: the size is 0", noun, position);
   else
@@ -81,7 +87,9 @@ ty_status ty_broadcast(ty_shape *shape, int ndim, const int64_t *other) {
   for (int back = 1; back <= wide.ndim; back++) {
     int64_t a = back <= shape->ndim ? shape->size[shape->ndim - back] : 1, b = back <= ndim ? other[ndim - back] : 1;
     if (a != b && a != 1 && b != 1)
-      return ty_fail(TY_ESHAPE, "the shapes %s and %s do not broadcast: %" PRId64 " meets %" PRId64 " in dim %d",
+      return ty_fail(TY_ESHAPE,
+                     "the shapes %s and %s do not broadcast: %" PRId64 " meets %" PRId64
+                     " in dim %d; shapes are lined up from the end, and x:unsqueeze(-1) adds a dim of size 1 there",
                      ty_shape_text(shape->ndim, shape->size).text, ty_shape_text(ndim, other).text, a, b, -back);
     wide.size[wide.ndim - back] = a == 1 ? b : a;
   }

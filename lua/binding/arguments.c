@@ -308,6 +308,7 @@ typedef struct {
   ty_misfit misfit;
   char expected[256]; /* by all the overloads that got as far */
   char failure[512];
+  bool dotted; /* the script called a field, and so passed no `self` */
 } verdict;
 
 static bool is_about_a_type(const ty_misfit *found) {
@@ -345,17 +346,33 @@ static void describe_value(const ty_misfit *found, const char *expected, const c
     ty_set_error("expected %s, got %s", expected, found->got);
 }
 
-static const char *hint_for(const ty_misfit *found, const char *expected) {
+static const char *hint_for(const verdict *best) {
+  const ty_misfit *found = &best->misfit;
   const ty_param *param = &found->schema->param[found->position];
   if (!is_about_a_type(found)) return "";
-  if (strcmp(found->got, "boolean") == 0 && (strstr(expected, "Tensor") || param->type == TY_T_INDEX))
+  bool missing = found->kind == TY_MISFIT_MISSING, number = strcmp(found->got, "number") == 0;
+  bool string = strcmp(found->got, "string") == 0;
+  if (strcmp(found->got, "boolean") == 0 && (strstr(best->expected, "Tensor") || param->type == TY_T_INDEX))
     return " (== and ~= compare identity and give one boolean: for a mask write x:eq(y) or x:ne(y))";
-  if (found->position == 0 && strcmp(param->name, "self") == 0 &&
-      (found->kind == TY_MISFIT_MISSING || strcmp(found->got, "number") == 0))
+  if (strcmp(found->schema->param[0].name, "self") == 0 &&
+      (found->position == 0 ? missing || number || string : missing && best->dotted))
     return " (if this is a method, call it with ':', not '.')";
+  if (string && param->type == TY_T_DTYPE) return " (a dtype is a value such as tycho.float32)";
+  if (param->list && !missing && (number || strcmp(found->got, "Tensor") == 0))
+    return param->type == TY_T_TENSOR ? " (a sequence is written in braces, as in { x, y })"
+                                      : " (a sequence is written in braces, as in { 2, 3 })";
   return strcmp(found->got, "table") == 0 && param->type == TY_T_TENSOR && !param->list
              ? " (tycho.tensor makes a tensor of a table)"
              : "";
+}
+
+/* The parameter that NumPy calls `name`, if there is one. */
+static const char *translate_keyword(const ty_schema *schema, const char *name) {
+  static const char *const names[][2] = {
+      {"axis", "dim"}, {"axis", "dims"}, {"axes", "dims"}, {"keepdims", "keepdim"}, {"shape", "size"}};
+  for (int i = 0; i < TY_COUNT(names); i++)
+    if (strcmp(name, names[i][0]) == 0 && ty_schema_find(schema, names[i][1]) >= 0) return names[i][1];
+  return NULL;
 }
 
 static void describe_keywords(const ty_misfit *found) {
@@ -365,6 +382,8 @@ static void describe_keywords(const ty_misfit *found) {
     (void)snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "", found->schema->param[i].name);
   }
   ty_set_error("unknown keyword '%s': expected %s%s", found->got, *names ? "one of " : "none", names);
+  const char *meant = translate_keyword(found->schema, found->got);
+  if (meant) ty_set_error("%s; did you mean '%s'?", ty_last_error(), meant);
 }
 
 static void describe(const verdict *best) {
@@ -381,7 +400,7 @@ static void describe(const verdict *best) {
     describe_value(found, best->expected, best->failure);
     if (found->position >= 0)
       ty_set_error("argument %d '%s': %s%s", found->position + 1, schema->param[found->position].name, ty_last_error(),
-                   hint_for(found, best->expected));
+                   hint_for(best));
   }
 }
 
@@ -407,7 +426,11 @@ static __attribute__((noinline)) ty_op *match_leniently(ty_arguments *out, match
   m->lenient = true;
   ty_op *found = try_overloads(out, m, op, call, &best);
   if (found) return found;
-  if (best.misfit.schema)
+  lua_Debug frame;
+  best.dotted = lua_getstack(m->L, 0, &frame) && lua_getinfo(m->L, "n", &frame) && strcmp(frame.namewhat, "field") == 0;
+  if (call->count > 0 && luaL_getmetafield(m->L, call->first, "tycho_names") != LUA_TNIL)
+    ty_set_error("argument 1 is a namespace, whose functions are called with '.', not ':'");
+  else if (best.misfit.schema)
     describe(&best);
   else
     ty_set_error("it has only named overloads: choose one");

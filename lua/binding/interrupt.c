@@ -23,12 +23,13 @@ static struct {
   pthread_t owner;
   struct sigaction displaced;
   volatile sig_atomic_t phase;
-  volatile sig_atomic_t own_steps, user_steps; /* lines run since the request: Tycho's, and the user's in a row */
-  int calls;                                   /* that began during the unwinding, and have not returned */
+  volatile sig_atomic_t steps;      /* lines and calls since the request */
+  volatile sig_atomic_t user_lines; /* the user's lines among them, in a row */
+  int calls;                        /* that began during the unwinding, and have not returned */
 } state;
 
 static void enter(phase next) {
-  state.own_steps = state.user_steps = 0;
+  state.steps = state.user_lines = 0;
   state.phase = next;
 }
 
@@ -36,15 +37,31 @@ static bool is_users(const lua_Debug *frame) {
   return *frame->what != 'C' && strncmp(frame->source, state.binding->root, strlen(state.binding->root)) != 0;
 }
 
+static bool is_called_by_user(lua_State *L) {
+  lua_Debug caller;
+  return lua_getstack(L, 1, &caller) && lua_getinfo(L, "S", &caller) && is_users(&caller);
+}
+
+static bool is_closing_a_variable(lua_State *L) {
+  enum { LEVELS = 32 };
+  lua_Debug frame;
+  for (int level = 0; level < LEVELS && lua_getstack(L, level, &frame); level++)
+    if (lua_getinfo(L, "n", &frame) && strcmp(frame.namewhat, "metamethod") == 0 && strstr(frame.name, "close"))
+      return true;
+  return false;
+}
+
 /* Tycho's Lua code expects an error from any op, and built-in kernels and formulas leave nothing behind. Elsewhere it
-   may be setting or restoring a mode, so it gets time to finish. The user's code finishes its line, which may be
-   storing a guard. */
+   may be setting or restoring a mode, so it gets time to finish, as any __close does. The user's code stops at a call,
+   or else finishes its line, which may be storing a guard. The frame's function is on top of the stack. */
 static bool may_stop(lua_State *L, const lua_Debug *frame) {
   enum { PATIENCE = 100000 };
-  if (frame->event != LUA_HOOKLINE) return is_users(frame) || ty_lua_op_of_function(L) || state.binding->scopes;
-  if (is_users(frame)) return ++state.user_steps > 1;
-  state.user_steps = 0;
-  return ++state.own_steps > PATIENCE;
+  bool is_line = frame->event == LUA_HOOKLINE;
+  state.user_lines = is_line && is_users(frame) ? state.user_lines + 1 : 0;
+  bool harmless = is_line
+                      ? state.user_lines > 1
+                      : ty_lua_op_of_function(L) || state.binding->scopes || is_users(frame) || is_called_by_user(L);
+  return (harmless && !is_closing_a_variable(L)) || ++state.steps > PATIENCE;
 }
 
 static void hook(lua_State *L, lua_Debug *frame) {

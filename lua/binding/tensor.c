@@ -118,6 +118,14 @@ static int length(lua_State *L) {
   return 1;
 }
 
+/* Lua asks only about two different userdata. */
+static int equal(lua_State *L) {
+  const ty_binding *b = lua_touserdata(L, lua_upvalueindex(1));
+  const ty_tensor *self = ty_lua_to_tensor(L, b, 1), *other = self && !self->ndim ? ty_lua_to_tensor(L, b, 2) : NULL;
+  if (other && !other->ndim) call_helper(L, b, "compared_scalars");
+  return 0;
+}
+
 /* x:size([dim]) and x:stride([dim]); the dim may come as a keyword. */
 static int push_dims(lua_State *L, const char *method, bool strides) {
   ty_binding *b = ty_lua_enter(L);
@@ -205,7 +213,8 @@ void ty_lua_open_tensor(lua_State *L, ty_binding *b) {
   ty_lua_push_kept(L, b, TY_LUA_TENSOR);
   lua_pushlightuserdata(L, b);
   lua_pushvalue(L, -3);
-  luaL_setfuncs(L, (const luaL_Reg[]){{"__index", get}, {"__newindex", set}, {"__len", length}, {0}}, 2);
+  luaL_setfuncs(L, (const luaL_Reg[]){{"__index", get}, {"__newindex", set}, {"__len", length}, {"__eq", equal}, {0}},
+                2);
   lua_pop(L, 1);
   lua_setfield(L, -2, "members");
 }

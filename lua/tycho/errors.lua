@@ -20,6 +20,15 @@ function errors.argument(name, position, parameter, expected, got)
   errors.raise("%s: argument %d '%s': expected %s, got %s", name, position, parameter, expected, core.type(got))
 end
 
+---Raises if a function's first argument is a namespace, as in `nn:Linear(2, 3)`.
+---@param name string the function
+---@param first any
+function errors.refuse_namespace(name, first)
+  if rawget(debug.getmetatable(first) or {}, "tycho_names") then
+    errors.raise("%s: argument 1 is a namespace, whose functions are called with '.', not ':'", name)
+  end
+end
+
 ---Whether `value` is a function, or has a `__call`.
 ---@param value any
 ---@return boolean
@@ -58,12 +67,15 @@ local function distance(a, b)
   return row[#b]
 end
 
+local SYNONYMS = { axis = "dim", axes = "dims", learning_rate = "lr" }
+
 ---"; did you mean 'x'?" for the key of the tables that is nearest to `name`, or "" if none is near.
 ---@param name any
 ---@param ... table<any, any>
 ---@return string
 function errors.suggest(name, ...)
   if type(name) ~= "string" or #name > 100 then return "" end
+  name = SYNONYMS[name] or name
   local best, least = nil, math.max(2, #name // 3) + 1
   for _, names in ipairs { ... } do
     for candidate in next, names do

@@ -12,7 +12,7 @@ return function(name, members, lazy)
   local function index(_, key)
     local source = lazy[key]
     if not source then
-      errors.raise("%s has no '%s'%s", name, tostring(key), errors.suggest(key, members, lazy))
+      errors.raise("%s has no '%s'%s", name, tostring(key), require "tycho.foreign"(name, key, members, lazy))
     end
     local value = type(source) == "function" and source() or require(source --[[@as string]])
     rawset(members, key, value)
@@ -26,5 +26,8 @@ return function(name, members, lazy)
     return next, members, nil
   end
 
-  return setmetatable(members, { __index = index, __pairs = all_pairs, __name = name })
+  -- `tycho_names` marks a namespace, and gives the names that its `__index` serves.
+  local function lazy_names() return lazy end
+
+  return setmetatable(members, { __index = index, __pairs = all_pairs, __name = name, tycho_names = lazy_names })
 end

@@ -86,6 +86,16 @@ local function flaw(list)
   end
 end
 
+---@param parameter tycho.signature.Parameter
+---@param value any that does not fit it
+---@return string
+local function hint_for(parameter, value)
+  if parameter.name == "self" then return " (a method is called with ':', not '.')" end
+  if parameter.takes.dtype and type(value) == "string" then return " (a dtype is a value such as tycho.float32)" end
+  if parameter.name == "params" then return " (write model:parameters())" end
+  return ""
+end
+
 ---@param name string
 ---@param position integer
 ---@param parameter tycho.signature.Parameter
@@ -99,9 +109,10 @@ local function checked(name, position, parameter, value)
   for _, word in ipairs(parameter.types) do
     if value ~= nil and TYPES[word](value) then return word == "integer" and math.tointeger(value) or value end
   end
+  if position == 1 then errors.refuse_namespace(name, value) end
   errors.raise("%s: argument %d '%s': expected %s, got %s%s", name, position, parameter.name,
     table.concat(parameter.types, " or "):gsub("%w+", WORDS), core.type(value),
-    parameter.name == "self" and " (a method is called with ':', not '.')" or "")
+    hint_for(parameter, value))
 end
 
 ---Makes the reader of a function's arguments, which checks them and returns one value for each parameter.
@@ -133,6 +144,7 @@ return function(name, text)
     end
     for position = positional + 1, count do
       if values[position] ~= nil then
+        errors.refuse_namespace(name, values[1])
         errors.raise("%s: expected at most %d positional arguments, got %d", name, positional, count)
       end
     end

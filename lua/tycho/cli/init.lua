@@ -32,14 +32,37 @@ end
 ---@return boolean ok
 local function run(chunk, problem, ...)
   if not chunk then return complain(problem --[[@as string]]) end
-  local ok, report = protected(chunk, ...)
+  local ok, report = protected.call(chunk, ...)
   return ok or complain(report)
+end
+
+---@param source string
+---@return boolean ok
+local function run_code(source)
+  local chunk, problem = load(source, "=(command line)")
+  return run(chunk, problem and require("tycho.cli.hints").syntax(problem, source))
+end
+
+---@param path string? nil for standard input
+---@return boolean ok
+local function run_script(path)
+  local chunk, problem = loadfile(path)
+  local file <close> = problem and path and problem:find ":%d+: " and io.open(path) or nil
+  if problem and file then problem = require("tycho.cli.hints").syntax(problem, file:read "a" or "") end
+  return run(chunk, problem, table.unpack(arg))
+end
+
+---Makes Ctrl-C in the REPL reach the coroutines that are made from now on.
+local function watch_coroutines()
+  require "tycho"
+  local core = require "tycho.core"
+  for _, name in ipairs { "create", "wrap" } do rawset(coroutine, name, core.watching(coroutine[name])) end
 end
 
 ---What the options do, in the order in which they were given.
 ---@type table<string, fun(value: string): boolean>
 local actions = {
-  e = function(code) return run(load(code, "=(command line)")) end,
+  e = run_code,
   l = function(value)
     local name, module = value:match "^(.-)=(.*)$"
     return run(function() _G[name or value] = require(module or value) end)
@@ -101,15 +124,11 @@ return function(words)
   if options.help then return io.write(USAGE) ~= nil end
 
   _G.arg = table.move(words, 0, #words, -(options.script or 0), {})
+  local interactive = options.interactive or not (options.script or options.has_work)
+  if interactive and not run(watch_coroutines) then return false end
   for _, step in ipairs(options.steps) do
     if not actions[step[1]](step[2]) then return false end
   end
-  if options.script then
-    local chunk, failure = loadfile(not options.stdin and words[options.script] or nil)
-    if not run(chunk, failure, table.unpack(arg)) then return false end
-  end
-  if options.interactive or not (options.script or options.has_work) then
-    return run(function() require "tycho.cli.repl"() end)
-  end
-  return true
+  if options.script and not run_script(not options.stdin and words[options.script] or nil) then return false end
+  return not interactive or run(function() require "tycho.cli.repl"() end)
 end

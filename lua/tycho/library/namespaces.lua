@@ -23,6 +23,8 @@ end
 ---@return table
 local function namespace_of(prefix)
   return setmetatable({}, {
+    __name = "tycho.ops." .. prefix:sub(1, -3),
+    tycho_names = function() return op.names_after(prefix) end,
     __index = function(members, name)
       local found = type(name) == "string" and core.find_op(prefix .. name)
       if not found then
@@ -35,6 +37,8 @@ local function namespace_of(prefix)
 end
 
 return setmetatable(ops, {
+  __name = "tycho.ops",
+  tycho_names = function() return op.names_after "" end,
   __index = function(_, name)
     local known = op.names_after ""
     if not known[name] then

@@ -37,6 +37,7 @@ local function data_signature(name, rest)
     local data = ...
     local keywords = type(data) == "table" and keywords_in(name, data)
     if not keywords then return read(...) end
+    errors.refuse_namespace(name, data)
     if select(2, ...) ~= nil then
       errors.raise("%s: argument 1 'data': expected a sequence, got a table with names", name)
     end
@@ -52,8 +53,8 @@ end
 function create.leaf(name, tensor, requires_grad)
   if not requires_grad then return tensor end
   if not tensor:is_floating_point() then
-    errors.raise("%s: 'requires_grad': only floating-point tensors can require grad, got %s", name,
-      (core.dtype_facts(tensor.dtype)))
+    errors.raise("%s: 'requires_grad': only floating-point tensors can require grad, got %s: "
+      .. "write 1.0 for 1, or give dtype = tycho.float32", name, (core.dtype_facts(tensor.dtype)))
   end
   tensor.requires_grad = true
   return tensor

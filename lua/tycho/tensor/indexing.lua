@@ -48,10 +48,19 @@ local function take_range(x, dim, range)
     errors.raise("index: a range needs its last position too, as in { %s, -1 }; an integer picks one", range[1])
   end
   local first, last = whole(range[1], "the first of a range"), whole(range[2], "the last of a range")
-  if first == 0 then errors.raise("index: a range starts at 0, but positions start at 1") end
+  if first == 0 then errors.raise("index: a range starts at 0, but positions start at 1: 0:n is { 1, n }") end
   local step = whole(range[3] or 1, "the step of a range")
   if step < 1 then errors.raise("index: expected a positive step in a range, got %d: x:flip reverses a dim", step) end
   return ops.slice(x, dim, first, last ~= -1 and last < math.maxinteger and last + 1 or nil, step)
+end
+
+---@return boolean
+local function is_under_ipairs()
+  local step = ipairs {}
+  for level = 2, 8 do
+    if (debug.getinfo(level, "f") or {}).func == step then return true end
+  end
+  return false
 end
 
 ---@param x tycho.Tensor
@@ -61,9 +70,10 @@ end
 ---@return tycho.Tensor
 local function take_position(x, dim, position, source)
   local size = x:size(dim)
-  if position == 0 then errors.raise("index: got index 0, but positions start at 1") end
+  if position == 0 then errors.raise("index: got index 0, but positions start at 1: the first is x[1]") end
   if position > size or position < -size then
-    errors.raise("index: index %d is out of range for dim %d, whose size is %d", position, source, size)
+    errors.raise("index: index %d is out of range for dim %d, whose size is %d%s", position, source, size,
+      is_under_ipairs() and ": ipairs cannot tell where a tensor ends, so write `for i = 1, #x do`" or "")
   end
   return ops.select(x, dim, position)
 end
@@ -77,6 +87,10 @@ local function dims_used(entry)
   if type(entry) == "number" or is_sequence(entry) then return 1 end
   if type(entry) == "boolean" then
     errors.raise("index: a boolean is no index: == and ~= compare identity, so for a mask write x:eq(y) or x:ne(y)")
+  end
+  if type(entry) == "string" and entry:find(":", 1, true) then
+    errors.raise("index: a range is a table, got %q: write x[{ {}, 1 }] for x[:, 0], and x[{ { 1, 3 } }] for x[0:3]",
+      entry)
   end
   errors.raise("index: expected an integer, a range, a tensor, \"...\" or tycho.newaxis, got %s",
     type(entry) == "string" and ("%q"):format(entry) or type(entry) == "table" and "an object" or core.type(entry))
@@ -96,7 +110,9 @@ local function entries_of(x, key)
     used, count, ellipses = used + dims_used(entry), count + 1, ellipses + (entry == "..." and 1 or 0)
   end
   for i = 1, math.max(count, key == nil and 1 or 0) do
-    if rawget(entries, i) == nil then errors.raise("index: expected an index as entry %d, got nil", i) end
+    if rawget(entries, i) == nil then
+      errors.raise("index: expected an index as entry %d, got nil: {} takes a whole dim, and tycho.newaxis adds one", i)
+    end
   end
   if ellipses > 1 then errors.raise("index: an index can have only one \"...\"") end
   if used > x.ndim then

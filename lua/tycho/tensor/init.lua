@@ -61,6 +61,20 @@ local function comparison(name, mirrored)
 end
 metatable.__lt, metatable.__le = comparison("lt", "gt"), comparison("le", "ge")
 
+local own_prefix = debug.getinfo(1, "S").source:match "^(.*)tensor/init%.lua$" or ""
+
+---`==` is identity. Since `<` compares the values of 0-dim tensors, a script that uses it on two is warned, once.
+function core.helpers.compared_scalars()
+  local caller = debug.getinfo(3, "S")
+  if caller.what == "C" or caller.source:sub(1, #own_prefix) == own_prefix then return end
+  metatable.__eq = nil
+  errors.warn "== and ~= ask whether two tensors are the same one: for their values write x:equal(y), or x:item()"
+end
+
+function metatable.__concat()
+  errors.raise "a tensor cannot be joined to a string: write x:item() for its value, or tostring(x)"
+end
+
 function metatable.__tostring(x) return require("tycho.tensor.format").tostring(x) end
 
 ---@type table<string, fun(x: tycho.Tensor): tycho.Tensor>
@@ -76,14 +90,18 @@ local computed = {
   end,
 }
 
+---@param key any
+---@return boolean
+local function is_name(key) return type(key) == "string" and key ~= "..." and not key:find(":", 1, true) end
+
 function core.helpers.get_index(x, key)
-  if type(key) ~= "string" or key == "..." then return indexing.get(x, key) end
+  if not is_name(key) then return indexing.get(x, key) end
   if computed[key] then return computed[key](x) end
-  errors.raise("a tensor has no '%s'%s", key, errors.suggest(key, members, computed))
+  errors.raise("a tensor has no '%s'%s", key, require "tycho.foreign"("tensor", key, members, computed))
 end
 
 function core.helpers.set_index(x, key, value)
-  if type(key) ~= "string" or key == "..." then return indexing.set(x, key, value) end
+  if not is_name(key) then return indexing.set(x, key, value) end
   local assignable = { requires_grad = true, grad = true, data = true }
   errors.raise("only requires_grad, grad and data can be assigned on a tensor, got '%s'%s", key,
     errors.suggest(key, assignable))

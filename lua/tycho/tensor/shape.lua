@@ -6,7 +6,7 @@ local Shape = core.shape_metatable
 Shape.__name = "tycho.Shape"
 
 function Shape.__index(shape, position)
-  if position == 0 then errors.raise("shape: got dim 0, but positions start at 1") end
+  if position == 0 then errors.raise("shape: got dim 0, but positions start at 1: the first is x.shape[1]") end
   if math.type(position) == "integer" and position < 0 then return rawget(shape, #shape + 1 + position) end
 end
 
