@@ -6,6 +6,7 @@ local RESOLUTION = 1e-13 -- the least span, relative to the values, whose ticks 
 ---@class tycho.plot.Tick
 ---@field at number from 0 to 1 along the axis
 ---@field label string? none for a minor tick
+---@field place number? its coordinate, once it is in a scene
 
 ---@class tycho.plot.Axis
 ---@field low number on a log axis, the exponent; so is `high`

@@ -114,7 +114,8 @@ function charts.line(options)
   local y = Axis.new(low, high, { log = log_y, margin = 0.05, limits = ylim })
   local curves = named_curves(fname, list, options.labels)
   for i, curve in ipairs(curves) do
-    curve.x, curve.y = x:share(list[i].x), y:share(list[i].y):masked_fill(~masks[i], tycho.nan)
+    curve.x = x:share(list[i].x --[[@as tycho.Tensor]])
+    curve.y = y:share(list[i].y):masked_fill(~masks[i], tycho.nan)
   end
   return { x = x, y = y, curves = curves, note = note(shown, total, log_x or log_y) }
 end

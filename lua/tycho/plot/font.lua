@@ -170,7 +170,7 @@ local glyphs = nil ---@type table<integer, tycho.plot.Glyph>?
 local function read_glyphs()
   local read = { [32] = { width = 2.4 } }
   for characters, width, strokes in GLYPHS:gsub("\n  ", " "):gmatch "([^ \n]+) ([.%d]+) ([^\n]+)" do
-    for _, code in utf8.codes(characters) do read[code] = draw({ width = tonumber(width) }, strokes, 0, 0) end
+    for _, code in utf8.codes(characters) do read[code] = draw({ width = width + 0.0 }, strokes, 0, 0) end
   end
   for _, family in ipairs(ACCENTED) do
     local bases = { utf8.codepoint(family[3], 1, -1) }

@@ -105,7 +105,7 @@ function Scene:x_ticks(axis, width)
 end
 
 ---Adds a frame with its ticks and their labels. Those of `y` go on the left, or on the `side` "right".
----@param shape { box: tycho.plot.Box, x: tycho.plot.Tick[], y: tycho.plot.Tick[], side: string?, grid: boolean? }
+---@param shape table an axes shape, but for its kind
 function Scene:axes(shape)
   local medium, box = self.medium, shape.box
   local away = medium.tick.x + medium.space / 2
@@ -265,7 +265,8 @@ local function best_grid(gallery, medium, width, height)
   local gap_x = up(medium.space / 2, cell.x)
   local gap_y = gallery.captions and up(medium.line + medium.lead / 2, cell.y) or up(medium.space / 2, cell.y)
   if gallery.captions then height = height - gap_y end
-  local count, columns, zoom, longer = #gallery.pictures + 1, 1, 0, math.max(wide, high)
+  local count, columns, longer = #gallery.pictures + 1, 1, math.max(wide, high)
+  local zoom
   repeat
     count, zoom = count - 1, -math.huge
     for tried = math.min(gallery.columns or 1, count), math.min(gallery.columns or count, count) do
@@ -297,7 +298,8 @@ function layout.gallery(gallery, options, medium)
   if framed then left = left + medium.measure(tostring(first.rows)) + beside end
   local under = framed and medium.tick.y + medium.line or 0
   local overhang = framed and medium.measure(tostring(first.columns)) / 2 or 0 -- of the last label
-  local ramp_gap, ramp_width = up(math.max(2 * medium.space, overhang + medium.space), cell.x), up(2 * medium.space, cell.x)
+  local ramp_gap = up(math.max(2 * medium.space, overhang + medium.space), cell.x)
+  local ramp_width = up(2 * medium.space, cell.x)
   local right = medium.lead + medium.space
   if gallery.scale then right = right + ramp_gap + ramp_width + beside + scene:widest(gallery.scale:ticks(9)) end
   local box = { left = up(left, cell.x), top = up(top, cell.y) }
