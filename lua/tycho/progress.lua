@@ -153,7 +153,7 @@ local read_arguments = signature("progress", "loader_or_count: any, *, label?: s
 ---For a `for` loop: yields a loader's batches, or 1 to a count. If standard error is a terminal, it shows there how
 ---far the loop is, its rate, the time left, and the numbers or one-element tensors that the loop puts in the table
 ---`show`. Those are read twice a second, so a step need not wait for a GPU.
----@param ... any a count or a loader (anything with `#loader` and `loader:iter()`), then the keywords `label` and `show`
+---@param ... any a count or a loader (anything with `#loader` and `loader:iter()`), then `label` and `show` by name
 ---@return function step
 ---@return any ... the other values of a generic `for`
 local function progress(...)

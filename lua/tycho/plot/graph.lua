@@ -10,6 +10,7 @@ local LEAF, RESULT = ', fillcolor="#d6e8f7"', ', fillcolor="#d9f0d3"'
 ---@param raw string
 ---@return string
 local function escape(raw)
+  if #raw <= MAX_NAME_COLUMNS and raw:find "^[A-Za-z0-9_.]*$" then return raw end -- as nearly all are
   return (text.fit(text.clean(raw), MAX_NAME_COLUMNS, text.columns, "…"):gsub('[\\"&]', ESCAPES))
 end
 

@@ -38,7 +38,9 @@ local function is_scalar(value) return type(value) == "number" or core.is_tensor
 ---@return tycho.Tensor
 local function numbers(where, value)
   if core.is_tensor(value) then return value:detach():cpu():double() end
-  if type(value) ~= "table" then errors.raise("%s: expected a Tensor or a sequence, got %s", where, core.type(value)) end
+  if type(value) ~= "table" then
+    errors.raise("%s: expected a Tensor or a sequence, got %s", where, core.type(value))
+  end
   local list = {}
   for position = 1, length(where, value) do
     local entry = value[position]

@@ -125,10 +125,11 @@ end
 function SHAPES.bars(screen, shape)
   if screen.series > 1 then return outline(screen, shape) end
   local bottom, style, heights = shape.box.bottom, screen:ink(38, shape.color), {}
+  local gap = shape.edges[2] - shape.edges[1] >= 4 * ACROSS and 1 or 0
   for i, top in ipairs(shape.tops) do
     local first, after = math.floor(shape.edges[i] / ACROSS + 0.5), math.floor(shape.edges[i + 1] / ACROSS + 0.5)
     local eighths = top < bottom and math.max(math.floor((bottom - top) / DOWN * 8 + 0.5), 1) or 0
-    for column = first, math.max(after - (after - first > 3 and 2 or 1), first) do
+    for column = first, math.max(after - 1 - gap, first) do
       heights[column] = math.max(heights[column] or 0, eighths)
     end
   end
