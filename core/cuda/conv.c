@@ -90,7 +90,8 @@ static ty_status stage(ty_scratch *memory, ty_conv *staged, const ty_conv *c, ty
   void **data = data_of(staged, array);
   bool same_planes = staged->y.inputs == c->y.inputs && staged->x.inputs == c->x.inputs &&
                      staged->y.padding == c->y.padding && staged->x.padding == c->x.padding;
-  if (staged->dtype == c->dtype && (uintptr_t)*data % TY_CUDNN_ALIGNMENT == 0 && (same_planes || array != TY_CONV_INPUT))
+  if (staged->dtype == c->dtype && (uintptr_t)*data % TY_CUDNN_ALIGNMENT == 0 &&
+      (same_planes || array != TY_CONV_INPUT))
     return TY_OK;
   TY_TRY(ty_scratch_take(memory, numel_of(staged, array), ty_dtype_size(staged->dtype)));
   *data = memory->data;

@@ -138,10 +138,9 @@ enum { RANKED = 2 * ALGORITHMS };
 static ty_status rank(int out[RANKED], int *count, const cudnn *self, ty_conv_kind kind) {
 #define RANK(type, function, first, second, third)                                                                     \
   type ranked[RANKED];                                                                                                 \
-  TY_TRY(CUDNN(self, function, self->handle, self->first, self->second, self->conv, self->third, RANKED, count,        \
-               ranked));                                                                                               \
-  for (int i = 0; i < *count; i++)                                                                                     \
-    out[i] = !ranked[i].status && ranked[i].determinism == CUDNN_DETERMINISTIC ? (int)ranked[i].algo : -1
+  TY_TRY(                                                                                                              \
+      CUDNN(self, function, self->handle, self->first, self->second, self->conv, self->third, RANKED, count, ranked)); \
+  for (int i = 0; i < *count; i++) out[i] = ranked[i].status == CUDNN_STATUS_SUCCESS ? (int)ranked[i].algo : -1
   if (kind == TY_CONV_OUTPUT) {
     RANK(cudnnConvolutionFwdAlgoPerf_t, cudnnGetConvolutionForwardAlgorithm_v7, input, weight, output);
   } else if (kind == TY_CONV_INPUT) {
@@ -165,8 +164,9 @@ static ty_status measure(size_t *out, const cudnn *self, ty_conv_kind kind, int 
 
 /* The workspaces are asked for apart, since the heuristics give those of another kind of arithmetic too. */
 static ty_status make_plan(plan *out, const cudnn *self, ty_conv_kind kind) {
-  int ranked[RANKED], count = 0;
+  int ranked[RANKED + ALGORITHMS], count = 0;
   TY_TRY(rank(ranked, &count, self, kind));
+  for (int passed_over = 0; passed_over < ALGORITHMS; passed_over++) ranked[count++] = passed_over;
   unsigned left = TRUSTED[kind];
   for (int i = 0; i < count; i++) {
     if (ranked[i] < 0 || ranked[i] >= ALGORITHMS || !(left >> ranked[i] & 1)) continue;
@@ -180,8 +180,9 @@ static ty_status make_plan(plan *out, const cudnn *self, ty_conv_kind kind) {
 
 static ty_status find_plan(const plan **out, cudnn *self, const ty_conv *c, ty_conv_kind kind) {
   plan wanted = {{kind, c->dtype, {c->batch, c->groups, c->sources, c->filters, c->y, c->x}}};
-  uint64_t hash = 0;
-  for (size_t i = 0; i < sizeof wanted.problem; i++) hash = hash * 31 + ((const uint8_t *)&wanted.problem)[i];
+  uint64_t words[sizeof(problem) / sizeof(uint64_t)], hash = 0;
+  memcpy(words, &wanted.problem, sizeof words);
+  for (int i = 0; i < TY_COUNT(words); i++) hash = hash * 31 + words[i];
   plan *kept = &self->plans[hash % PLANS];
   *out = kept;
   if (!memcmp(&kept->problem, &wanted.problem, sizeof wanted.problem)) return TY_OK;

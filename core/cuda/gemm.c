@@ -46,8 +46,8 @@ static int64_t count_of(const ty_shape *batch) {
 }
 
 /* Describes the matrices as they lie, or else a copy of them. */
-static ty_status describe(ty_gemm_operand *out, ty_scratch *copy, const ty_product *p, const ty_matrices *given, int64_t rows,
-                          int64_t columns) {
+static ty_status describe(ty_gemm_operand *out, ty_scratch *copy, const ty_product *p, const ty_matrices *given,
+                          int64_t rows, int64_t columns) {
   int64_t step = batch_step(given, &p->batch), by_rows = leading_of(rows, given->row, columns, given->column),
           by_columns = leading_of(columns, given->column, rows, given->row);
   *out = (ty_gemm_operand){given->data, by_rows ? CUBLAS_OP_N : CUBLAS_OP_T, by_rows ? by_rows : by_columns, step};
@@ -60,9 +60,10 @@ static ty_status describe(ty_gemm_operand *out, ty_scratch *copy, const ty_produ
 }
 
 /* Multiplies `count` matrices, from the one numbered `first`. The output holds the addend, if there is one. */
-static cublasStatus_t run(const ty_cublas *blas, const ty_product *p, ty_gemm_operand a, ty_gemm_operand b, int64_t first, int count) {
+static cublasStatus_t run(const ty_cublas *blas, const ty_product *p, ty_gemm_operand a, ty_gemm_operand b,
+                          int64_t first, int count) {
   const ty_factor alpha = ty_factor_of(ty_real(p->alpha), p->dtype),
-               beta = ty_factor_of(p->addend.data ? ty_real(p->beta) : 0, p->dtype);
+                  beta = ty_factor_of(p->addend.data ? ty_real(p->beta) : 0, p->dtype);
   cudaDataType type = ty_cuda_data_type(p->dtype);
   cublasComputeType_t math = ty_cuda_compute_type(p->dtype);
   int64_t skip = first * ty_dtype_size(p->dtype), step = p->m * p->n;

@@ -75,7 +75,7 @@ static ty_status solve(ty_call *call, const problem *p, ty_conv_kind kind) {
   ty_tensor *first = call->args[0].tensor, *second = call->args[1].tensor, *bias = ty_optional_tensor(call->args[2]);
   TY_TRY(ty_check_operands(call, 0, 2));
   ty_conv conv = {ty_dense_dtype(call, first->dtype), p->input.batch, p->groups,     p->weight.channels,
-                  p->weight.batch / p->groups,  slide_of(p, 0), slide_of(p, 1)};
+                  p->weight.batch / p->groups,        slide_of(p, 0), slide_of(p, 1)};
   int64_t span = 0;
   TY_TRY(ty_window_span(&span, &conv.y));
   TY_TRY(ty_window_span(&span, &conv.x));

@@ -75,7 +75,9 @@ describe("a product", function()
     agree(tycho.addmm, noise(4), tycho.full({ 3, 2 }, 0 / 0), noise(2, 4), { alpha = 0 })
   end)
 
-  it("takes more matrices than a grid has layers", function() agree(tycho.bmm, noise(66000, 1, 2), noise(66000, 2, 2)) end)
+  it("takes more matrices than a grid has layers", function()
+    agree(tycho.bmm, noise(66000, 1, 2), noise(66000, 2, 2))
+  end)
 
   it("sums 16-bit floats in float32", function()
     for _, k in ipairs { 256, 4096 } do

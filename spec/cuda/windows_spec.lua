@@ -34,7 +34,8 @@ describe("a convolution", function()
   end)
 
   it("takes arrays that start anywhere", function()
-    agree(conv2d, noise(3, 1, 5, 5):narrow(1, 2, 2):requires_grad_(), noise(3, 1, 3, 3):narrow(1, 2, 2):requires_grad_())
+    local x, weight = noise(3, 1, 5, 5):narrow(1, 2, 2), noise(3, 1, 3, 3):narrow(1, 2, 2)
+    agree(conv2d, x:requires_grad_(), weight:requires_grad_())
   end)
 
   it("has more or fewer outputs than fit", function()

@@ -88,7 +88,8 @@ extern "C" __global__ void __launch_bounds__(TY_BLOCK)
   EACH_ITEM(item, us, items) {
     const window seen(job, input, item, items);
     /* A dilated window can miss the input altogether, and still reports a position inside it. */
-    const I top = least_of(seen.rows.begin, seen.rows.end - 1), left = least_of(seen.columns.begin, seen.columns.end - 1);
+    const I top = least_of(seen.rows.begin, seen.rows.end - 1),
+            left = least_of(seen.columns.begin, seen.columns.end - 1);
     candidate best = {cast<wide<T>>(-INFINITY), top * (I)job.x.inputs + left};
     seen.each(job, us, [&](I offset) { best = better(best, {widen(seen.plane[offset]), offset}); });
     best = us.total(best, [](candidate a, candidate b) { return better(a, b); });
@@ -119,7 +120,8 @@ extern "C" __global__ void __launch_bounds__(TY_BLOCK)
   }
 }
 
-extern "C" __global__ void __launch_bounds__(TY_BLOCK) mean_input(CONSTANT ty_pooling_job job, T *input, const T *output) {
+extern "C" __global__ void __launch_bounds__(TY_BLOCK)
+    mean_input(CONSTANT ty_pooling_job job, T *input, const T *output) {
   const I height = job.y.outputs, width = job.x.outputs;
   EACH(i, job.planes * job.y.inputs * job.x.inputs) {
     const place at = place_of(i, job.y.inputs, job.x.inputs);

@@ -132,9 +132,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
     sim::reject("cuBLASLt", "matrices that do not fit together");
   const matrices *all[] = {&work.a, &work.b, &work.c, &work.c};
   for (int i = 0; i < 4; i++)
-    if ((reinterpret_cast<uintptr_t>(all[i]->data) | all[i]->leading * sim::size_of(work.c.type)) % chosen.alignments[i])
+    if ((reinterpret_cast<uintptr_t>(all[i]->data) | all[i]->leading * sim::size_of(work.c.type)) %
+        chosen.alignments[i])
       sim::reject("cuBLASLt", "a matrix that is less aligned than was promised");
-  if (bytes < chosen.workspace || reinterpret_cast<uintptr_t>(workspace) % 256 || !sim::is_device_memory(workspace, bytes))
+  if (bytes < chosen.workspace || reinterpret_cast<uintptr_t>(workspace) % 256 ||
+      !sim::is_device_memory(workspace, bytes))
     sim::reject("cuBLASLt", "a bad workspace");
   if (handle->device != sim::current_device() || !stream) sim::reject("cuBLASLt", "the wrong device or stream");
   return sim::enqueue(stream, work) ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;

@@ -1,5 +1,6 @@
 // So that callers meet each case, the heuristics put first an algorithm that must not be used, and then one whose
-// workspace is as large as a padded image. Filters of more than 16 rows are not supported, nor dilated ones of bfloat16.
+// workspace is as large as a padded image. Filters of more than 16 rows are not supported, nor dilated ones of
+// bfloat16.
 #include "descriptors.hpp"
 
 #include <algorithm>
@@ -83,8 +84,8 @@ struct problem {
     for (int64_t n = 0; n < x.n; n++)
       for (int64_t i = 0; i < w.count(); i++) {
         const int64_t k = i / (w.c * w.h * w.w), c = k / (w.n / conv.groups) * w.c + i / (w.h * w.w) % w.c;
-        slide(&values[X][(n * x.c + c) * x.h * x.w], values[W][i], &values[Y][(n * y.c + k) * y.h * y.w],
-              i / w.w % w.h, i % w.w);
+        slide(&values[X][(n * x.c + c) * x.h * x.w], values[W][i], &values[Y][(n * y.c + k) * y.h * y.w], i / w.w % w.h,
+              i % w.w);
       }
     for (size_t i = 0; i < values[written].size(); i++) {
       const double old = beta == 0 ? 0 : beta * sim::load(data[written], x.type, i);
@@ -104,7 +105,8 @@ struct problem {
       require(sim::is_device_memory(data[each], counts[each] * sim::size_of(x.type)), "an array outside the device");
       require(reinterpret_cast<uintptr_t>(data[each]) % 16 == 0, "a misaligned array");
     }
-    auto work = [*this, data, scratch, needed, a = sim::load_factor(alpha, x.type), b = sim::load_factor(beta, x.type)] {
+    auto work = [*this, data, scratch, needed, a = sim::load_factor(alpha, x.type),
+                 b = sim::load_factor(beta, x.type)] {
       if (needed) std::memset(scratch, 0xFF, needed);
       compute(data, a, b);
     };
