@@ -8,8 +8,13 @@ set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math -fno-plt)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
 add_compile_definitions(_GNU_SOURCE TY_VERSION="${PROJECT_VERSION}")
+if(APPLE)
+  add_compile_definitions(_REENTRANT) # declares lgamma_r
+else()
+  add_compile_options(-fno-plt)
+endif()
 include_directories(core core/include)
 
 # The build type of `./dev sanitize`.
@@ -18,6 +23,7 @@ set(CMAKE_C_FLAGS_SANITIZE "-O1 -g1 -fno-omit-frame-pointer ${TYCHO_SANITIZER_FL
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(Iconv REQUIRED) # part of the C library on Linux
 find_path(JANSSON_INCDIR jansson.h REQUIRED)
 find_library(JANSSON_LIBRARY jansson HINTS ${JANSSON_LIBDIR} REQUIRED)
 find_path(STB_INCDIR stb/stb_image.h REQUIRED) # compiled in
@@ -25,13 +31,17 @@ find_path(EDIT_INCDIR histedit.h REQUIRED)
 find_library(EDIT_LIBRARY edit HINTS ${EDIT_LIBDIR} REQUIRED)
 find_path(LUA_INCDIR lua.h PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
 find_program(LUA NAMES lua5.4 lua54 lua-5.4 lua REQUIRED)
+file(STRINGS "${LUA_INCDIR}/lua.h" is_lua_54 REGEX "define[ \t]+LUA_VERSION_NUM[ \t]+504")
+if(NOT is_lua_54)
+  message(FATAL_ERROR "${LUA_INCDIR}/lua.h is not from Lua 5.4: install its headers, and give their folder as LUA_INCDIR")
+endif()
 
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c core/*/*.c)
 list(FILTER engine_sources EXCLUDE REGEX "/core/cuda/[^/]*$")
 add_library(engine STATIC ${engine_sources})
 include(core/cuda/cuda.cmake)
 target_include_directories(engine SYSTEM PUBLIC ${JANSSON_INCDIR} PRIVATE ${STB_INCDIR})
-target_link_libraries(engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB ${JANSSON_LIBRARY})
+target_link_libraries(engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB Iconv::Iconv ${JANSSON_LIBRARY})
 # stb's arithmetic may overflow on a damaged image, which then decodes to noise.
 set_source_files_properties(core/io/image.c PROPERTIES COMPILE_OPTIONS "-fwrapv;-fno-sanitize=shift")
 
@@ -56,7 +66,6 @@ file(GLOB binding_sources CONFIGURE_DEPENDS lua/binding/*.c)
 add_library(core MODULE ${binding_sources})
 target_include_directories(core SYSTEM PRIVATE ${LUA_INCDIR})
 target_link_libraries(core PRIVATE engine)
-target_link_options(core PRIVATE -Wl,-z,nodelete) # lua_close unloads modules, and the pool's threads run on
 set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
 
 # The REPL's line editor is a module apart, so that scripts do not load libedit.
@@ -64,6 +73,14 @@ add_library(editor MODULE lua/binding/editor/editor.c lua/binding/editor/keyboar
 target_include_directories(editor SYSTEM PRIVATE ${LUA_INCDIR} ${EDIT_INCDIR})
 target_link_libraries(editor PRIVATE ${EDIT_LIBRARY})
 set_target_properties(editor PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
+
+# lua_close unloads modules, and the pool's threads run on. macOS never unloads one that has thread-local variables,
+# but must be told that Lua's functions come from the host.
+if(APPLE)
+  string(APPEND CMAKE_MODULE_LINKER_FLAGS " -undefined dynamic_lookup")
+else()
+  target_link_options(core PRIVATE -Wl,-z,nodelete)
+endif()
 
 # For a few dozen bytes, GCC's `rep stos` takes longer to start than the C library takes to finish.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -84,12 +101,20 @@ function(add_launcher output LUA_FROM_BIN LIB_FROM_BIN)
 endfunction()
 file(RELATIVE_PATH sources_from_bin "${PROJECT_BINARY_DIR}/bin" "${PROJECT_SOURCE_DIR}/lua")
 add_launcher(bin/tycho "${sources_from_bin}" ..)
-add_launcher(installed/tycho ../share/lua/5.4 ../lib/lua/5.4)
 
 # The defaults are the layout of a luarocks tree. luarocks sets folders of its own, and then moves the files there.
 set(LUADIR share/lua/5.4 CACHE STRING "Where the Lua files are installed")
 set(LIBDIR lib/lua/5.4 CACHE STRING "Where the C module is installed")
 set(BINDIR bin CACHE STRING "Where the tycho command is installed")
+if(IS_ABSOLUTE "${BINDIR}")
+  add_launcher(installed/tycho ../share/lua/5.4 ../lib/lua/5.4)
+else()
+  foreach(kind LUA LIB)
+    cmake_path(ABSOLUTE_PATH ${kind}DIR BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}" OUTPUT_VARIABLE folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}/${BINDIR}" OUTPUT_VARIABLE way_to_${kind})
+  endforeach()
+  add_launcher(installed/tycho "${way_to_LUA}" "${way_to_LIB}")
+endif()
 install(DIRECTORY lua/tycho DESTINATION "${LUADIR}" FILES_MATCHING PATTERN *.lua)
 install(FILES core/include/tycho.h DESTINATION "${LUADIR}/tycho/include")
 install(PROGRAMS "${PROJECT_BINARY_DIR}/installed/tycho" DESTINATION "${BINDIR}")

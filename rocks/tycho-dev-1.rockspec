@@ -14,8 +14,9 @@ description = {
 
 dependencies = { "lua >= 5.4, < 5.5" }
 
--- OpenBLAS is optional: it is opened at run time, and `tycho info` says whether it was found.
+-- OpenBLAS is opened at run time, and only the factorisations of tycho.linalg cannot do without it.
 external_dependencies = {
+  CUDA = {}, -- optional, so no file is asked for; this lets luarocks take CUDA_DIR
   EDIT = { header = "histedit.h", library = "edit" },
   JANSSON = { header = "jansson.h", library = "jansson" },
   STB = { header = "stb/stb_image.h" },
@@ -27,6 +28,7 @@ build = {
   variables = {
     LUA = "$(LUA)",
     LUA_INCDIR = "$(LUA_INCDIR)",
+    CUDA_DIR = "$(CUDA_DIR)",
     EDIT_INCDIR = "$(EDIT_INCDIR)",
     EDIT_LIBDIR = "$(EDIT_LIBDIR)",
     JANSSON_INCDIR = "$(JANSSON_INCDIR)",
@@ -39,3 +41,5 @@ build = {
   },
   copy_directories = {},
 }
+
+test = { type = "command", command = "./dev", flags = { "test" } }

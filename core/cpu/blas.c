@@ -9,6 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __APPLE__
+#define LIBRARY "libopenblas.0.dylib"
+#else
+#define LIBRARY "libopenblas.so.0"
+#endif
+
 static struct {
   pthread_once_t once;
   bool usable;
@@ -23,7 +29,8 @@ static void *load_library(void) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  void *library = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_LOCAL);
+  void *library = dlopen("libopenblasp.so.0", RTLD_LAZY | RTLD_LOCAL); /* Fedora's name for the pthread build */
+  if (!library) library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   return library;
 }
@@ -82,7 +89,7 @@ static const char *adopt_lapack(void *library) {
 static void open_once(void) {
   void *library = load_library();
   const char *(*get_config)(void) = library ? dlsym(library, "openblas_get_config") : NULL;
-  const char *config = get_config ? get_config() : "libopenblas.so.0";
+  const char *config = get_config ? get_config() : LIBRARY;
   const char *fault = get_config ? adopt(library, config) : "was not found";
   opened.lapack_fault = fault ? fault : adopt_lapack(library);
   if (!fault && !knows_processor(config)) fault = "has no kernels for this processor";
@@ -107,6 +114,6 @@ ty_status ty_lapack_open(const ty_lapack **out, ty_dtype dtype) {
   pthread_once(&opened.once, open_once);
   *out = &opened.lapack[dtype == TY_FLOAT64];
   if (!opened.lapack_fault) return TY_OK;
-  return ty_fail(TY_ESTATE, "it needs LAPACK from the pthread build of OpenBLAS, but libopenblas.so.0 %s",
+  return ty_fail(TY_ESTATE, "it needs LAPACK from the pthread build of OpenBLAS, but " LIBRARY " %s",
                  opened.lapack_fault);
 }

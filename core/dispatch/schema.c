@@ -4,6 +4,9 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
 enum { MAX_DEFAULT_LIST = 64 };
 
