@@ -1,7 +1,7 @@
 # The CUDA back end needs only the toolkit's headers to build: its libraries are opened at run time.
 option(TYCHO_CUDA "Build the CUDA back end if the CUDA Toolkit's headers are found" ON)
 if(TYCHO_CUDA)
-  find_path(CUDA_INCDIR nvrtc.h HINTS ${CUDA_DIR} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/cuda
+  find_path(CUDA_INCDIR nvrtc.h HINTS ENV CUDA_HOME ENV CUDA_PATH ${CUDA_DIR} /usr/local/cuda /opt/cuda
     PATH_SUFFIXES include)
 endif()
 if(NOT TYCHO_CUDA)
