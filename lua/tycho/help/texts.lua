@@ -13,7 +13,7 @@
 
 local TOPICS = {
   "tensors", "shapes", "elementwise", "statistics", "linalg", "autograd", "library", "modules", "layers", "functional",
-  "optim", "data", "distributions", "process",
+  "optim", "data", "distributions", "plots", "process",
 }
 
 ---@class tycho.help.Text
