@@ -25,7 +25,7 @@ local function expect(wanted, ...)
 end
 
 ---The globals of an example. Its `print` writes nothing, and returns its arguments for a `-->` to check.
-function examples.environment()
+local function new_environment()
   local function print(...)
     for i = 1, select("#", ...) do tostring((select(i, ...))) end
     return ...
@@ -35,15 +35,16 @@ function examples.environment()
 end
 
 ---Runs Lua source. It raises for a warning, and unless each `CALL --> VALUES` gives those values.
-function examples.run(code, name, environment)
+function examples.run(code, name)
   assert(load(code, "=" .. name))
-  local checked = code:gsub("([^\n]-) +%-%-> ([^\n]*)", function(call, wanted)
-    return ("_expect(%q, %s)"):format(wanted, call)
+  local checked = code:gsub("[^\n]+", function(line)
+    local call, wanted = line:match "^(.-) +%-%-> (.*)$"
+    return call and ("_expect(%q, %s)"):format(wanted, call)
   end)
   local warning
   tycho.set_warning_handler(function(message) warning = warning or message end)
   local _ <close> = setmetatable({}, { __close = function() tycho.set_warning_handler(nil) end })
-  assert(load(checked, "=" .. name, "t", environment or examples.environment()))()
+  assert(load(checked, "=" .. name, "t", new_environment()))()
   assert(not warning, warning)
 end
 
@@ -59,6 +60,31 @@ function examples.in_folder(fn)
   })
   assert(lfs.chdir(folder))
   fn()
+end
+
+---The Markdown files of the project: those at its root, and all in docs/.
+function examples.pages()
+  local pages = {}
+  for path in system.run("ls *.md; find docs -name '*.md' | sort").out:gmatch "[^\n]+" do table.insert(pages, path) end
+  return pages
+end
+
+---Runs those Lua blocks of a page that need a GPU, or the others. Fashion-MNIST is cut short for them.
+function examples.run_page(path, on_gpu)
+  local text, datasets = system.read(path), tycho.datasets
+  local whole = datasets.fashion_mnist
+  local _ <close> = setmetatable({}, { __close = function() datasets.fashion_mnist = whole end })
+  function datasets.fashion_mnist()
+    local images, labels = whole { train = false }
+    return images:narrow(1, 1, 256), labels:narrow(1, 1, 256)
+  end
+  examples.in_folder(function()
+    for start, code in text:gmatch "```lua()\n(.-)```" do
+      local needs_gpu = (code:find '"cuda[":]' or code:find ":cuda%(") and not code:find "is_available"
+      -- Empty lines in front give errors the page's line numbers.
+      if (needs_gpu or false) == on_gpu then examples.run(text:sub(1, start):gsub("[^\n]", "") .. code, path) end
+    end
+  end)
 end
 
 return examples

@@ -128,8 +128,8 @@ local function parameters_of(entry)
   local fn = entry.kind == "class" and entry.value.init or entry.value
   if not fn then return written end
   local owner, alias = by_name[entry.owner], by_value[entry.value]
-  local names = { [entry.key] = true, [alias.key] = true, [entry.key == "forward" and owner.key or ""] = true }
-  names[entry.name:gsub("^tycho%.", "")] = true
+  local names = { [entry.name] = true, [entry.key] = true, [alias.key] = true }
+  if entry.key == "forward" then names[owner.key] = true end
   local is_own = entry.text and entry.text.names[1] == entry.name
   local named = signatures.named(fn)
   local inherited = owner and catalog.member(owner.parent, entry.key)

@@ -114,7 +114,7 @@ pad
   > F.pad(signal, { 2, 0 }, "reflect") --> {{{2, 3, 1, 3, 2, 6}}}
 interpolate
   Resizes the dims after N×C to a size or by a factor. The mode is "nearest", "nearest-exact", "linear", "bilinear",
-  "bicubic", "trilinear" or "area".
+  "bicubic", "trilinear", "lanczos" or "area".
   > F.interpolate(image, { scale_factor = 2, mode = "bilinear" }):size() --> {1, 1, 8, 8}
 unfold
   Each window of N×C×H×W as a column: N × (C × window) × windows.

@@ -20,18 +20,18 @@ op (schema: string, definition?: table) -> any
 custom_op (schema: string, definition: table) -> Op
   The same as `op`, in one call.
   > library.custom_op("example::half(Tensor x) -> Tensor", { composite = function(x) return x / 2 end })(w) --> {0.5, 1}
-opcheck (op: any, args: list, kwargs?: table)
+opcheck (op: any, args: list, kwargs?: table) -> table
   Runs an op on copies of the arguments, and raises unless it keeps to its schema, its derivatives agree with finite
   differences for any subset of the inputs, and it functionalizes. The error names each check that failed.
   > library.opcheck("tycho::sin", { w })
 autograd_registration_check (op: any, args: list, kwargs?: table)
   Raises if a device kernel of the op records for autograd in the place of a backward. An argument must require grad.
   > library.autograd_registration_check("tycho::sin", { w })
-register_autograd
+register_autograd -> Handle
   Gives an op its derivatives, as `backward` and the other fields of a definition do.
   > library.register_autograd(twice, { x = function(grad) return grad * 2 end })
   > tycho.autograd.grad(twice(w):sum(), w) --> {{2, 2}}
-register_autocast -> Handle
+register_autocast
   Under autocast for that type of device, the op gets its floating-point arguments in this dtype.
   > library.register_autocast(twice, "cpu", tycho.bfloat16)
   > print(tycho.autocast("cpu", twice, w).dtype) --> tycho.bfloat16
