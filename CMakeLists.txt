@@ -82,6 +82,19 @@ else()
   target_link_options(core PRIVATE -Wl,-z,nodelete)
 endif()
 
+# The transport of tycho.distributed is a module apart too, built only where there is an MPI.
+option(TYCHO_MPI "Build tycho.distributed if MPI is found" ON)
+if(TYCHO_MPI AND NOT CMAKE_CROSSCOMPILING)
+  find_package(MPI COMPONENTS C QUIET)
+endif()
+if(MPI_C_FOUND)
+  add_library(mpi_module MODULE lua/binding/mpi/collective.c lua/binding/mpi/module.c lua/binding/mpi/worker.c)
+  target_include_directories(mpi_module SYSTEM PRIVATE ${LUA_INCDIR})
+  target_link_libraries(mpi_module PRIVATE MPI::MPI_C Threads::Threads)
+  target_link_options(mpi_module PRIVATE $<$<NOT:$<PLATFORM_ID:Darwin>>:LINKER:-z,nodelete>) # it runs at exit
+  set_target_properties(mpi_module PROPERTIES PREFIX "" OUTPUT_NAME mpi LIBRARY_OUTPUT_DIRECTORY tycho)
+endif()
+
 # For a few dozen bytes, GCC's `rep stos` takes longer to start than the C library takes to finish.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(engine PUBLIC $<$<CONFIG:Release>:-mstringop-strategy=libcall>)
@@ -127,4 +140,9 @@ if(NOT CMAKE_CROSSCOMPILING)
     execute_process(COMMAND bin/tycho [[${PROJECT_SOURCE_DIR}/lua/tools/generate.lua]] definitions types
       WORKING_DIRECTORY [[${PROJECT_BINARY_DIR}]] COMMAND_ERROR_IS_FATAL ANY)")
   install(DIRECTORY "${PROJECT_BINARY_DIR}/types" DESTINATION "${LUADIR}/tycho")
+endif()
+
+if(MPI_C_FOUND)
+  set_target_properties(mpi_module PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON) # clusters keep MPI in folders of its own
+  install(TARGETS mpi_module DESTINATION "${LIBDIR}/tycho")
 endif()

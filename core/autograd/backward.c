@@ -241,9 +241,9 @@ static ty_status own_copy(ty_tensor **out, pass *self, ty_tensor *owner, ty_tens
   return TY_CALL(NULL, self->engine, TY_OP_COPY_, ty_tensor_value(*out), ty_tensor_value(grad));
 }
 
-static ty_status accumulate(pass *self, ty_tensor *tensor, ty_tensor *grad, bool last_use) {
+static ty_status accumulate(pass *self, ty_tensor *owner, ty_tensor *grad, bool last_use) {
   TY_PROFILED(self->engine, TY_EVENT_NODE, "AccumulateGrad");
-  TY_AUTO ty_tensor *owner = ty_retain(tensor), *old = ty_retain(owner->history.grad), *sum = NULL;
+  TY_AUTO ty_tensor *old = ty_retain(owner->history.grad), *sum = NULL;
   if (!ty_same_shape(owner, grad) || (old && (!ty_same_shape(old, grad) || old->dtype != grad->dtype)))
     return ty_fail(TY_ESHAPE, "the gradient is %s %s, but the tensor or its grad has changed to another shape or dtype",
                    ty_dtype_name(grad->dtype), TY_SHAPE(grad));
@@ -269,7 +269,9 @@ static ty_status announce(pass *self, const entry *current, int output) {
   held->version = ty_version_count(held->grad);
   bool leaf = ty_is_leaf_node(current->node);
   if (!described->owner || !described->owner->history.requires_grad || (leaf && request->gradients)) return TY_OK;
-  return accumulate(self, described->owner, held->grad, leaf);
+  TY_AUTO ty_tensor *owner = ty_retain(described->owner);
+  TY_TRY(accumulate(self, owner, held->grad, leaf));
+  return described->hooks ? ty_late_hooks_run(owner, (ty_edge){current->node, output}) : TY_OK;
 }
 
 static ty_status check_for_nan(const pass *self, const ty_node *node, ty_tensor *grad) {

@@ -113,7 +113,7 @@ ty_status ty_output_fit(ty_tensor **grad, ty_edge edge) {
                  ty_device_value(output->device));
 }
 
-ty_status ty_hook_add(uint64_t *id, ty_edge edge, ty_ref function) {
+ty_status ty_hook_add(uint64_t *id, ty_edge edge, ty_ref function, bool late) {
   ty_engine *engine = edge.node->object.engine;
   ty_hook *hook = ty_heap_alloc(&engine->heap, sizeof *hook), **link = &edge.node->output[edge.output].hooks;
   if (!hook) {
@@ -121,7 +121,7 @@ ty_status ty_hook_add(uint64_t *id, ty_edge edge, ty_ref function) {
     return TY_ENOMEM;
   }
   *id = ++engine->serial;
-  *hook = (ty_hook){.id = *id, .function = function};
+  *hook = (ty_hook){.id = *id, .function = function, .late = late};
   while (*link) link = &(*link)->next;
   *link = hook;
   return TY_OK;
@@ -149,20 +149,38 @@ static ty_status run_hook(ty_tensor **grad, ty_edge edge, ty_ref function) {
                  ty_dtype_name((*grad)->dtype), TY_SHAPE(*grad));
 }
 
+/* The first hook of a kind after the one numbered *done, which it moves on, or NULL. Hooks may add and remove hooks, so
+   the list is searched anew each time, and those after `newest` are left out. */
+static const ty_hook *next_hook(uint64_t *done, uint64_t newest, ty_edge edge, bool late) {
+  const ty_hook *hook = edge.node->output[edge.output].hooks;
+  while (hook && (hook->id <= *done || hook->late != late)) hook = hook->next;
+  if (!hook || hook->id > newest) return NULL;
+  *done = hook->id;
+  return hook;
+}
+
 ty_status ty_hooks_run(ty_tensor **grad, ty_edge edge) {
   ty_engine *engine = edge.node->object.engine;
+  uint64_t done = 0, newest = engine->serial;
+  if (!next_hook(&(uint64_t){0}, newest, edge, false)) return TY_OK;
   /* A hook may write to its gradient, which must then be no other branch's. */
   if (!ty_is_unshared(*grad) || !ty_is_dense(*grad)) {
     TY_AUTO ty_tensor *shared = ty_take(grad);
     TY_TRY(TY_CALL(grad, engine, TY_OP_CLONE, ty_tensor_value(shared)));
   }
-  for (uint64_t done = 0, newest = engine->serial;;) {
-    const ty_hook *hook = edge.node->output[edge.output].hooks;
-    while (hook && hook->id <= done) hook = hook->next;
-    if (!hook || hook->id > newest) return TY_OK;
-    done = hook->id;
+  for (const ty_hook *hook; (hook = next_hook(&done, newest, edge, false));)
     TY_TRY(run_hook(grad, edge, hook->function));
+  return TY_OK;
+}
+
+ty_status ty_late_hooks_run(ty_tensor *leaf, ty_edge edge) {
+  ty_engine *engine = edge.node->object.engine;
+  uint64_t done = 0, newest = engine->serial;
+  for (const ty_hook *hook; (hook = next_hook(&done, newest, edge, true));) {
+    TY_AUTO ty_tensor *unused = NULL;
+    TY_TRY(engine->host->call(engine->host, &unused, hook->function, leaf));
   }
+  return TY_OK;
 }
 
 typedef struct {

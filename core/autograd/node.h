@@ -9,6 +9,7 @@ typedef struct ty_hook {
   struct ty_hook *next;
   uint64_t id; /* grows along the list */
   ty_ref function;
+  bool late; /* it is shown the leaf, once the gradient has been added to its `grad` */
 } ty_hook;
 
 /* What a gradient for one output must look like, and who wants to see it. */
@@ -82,11 +83,12 @@ ty_status ty_output_zeros(ty_tensor **out, ty_edge edge);
 ty_status ty_output_fit(ty_tensor **grad, ty_edge edge);
 
 /* Takes `function`, on failure too. */
-ty_status ty_hook_add(uint64_t *id, ty_edge edge, ty_ref function);
+ty_status ty_hook_add(uint64_t *id, ty_edge edge, ty_ref function, bool late);
 /* Does nothing if it is gone already. */
 void ty_hook_remove(ty_edge edge, uint64_t id);
 /* Passes *grad through the hooks of an output, which may add and remove hooks. */
 ty_status ty_hooks_run(ty_tensor **grad, ty_edge edge);
+ty_status ty_late_hooks_run(ty_tensor *leaf, ty_edge edge);
 
 /* What a node without a formula does with a gradient. */
 typedef enum {

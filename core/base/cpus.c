@@ -77,11 +77,11 @@ static long processors_in_quota(void) {
   return least;
 }
 
-long ty_default_threads(void) {
+long ty_default_threads(long processes) {
   long count = count_in_variable("TYCHO_NUM_THREADS");
   if (count < 1) count = count_in_variable("OMP_NUM_THREADS");
   if (count >= 1) return count;
   long allowed = allowed_processors(), quota = processors_in_quota();
-  count = TY_MIN(allowed, quota);
+  count = TY_MIN(allowed, quota) / processes;
   return TY_MAX(count, 1);
 }

@@ -35,6 +35,7 @@ typedef struct {
 
 static struct {
   atomic_int threads; /* 0 until it is first needed */
+  atomic_bool chosen; /* by ty_set_threads */
   alignas(CACHE_LINE) atomic_bool busy;
   int workers; /* started so far; like `current`, it is written by whoever set `busy` */
   alignas(CACHE_LINE) job current;
@@ -183,7 +184,7 @@ int ty_parallel_parts(int64_t count, int64_t grain) {
 int ty_get_threads(void) {
   int threads = atomic_load_explicit(&pool.threads, memory_order_relaxed);
   if (threads) return threads;
-  long wanted = ty_default_threads();
+  long wanted = ty_default_threads(1);
   atomic_compare_exchange_strong(&pool.threads, &threads, (int)TY_MIN(wanted, TY_MAX_THREADS));
   return atomic_load(&pool.threads);
 }
@@ -192,5 +193,11 @@ ty_status ty_set_threads(int64_t count) {
   if (count < 1 || count > TY_MAX_THREADS)
     return ty_fail(TY_EVALUE, "expected from 1 to %d threads, got %" PRId64, TY_MAX_THREADS, count);
   atomic_store(&pool.threads, (int)count);
+  atomic_store(&pool.chosen, true);
   return TY_OK;
+}
+
+void ty_share_threads(int64_t processes) {
+  long wanted = ty_default_threads(TY_MAX(processes, 1));
+  if (!atomic_load(&pool.chosen)) atomic_store(&pool.threads, (int)TY_MIN(wanted, TY_MAX_THREADS));
 }

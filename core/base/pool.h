@@ -27,5 +27,7 @@ static inline void ty_parallel_for(int64_t count, int64_t grain, ty_task *task, 
 int ty_get_threads(void);
 /* From 1 to TY_MAX_THREADS. */
 ty_status ty_set_threads(int64_t count);
+/* Unless a count has been asked for, takes only a share of the cores, which this many processes use. */
+void ty_share_threads(int64_t processes);
 
 #endif

@@ -1,4 +1,5 @@
 /* Takes the place of the rest of this folder in a build that found no CUDA Toolkit. */
+#include "cuda/collectives.h"
 #include "cuda/gpus.h"
 
 static ty_status count(int *out) {
@@ -13,3 +14,4 @@ static ty_status open_gpu(ty_engine *engine, int index) {
 }
 
 const ty_gpus ty_cuda_gpus = {.count = count, .open = open_gpu};
+const ty_collectives *const ty_cuda_collectives = NULL;

@@ -72,10 +72,11 @@ static int add_hook(lua_State *L) {
   ty_edge edge;
   uint64_t id = 0;
   luaL_checkany(L, 2);
+  bool late = lua_toboolean(L, 3);
   TY_LUA_TRY(L, b, "register_hook", ty_edge_of(&edge, ty_lua_check_tensor(L, b, "register_hook", 1, "self")));
   if (!edge.node) ty_lua_fail(L, b, "register_hook", "the tensor does not require grad");
   ty_lua_give(L, b, &ty_node_retain(edge.node)->object);
-  TY_LUA_TRY(L, b, "register_hook", ty_hook_add(&id, edge, ty_lua_hold(L, b, 2)));
+  TY_LUA_TRY(L, b, "register_hook", ty_hook_add(&id, edge, ty_lua_hold(L, b, 2), late));
   lua_pushinteger(L, edge.output);
   lua_pushinteger(L, (lua_Integer)id);
   return 3;

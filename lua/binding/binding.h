@@ -317,6 +317,7 @@ void ty_lua_open_batching(lua_State *L, ty_binding *b);
 void ty_lua_open_profiler(lua_State *L, ty_binding *b);
 void ty_lua_open_process(lua_State *L, ty_binding *b);
 void ty_lua_open_gpus(lua_State *L, ty_binding *b);
+void ty_lua_open_nccl(lua_State *L, ty_binding *b);
 void ty_lua_open_files(lua_State *L, ty_binding *b);
 void ty_lua_open_canvas(lua_State *L, ty_binding *b);
 void ty_lua_open_json(lua_State *L, ty_binding *b);

@@ -112,6 +112,7 @@ __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
   ty_lua_open_profiler(L, b);
   ty_lua_open_process(L, b);
   ty_lua_open_gpus(L, b);
+  ty_lua_open_nccl(L, b);
   ty_lua_open_files(L, b);
   ty_lua_open_canvas(L, b);
   ty_lua_open_json(L, b);

@@ -16,6 +16,11 @@ static int set_num_threads(lua_State *L) {
   return 0;
 }
 
+static int share_threads(lua_State *L) {
+  ty_share_threads(luaL_checkinteger(L, 1));
+  return 0;
+}
+
 static int monotonic_seconds(lua_State *L) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -86,6 +91,7 @@ static int generator_state(lua_State *L) {
 void ty_lua_open_process(lua_State *L, ty_binding *b) {
   static const luaL_Reg functions[] = {{"get_num_threads", get_num_threads},
                                        {"set_num_threads", set_num_threads},
+                                       {"share_threads", share_threads},
                                        {"clock", monotonic_seconds},
                                        {"memory_allocated", memory_allocated},
                                        {"default_dtype", default_dtype},

@@ -92,6 +92,7 @@ return namespace("tycho", tycho, {
   broadcast_tensors = function() return require("tycho.tensor.several").broadcast_tensors end,
   cuda = "tycho.cuda",
   datasets = "tycho.datasets",
+  distributed = "tycho.distributed",
   distributions = "tycho.distributions",
   einsum = function() return require("tycho.linalg.einsum").einsum end,
   finfo = function() return require("tycho.tensor.limits").finfo end,

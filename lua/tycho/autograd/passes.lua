@@ -13,6 +13,36 @@ Node.__metatable = "tycho.Node"
 Node.__index = { name = core.node_name }
 Node.__tostring = core.node_name
 
+local depth, started = 0, 0
+---@type function[]?
+local waiting
+
+local Running = setmetatable({}, { __close = function() depth = depth - 1 end })
+
+---Runs a pass that adds into `grad`. Nothing in one can yield, so passes only nest.
+---@param ... any as for core.backward
+local function run(...)
+  if depth == 0 then started, waiting = started + 1, nil end
+  do
+    depth = depth + 1
+    local _ <close> = Running
+    core.backward(...)
+  end
+  if depth > 0 or not waiting then return end
+  for _, callback in ipairs(waiting) do callback() end
+end
+
+---A number for the outermost such pass that is running, if one is.
+---@return integer?
+function passes.running() return depth > 0 and started or nil end
+
+---Calls `callback` when that pass has ended without an error.
+---@param callback function
+function passes.afterwards(callback)
+  waiting = waiting or {}
+  table.insert(waiting, callback)
+end
+
 local FLAGS = "retain_graph?: boolean, create_graph?: boolean"
 local read_method = signature("backward", "self: Tensor, gradient?: Tensor, " .. FLAGS .. ", inputs?: Tensor|table")
 
@@ -21,9 +51,9 @@ local read_method = signature("backward", "self: Tensor, gradient?: Tensor, " ..
 ---@param x tycho.Tensor
 ---@param ... any
 function passes.backward_method(x, ...)
-  if select("#", ...) == 0 and core.is_tensor(x) then return core.backward(x) end
+  if select("#", ...) == 0 and core.is_tensor(x) then return run(x) end
   local _, gradient, retain_graph, create_graph, inputs = read_method(x, ...)
-  core.backward(x, gradient, inputs, retain_graph, create_graph)
+  run(x, gradient, inputs, retain_graph, create_graph)
 end
 
 local read_backward = signature("backward",
@@ -33,7 +63,7 @@ local read_backward = signature("backward",
 ---@param ... any tensors, grad_tensors, retain_graph, create_graph, and the keyword inputs
 function passes.backward(...)
   local tensors, seeds, retain_graph, create_graph, inputs = read_backward(...)
-  core.backward(tensors, seeds, inputs, retain_graph, create_graph)
+  run(tensors, seeds, inputs, retain_graph, create_graph)
 end
 
 local read_grad = signature("grad", "outputs: Tensor|table, inputs: Tensor|table, grad_outputs?: Tensor|table, "
@@ -53,20 +83,36 @@ passes.grad = core.public_grad
 ---@class tycho.Handle
 ---@field remove fun(self: tycho.Handle)
 
----Calls `hook` with each gradient of `x`. If it returns a tensor, that takes the gradient's place.
+---@param name string
 ---@param x tycho.Tensor
----@param hook fun(grad: tycho.Tensor): tycho.Tensor?
+---@param hook function
+---@param late boolean
 ---@return tycho.Handle
-function passes.register_hook(x, hook)
-  if not core.is_tensor(x) then errors.argument("register_hook", 1, "self", "Tensor", x) end
-  errors.check_callable("register_hook", 2, "hook", hook)
-  local node, output, id = core.add_hook(x, hook)
+local function add_hook(name, x, hook, late)
+  if not core.is_tensor(x) then errors.argument(name, 1, "self", "Tensor", x) end
+  errors.check_callable(name, 2, "hook", hook)
+  if late and not (x.is_leaf and x.requires_grad) then errors.raise("%s: expected a leaf that requires grad", name) end
+  local node, output, id = core.add_hook(x, hook, late)
   return {
     remove = function()
       if node then core.remove_hook(node, output, id) end
       node = nil
     end,
   }
+end
+
+---Calls `hook` with each gradient of `x`. If it returns a tensor, that takes the gradient's place.
+---@param x tycho.Tensor
+---@param hook fun(grad: tycho.Tensor): tycho.Tensor?
+---@return tycho.Handle
+function passes.register_hook(x, hook) return (add_hook("register_hook", x, hook, false)) end
+
+---Calls `hook` with the leaf `x` each time that a gradient has been added to its `grad`.
+---@param x tycho.Tensor
+---@param hook fun(x: tycho.Tensor)
+---@return tycho.Handle
+function passes.register_post_accumulate_grad_hook(x, hook)
+  return (add_hook("register_post_accumulate_grad_hook", x, hook, true))
 end
 
 return passes

@@ -28,8 +28,8 @@ local function parameters_of(name, kinds)
     if kind == "read" or kind == "written" then first_tensor = first_tensor or position end
     parameters[position] = ("%s arg%d"):format(SCHEMA_TYPES[kind] or ("Tensor(%c!)"):format(96 + written), position)
   end
-  if not first_tensor then errors.raise("compile: '%s' has no pointer among its parameters", name) end
-  return table.concat(parameters, ", "), first_tensor
+  return table.concat(parameters, ", "),
+    first_tensor or errors.raise("compile: '%s' has no pointer among its parameters", name)
 end
 
 ---@param source string
@@ -48,7 +48,7 @@ local function new_op(source, name)
     local grid, block, shared = select(#kinds + 1, ...)
     if #grid > 3 or #block > 3 then errors.raise("'grid' and 'block' have at most 3 sizes") end
     -- A tensor on the CPU is refused by the launch, which names both devices.
-    local gpu = math.tointeger(select(first_tensor, ...).device:match "%d+" or home)
+    local gpu = math.tointeger(select(first_tensor, ...).device:match "%d+") or home
     kernels[gpu] = kernels[gpu] or core.gpu_compile(gpu, source, name)
     core.gpu_launch(kernels[gpu], word, grid, block, shared, ...)
   end

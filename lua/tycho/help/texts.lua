@@ -13,7 +13,7 @@
 
 local TOPICS = {
   "tensors", "shapes", "elementwise", "statistics", "linalg", "autograd", "library", "modules", "layers", "functional",
-  "optim", "data", "distributions", "plots", "process",
+  "optim", "data", "distributions", "plots", "process", "distributed",
 }
 
 ---@class tycho.help.Text

@@ -5,6 +5,7 @@ local lazy = {
   Module = "tycho.nn.module",
   Parameter = function() return require("tycho.nn.parameter").new end,
   init = "tycho.nn.initializers",
+  parallel = "tycho.distributed.parallel",
   utils = "tycho.nn.utils",
 }
 

@@ -127,3 +127,4 @@ end
 members.new_tensor = create.new_tensor
 members.backward = autograd.backward_method
 members.register_hook = autograd.register_hook
+members.register_post_accumulate_grad_hook = autograd.register_post_accumulate_grad_hook

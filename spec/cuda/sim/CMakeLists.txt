@@ -62,6 +62,12 @@ target_link_libraries(cublasLt PRIVATE cuda)
 add_stand_in(cudnn 9)
 target_link_libraries(cudnn PRIVATE cuda)
 
+find_file(NCCL_HEADER nccl.h HINTS ${CUDA_INCDIR})
+if(NCCL_HEADER)
+  add_stand_in(nccl 2)
+  target_link_libraries(nccl PRIVATE cuda)
+endif()
+
 find_path(LUA_INCDIR lua.hpp PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
 add_library(foreign MODULE tools/foreign.cpp)
 set_target_properties(foreign PROPERTIES PREFIX "")

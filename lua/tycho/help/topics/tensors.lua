@@ -242,6 +242,11 @@ register_hook (self, hook: function) -> Handle
   > w:register_hook(function(grad) return grad * 10 end)
   > w:sum():backward()
   > print(w.grad) --> {10, 10}
+register_post_accumulate_grad_hook (self, hook: function) -> Handle
+  Calls `hook(self)` each time that a gradient has been added to the `grad` of this leaf.
+  > w:register_post_accumulate_grad_hook(function(leaf) leaf.grad:zero_() end)
+  > w:sum():backward()
+  > print(w.grad) --> {0, 0}
 is_inference (self) -> boolean
   Whether the tensor was made in inference mode.
   > tycho.inference_mode(tycho.ones, 2):is_inference() --> true

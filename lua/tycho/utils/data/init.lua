@@ -13,4 +13,4 @@ return namespace("tycho.utils.data", {
   WeightedRandomSampler = samplers.WeightedRandomSampler,
   default_collate = require "tycho.utils.data.collate",
   random_split = datasets.random_split,
-})
+}, { DistributedSampler = "tycho.distributed.sampler" })
