@@ -22,7 +22,7 @@ function jobs.collectives(tycho, rank, _, pattern)
   end
   local truths, mean = tycho.tensor({ true, rank == 1, false }):to(device), tycho.tensor(rank + 0.0):to(device)
   dist.all_reduce(truths)
-  dist.all_reduce(mean, dist.ReduceOp.AVG)
+  dist.all_reduce(mean, "avg")
   dist.all_reduce(tycho.empty(0, 3):to(device))
   assert.same({ { true, true, false }, 0.5 }, { truths:tolist(), mean:item() })
 end

@@ -8,10 +8,7 @@ local signature = require "tycho.signature"
 
 local REDUCTIONS = { sum = "sum", avg = "sum", product = "product", min = "min", max = "max" }
 
-local distributed = {
-  ReduceOp = namespace("tycho.distributed.ReduceOp",
-    { SUM = "sum", AVG = "avg", PRODUCT = "product", MIN = "min", MAX = "max" }),
-}
+local distributed = {}
 
 ---A collective is an op with no derivative, so a gradient that reaches one is an error, and transforms see its write.
 ---@param schema string

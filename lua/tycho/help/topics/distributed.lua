@@ -29,18 +29,15 @@ get_world_size -> integer
   > dist.init_process_group()
   > print(dist.get_world_size())
 ## Collectives
-all_reduce
+all_reduce (tensor: Tensor, op?: string)
   Replaces a tensor by its sum over the ranks, or by its "avg", "product", "min" or "max".
   > dist.init_process_group()
   > dist.all_reduce(tycho.ones(2), { op = "avg" })
-ReduceOp ReduceOp.*: string
-  The words for `all_reduce`'s `op`, under PyTorch's names.
-  > print(dist.ReduceOp.SUM == "sum") --> true
-broadcast
+broadcast (tensor: Tensor, src: integer)
   Gives a tensor the values that it has on the rank `src`.
   > dist.init_process_group()
   > dist.broadcast(tycho.ones(2), 0)
-all_gather
+all_gather (tensor_list: list, tensor: Tensor)
   Copies the tensor of rank n into entry n + 1 of the list, on every rank.
   > dist.init_process_group()
   > dist.all_gather(tycho.empty(dist.get_world_size(), 2):unbind(), tycho.ones(2))
@@ -54,12 +51,13 @@ nn.parallel
   Modules that run over several processes.
   > print(nn.parallel.DistributedDataParallel)
 nn.parallel.DistributedDataParallel
-  Runs `module`, which starts with rank 0's values. When a backward pass ends, its parameters' `grad` is the average over
-  the ranks. Unused parameters are always allowed.
+  Runs `module`, which starts with rank 0's values. When a backward pass ends, its parameters' `grad` is the average
+  over the ranks. Unused parameters are always allowed.
   > dist.init_process_group()
   > nn.parallel.DistributedDataParallel(nn.Linear(2, 1))(tycho.ones(2)):backward()
 nn.parallel.DistributedDataParallel.no_sync (self, fn?: function, ...: any) -> any
-  The gradients of the forwards in `fn(...)`, or until the guard closes, add up on each rank. The next step averages them.
+  The gradients of the forwards in `fn(...)`, or until the guard closes, add up on each rank. The next step averages
+  them.
   > dist.init_process_group()
   > local model = nn.parallel.DistributedDataParallel(nn.Linear(2, 1))
   > model:no_sync(function() model(tycho.ones(2)):backward() end)
