@@ -53,6 +53,9 @@ function(add_instruction_set name)
   target_compile_options(vector_${name} PRIVATE -fopenmp-simd ${ARGN})
   target_sources(engine PRIVATE $<TARGET_OBJECTS:vector_${name}>)
 endfunction()
+# In a fused chain a cheap formula works within the first cache, where the loop itself would take half its time.
+set_source_files_properties(core/cpu/vector/formulas_float32.c PROPERTIES
+  COMPILE_OPTIONS "$<$<AND:$<C_COMPILER_ID:GNU>,$<CONFIG:Release>>:-funroll-loops;--param=max-unroll-times=4>")
 add_instruction_set(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 -mavx2 -mfma -mf16c)

@@ -5,6 +5,7 @@
 #include "dispatch/autocast.h"
 #include "ops/placement.h"
 #include "transforms/batch.h"
+#include "transforms/fusion.h"
 
 #include <string.h>
 #include <time.h>
@@ -46,6 +47,7 @@ static uint64_t fresh_seed(const ty_engine *self) {
 ty_status ty_engine_open(ty_engine *self, ty_host *host) {
   self->host = host;
   self->default_dtype = TY_FLOAT32;
+  self->fusion.floor = TY_FUSION_FLOOR;
   self->gpus = &ty_cuda_gpus;
   self->backends[TY_CUDA] = self->gpus->kernels;
   TY_TRY(ty_cpu_backend(&self->backends[TY_CPU]));

@@ -41,6 +41,10 @@ describe("the sample", function()
     assert.is_true(tonumber(output:match "x = 8.0: %S+ %+%- ([%d.]+)") > 3 * tonumber(inside))
   end)
 
+  it("fused_activation.lua gets the gradients of eager code", function()
+    assert.matches("the same gradients:\ttrue\n$", output_of "fused_activation.lua 128")
+  end)
+
   it("forward_mode.lua agrees with the same steps in plain Lua", function()
     local function last_position(stiffness)
       local position, velocity = 1, 0

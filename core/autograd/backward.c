@@ -3,6 +3,7 @@
 #include "autograd/batched.h"
 #include "autograd/forward.h"
 #include "dispatch/profiler.h"
+#include "transforms/fusion.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -39,6 +40,8 @@ typedef struct {
   int64_t room[32];
 } vector;
 
+enum { UNSETTLED = 4 };
+
 typedef struct {
   ty_engine *engine;
   const ty_pass_request *request;
@@ -48,6 +51,9 @@ typedef struct {
   vector slots;           /* slot */
   vector leads;           /* lead */
   vector pointers, flags; /* room for one step */
+  bool fuses_all;         /* the pass was started under fuse */
+  int unsettled_count;
+  ty_tensor *unsettled[UNSETTLED]; /* owned: pending gradients of leaves, which wait to share a pass over memory */
 } pass;
 
 #define AT(vector, type, index) (((type *)(vector).items)[index])
@@ -87,6 +93,8 @@ static void open_pass(pass *self, ty_engine *engine, const ty_pass_request *requ
   vector *vectors[] = VECTORS(self);
   self->engine = engine;
   self->request = request;
+  self->fuses_all = ty_is_fusing(engine);
+  self->unsettled_count = 0;
   for (int i = 0; i < TY_COUNT(vectors); i++) {
     vectors[i]->items = vectors[i]->room;
     vectors[i]->count = 0;
@@ -97,6 +105,7 @@ static void open_pass(pass *self, ty_engine *engine, const ty_pass_request *requ
 static void close_pass(pass *self) {
   vector *vectors[] = VECTORS(self);
   for (int i = 0; i < self->slots.count; i++) ty_release(AT(self->slots, slot, i).grad);
+  for (int i = 0; i < self->unsettled_count; i++) ty_release(self->unsettled[i]);
   for (int i = 0; i < self->edges.count; i++) ty_node_release(AT(self->edges, ty_edge, i).node);
   for (int i = 0; i < TY_COUNT(vectors); i++) free_items(self, vectors[i]);
 }
@@ -220,13 +229,15 @@ static bool is_disposable(const pass *self, const ty_tensor *tensor) {
 static ty_status deliver(pass *self, slot *into, ty_tensor **grad) {
   TY_TRY(check_unchanged(into));
   TY_AUTO ty_tensor *added = ty_take(grad);
+  /* A sum in place would be evaluated at once. */
+  bool defers = into->grad && ty_is_fusing(self->engine) && (ty_is_pending(added) || ty_is_pending(into->grad));
   if (!into->grad) {
     into->grad = ty_take(&added);
-  } else if (is_disposable(self, into->grad)) {
+  } else if (!defers && is_disposable(self, into->grad)) {
     TY_TRY(TY_CALL(NULL, self->engine, TY_OP_ADD_, ty_tensor_value(into->grad), ty_tensor_value(added)));
   } else {
     TY_AUTO ty_tensor *old = ty_take(&into->grad);
-    ty_known_op op = is_disposable(self, added) ? TY_OP_ADD_ : TY_OP_ADD;
+    ty_known_op op = !defers && is_disposable(self, added) ? TY_OP_ADD_ : TY_OP_ADD;
     TY_TRY(TY_CALL(&into->grad, self->engine, op, ty_tensor_value(added), ty_tensor_value(old)));
   }
   into->version = ty_version_count(into->grad);
@@ -239,6 +250,20 @@ static ty_status own_copy(ty_tensor **out, pass *self, ty_tensor *owner, ty_tens
   ty_dense_strides(dense.stride, owner->ndim, owner->shape, owner->stride);
   TY_TRY(ty_empty_window(out, self->engine, &dense, grad->dtype, grad->device));
   return TY_CALL(NULL, self->engine, TY_OP_COPY_, ty_tensor_value(*out), ty_tensor_value(grad));
+}
+
+static ty_status settle_leaves(pass *self) {
+  TY_TRY(ty_settle((ty_tensors){self->unsettled_count, self->unsettled}));
+  while (self->unsettled_count > 0) ty_release(self->unsettled[--self->unsettled_count]);
+  return TY_OK;
+}
+
+/* Turns fuse on or off for the coming step. A leaf follows the step before it, which made its gradient. */
+static ty_status follow_fusion(pass *self, const ty_node *node) {
+  uint32_t *flags = &self->engine->modes.flags;
+  if (self->fuses_all || ty_is_leaf_node(node)) return TY_OK;
+  *flags = node->fused ? *flags | TY_MODE_FUSE : *flags & ~(uint32_t)TY_MODE_FUSE;
+  return node->fused ? TY_OK : settle_leaves(self);
 }
 
 static ty_status accumulate(pass *self, ty_tensor *owner, ty_tensor *grad, bool last_use) {
@@ -255,6 +280,10 @@ static ty_status accumulate(pass *self, ty_tensor *owner, ty_tensor *grad, bool 
     TY_TRY(ty_dual_alias(&sum, grad));
   else
     TY_TRY(own_copy(&sum, self, owner, grad));
+  if (TY_UNLIKELY(ty_is_pending(sum))) {
+    if (self->unsettled_count == UNSETTLED) TY_TRY(settle_leaves(self));
+    self->unsettled[self->unsettled_count++] = ty_retain(sum);
+  }
   return ty_set_grad(owner, sum);
 }
 
@@ -327,6 +356,7 @@ static ty_status visit(pass *self, entry *current) {
   ty_node *node = current->node;
   if (current->done) return TY_OK;
   current->done = true;
+  if (TY_UNLIKELY(node->fused || ty_is_fusing(self->engine))) TY_TRY(follow_fusion(self, node));
   for (int i = 0; i < node->outputs; i++) TY_TRY(announce(self, current, i));
   if (!current->runs) return TY_OK;
   self->pointers.count = self->flags.count = 0;
@@ -418,7 +448,9 @@ static ty_status run(pass *self) {
     TY_TRY(visit_finished_leaves(self, current));
   }
   for (int i = 0; request->gradients && i < request->inputs.count; i++) TY_TRY(hand_over(self, i));
-  return TY_OK;
+  if (request->gradients && !self->fuses_all)
+    TY_TRY(ty_settle((ty_tensors){request->inputs.count, request->gradients}));
+  return settle_leaves(self);
 }
 
 ty_status ty_reaches_older(bool *out, ty_engine *engine, ty_tensors tensors, uint64_t serial) {

@@ -56,6 +56,7 @@ ty_status ty_node_new(ty_node **out, ty_engine *engine, const ty_node_class *typ
   self->edges = (ty_edge *)((char *)self + size);
   self->output = (ty_node_output *)(self->edges + inputs);
   self->bytes = bytes;
+  self->fused = engine->modes.flags & TY_MODE_FUSE;
   if (TY_UNLIKELY(engine->modes.flags & TY_MODE_ANOMALY)) {
     char place[256];
     engine->host->locate(engine->host, place, sizeof place);

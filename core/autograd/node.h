@@ -45,6 +45,7 @@ struct ty_node {
   const char *word; /* the op in messages: "mul" */
   int inputs, outputs;
   uint32_t levels; /* of forward mode, at which the call had tangents */
+  bool fused;      /* it was made under fuse, and so its step runs */
   ty_edge *edges;
   ty_node_output *output;
   char *place; /* the script's line, under detect_anomaly */

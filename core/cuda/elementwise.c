@@ -7,7 +7,7 @@
 
 #define TY_FORMULA(name, inputs, parameters, traits, expression) [TY_FORMULA_##name] = #expression,
 #define TY_OP TY_FORMULA
-static const char *const expressions[TY_FORMULAS] = {
+const char *const ty_cuda_expressions[TY_FORMULAS] = {
 #include "formulas/common.def"
 #include "formulas/integer.def"
 #include "formulas/real.def"
@@ -30,7 +30,8 @@ static ty_status map(const ty_map *job) {
   CUfunction kernel = NULL;
   TY_TRY(ty_cuda_kernel(&kernel, "map.cu", "map", "OUT=%s;IN=%s;MATH=%s;%s=1;EXPRESSION=%s",
                         ty_dtype_name(job->arrays[0].dtype), inputs, ty_dtype_name(job->dtype),
-                        ty_is_floating(job->dtype) ? "REAL_FORMULA" : "INTEGER_FORMULA", expressions[job->formula]));
+                        ty_is_floating(job->dtype) ? "REAL_FORMULA" : "INTEGER_FORMULA",
+                        ty_cuda_expressions[job->formula]));
   return run_packets(kernel, &walk, NULL);
 }
 

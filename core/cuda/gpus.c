@@ -6,6 +6,7 @@ static const ty_backend kernels = {
     .name = "CUDA",
     .narrow_floats = true,
     .elementwise = &ty_cuda_elementwise,
+    .fused = &ty_cuda_fused,
     .random = &ty_cuda_random,
     .norm = &ty_cuda_norm,
     .reduce = &ty_cuda_reduce,

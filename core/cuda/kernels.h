@@ -14,12 +14,17 @@
 
 extern const ty_elementwise_kernels ty_cuda_elementwise;
 extern const ty_linalg_kernels ty_cuda_linalg;
+extern const struct ty_fused_kernels ty_cuda_fused;
 extern const ty_random_kernels ty_cuda_random;
 extern const ty_reduce_kernels ty_cuda_reduce;
 extern const ty_index_kernels ty_cuda_index;
 extern const ty_norm_kernels ty_cuda_norm;
 extern const ty_matmul_kernels ty_cuda_matmul;
 extern const ty_conv_kernels ty_cuda_conv;
+
+/* The text of each formula, and the type in kernels/reduce.cuh for each kind of reduction. */
+extern const char *const ty_cuda_expressions[TY_FORMULAS];
+extern const char *const ty_cuda_reduce_kinds[TY_REDUCE_KINDS];
 
 /* A contiguous vector in the GPU's memory. It borrows *count. */
 static inline ty_array ty_vector_at(void *data, ty_dtype dtype, const int64_t *count) {
@@ -36,6 +41,10 @@ static inline const char *ty_bits_name(ty_dtype dtype) {
 /* These two synchronise. The array is contiguous, and not of floats. */
 ty_status ty_cuda_count_nonzero(int64_t *out, const ty_array *array);
 ty_status ty_cuda_checksum(uint64_t *out, ty_engine *engine, ty_address start, size_t bytes);
+
+/* A reduction by a kernel that walks several arrays, of which the first is the input, and takes `extra` last. */
+ty_status ty_cuda_reduce_by(CUfunction kernel, const ty_reduction *given, const ty_array *arrays, int count,
+                            const void *extra);
 
 /* A scan whose output may have another dtype. */
 ty_status ty_cuda_scan_into(const ty_scan *scan, ty_dtype output);

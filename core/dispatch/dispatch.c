@@ -2,6 +2,7 @@
 
 #include "dispatch/autocast.h"
 #include "dispatch/profiler.h"
+#include "transforms/fusion.h"
 
 ty_status ty_redispatch(ty_call *call, ty_keyset done) {
   const ty_op *op = call->op;
@@ -55,9 +56,9 @@ static inline ty_status route(ty_call *call) {
   return TY_OK;
 }
 
-static __attribute__((noinline)) ty_status run_profiled(ty_call *call) {
+static __attribute__((noinline)) ty_status run_attended(ty_call *call) {
   TY_PROFILED(call->engine, TY_EVENT_OP, call->op->word);
-  return ty_redispatch(call, 0);
+  return call->op->fuses ? ty_run_fusing(call) : ty_redispatch(call, 0);
 }
 
 static inline ty_status run(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args,
@@ -70,7 +71,8 @@ static inline ty_status run(ty_value *results, ty_engine *engine, ty_op *op, con
   if (keys) call.keys = (*keys & ~TY_DEVICE_KEYS) | TY_KEY_BIT(call.device.kind);
   for (ty_watcher *watcher = engine->modes.watcher; watcher && status == TY_OK; watcher = watcher->outer)
     status = watcher->see(watcher, &call);
-  if (status == TY_OK) status = TY_UNLIKELY(engine->profiler) ? run_profiled(&call) : ty_redispatch(&call, 0);
+  if (status == TY_OK)
+    status = TY_UNLIKELY(engine->profiler || op->fuses) ? run_attended(&call) : ty_redispatch(&call, 0);
   op->running--;
   if (TY_UNLIKELY(status != TY_OK)) {
     for (int i = 0; i < count; i++) ty_value_clear(&results[i], engine);

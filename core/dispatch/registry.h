@@ -48,6 +48,7 @@ struct ty_op {
   bool native;      /* every device kernel is */
   bool builtin;     /* declared before the registry was sealed */
   bool bare;        /* its name has no overload part, so a call to it tries the whole chain */
+  bool fuses;       /* on large tensors it runs as under fuse */
   bool warned;      /* about a tensor that its forward uses without taking it */
   ty_op *original;  /* of a derived `name_`: the op that computes the new values */
   ty_op *overloads; /* the next one of the same name; the chain starts at the op without an overload's name */

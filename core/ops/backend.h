@@ -10,6 +10,7 @@ typedef struct ty_backend {
   bool narrow_floats; /* see ty_kernel_dtype */
 
   const struct ty_elementwise_kernels *elementwise;
+  const struct ty_fused_kernels *fused;
   const struct ty_random_kernels *random;
 
   const struct ty_norm_kernels *norm;

@@ -2,6 +2,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/factory.h"
+#include "transforms/fusion.h"
 
 static const ty_elementwise_kernels *kernels_of(const ty_tensor *self) {
   return ty_backend_on(self->object.engine, self->device)->elementwise;
@@ -73,14 +74,37 @@ ty_status ty_packed_on(ty_tensor **out, ty_tensor *self, ty_device device) {
   return status;
 }
 
+/* Whether args[source] joins a chain as it is converted to `dtype`. */
+static bool may_defer(const ty_call *call, int source, ty_dtype dtype) {
+  if (!ty_is_fusing(call->engine)) return false;
+  ty_application conversion = ty_conversion(&call->args[source], dtype);
+  return ty_may_defer(call, &conversion, call->args[source].tensor->numel);
+}
+
+static ty_status return_deferred(ty_call *call, ty_dtype dtype) {
+  ty_tensor *result = NULL;
+  TY_TRY(ty_defer_copy(&result, call->args[0].tensor, dtype));
+  return ty_return(call, 0, result);
+}
+
+static ty_status copy_or_fuse(const ty_call *call) {
+  ty_tensor *self = call->args[0].tensor, *source = call->args[1].tensor;
+  if (!may_defer(call, 1, self->dtype)) return ty_copy(self, source);
+  ty_application conversion = ty_conversion(&call->args[1], self->dtype);
+  bool fuses = ty_same_device(self->device, source->device) && ty_same_shape(self, source) &&
+               self->storage != source->storage && ty_gains_in_place(self, &conversion);
+  return fuses ? ty_fuse_into(self, &conversion) : ty_copy(self, source);
+}
+
 static ty_status copy_kernel(ty_call *call) {
-  ty_status status = ty_copy(call->args[0].tensor, call->args[1].tensor);
+  ty_status status = copy_or_fuse(call);
   if (status == TY_ESHAPE) ty_blame_arg(call, 1);
   return status == TY_OK ? ty_return(call, 0, ty_retain(call->args[0].tensor)) : status;
 }
 
 static ty_status clone_kernel(ty_call *call) {
   ty_tensor *self = call->args[0].tensor, *result = NULL;
+  if (may_defer(call, 0, self->dtype)) return return_deferred(call, self->dtype);
   TY_TRY(ty_empty_like(&result, self, self->dtype));
   ty_return(call, 0, result);
   return ty_copy(result, self);
@@ -94,7 +118,11 @@ static ty_status row_major_copy_kernel(ty_call *call) {
 }
 
 static ty_status to_copy_kernel(ty_call *call) {
-  TY_TRY(ty_result_like(call, call->args + 1));
+  const ty_value *options = call->args + 1;
+  ty_dtype dtype = ty_option_dtype(options, call->args[0].tensor->dtype);
+  bool stays = options[1].tag != TY_V_DEVICE || ty_same_device(options[1].device, call->device);
+  if (stays && may_defer(call, 0, dtype)) return return_deferred(call, dtype);
+  TY_TRY(ty_result_like(call, options));
   return ty_copy(call->results[0].tensor, call->args[0].tensor);
 }
 

@@ -3,6 +3,7 @@
 
 #include "ops/copy.h"
 #include "tensor/iterator.h"
+#include "transforms/fusion.h"
 
 #include <math.h>
 #include <string.h>
@@ -46,10 +47,6 @@ static ty_status settle(ty_formula *formula, ty_dtype *dtype, const ty_engine *e
     expected = "a floating-point";
   }
   return expected ? ty_fail(TY_EVALUE, "expected %s dtype, got %s", expected, ty_dtype_name(*dtype)) : TY_OK;
-}
-
-static ty_dtype arithmetic_dtype(ty_dtype dtype) {
-  return dtype == TY_INT8 || dtype == TY_INT16 ? TY_INT32 : ty_math_dtype(dtype);
 }
 
 /* The number that an element of `dtype` would hold. */
@@ -111,42 +108,85 @@ static ty_status find_outline(outline *out, const ty_value *operands, int count)
   return TY_OK;
 }
 
-/* A tensor without gaps whose dims lie in memory in the order of the operands'. */
-static ty_status empty_following(ty_tensor **out, const ty_call *call, ty_dtype dtype, const outline *whole,
-                                 const ty_array *operands, int count) {
-  int axes[TY_MAX_DIMS];
-  int64_t stride[TY_MAX_DIMS], numel = 0, next = 1;
+/* Strides without gaps, by which the dims lie in memory in the order of the operands'. */
+static ty_status follow_layout(int64_t *stride, const outline *whole, const ty_value *operands, int count) {
+  ty_array layouts[TY_MAX_FORMULA_OPERANDS];
+  int axes[TY_MAX_DIMS], tensors = 0;
+  int64_t numel = 0, next = 1;
   TY_TRY(ty_count_elements(&numel, whole->ndim, whole->shape)); /* so the strides cannot overflow */
-  ty_order_axes(axes, whole->ndim, whole->shape, operands, count);
+  for (int k = 0; k < count && !whole->row_major; k++) {
+    const ty_tensor *operand = ty_optional_tensor(operands[k]);
+    if (operand) layouts[tensors++] = (ty_array){.ndim = operand->ndim, .shape = operand->shape, operand->stride};
+  }
+  ty_order_axes(axes, whole->ndim, whole->shape, layouts, tensors);
   for (int i = 0; i < whole->ndim; i++) {
     stride[axes[i]] = next;
     next *= TY_MAX(whole->shape[axes[i]], 1);
   }
-  return ty_empty_strided(out, call->engine, call->device, dtype, whole->ndim, whole->shape, stride);
+  return TY_OK;
+}
+
+static bool works_in_place(const ty_call *call, ty_dtype dtype, const outline *whole, const ty_value *operands,
+                           int count) {
+  const ty_tensor *into = call->into;
+  return into && into->dtype == dtype && ty_has_shape(into, whole->ndim, whole->shape) &&
+         can_write_into(into, operands, count);
 }
 
 /* Makes results[0], and opens it as map->arrays[0]. */
 static ty_status open_result(ty_map *map, ty_call *call, ty_dtype dtype, const ty_value *operands, int count) {
   outline whole;
   TY_TRY(find_outline(&whole, operands, count));
-  ty_tensor *into = call->into, *result = NULL;
-  if (into && into->dtype == dtype && ty_has_shape(into, whole.ndim, whole.shape) &&
-      can_write_into(into, operands, count))
-    result = ty_retain(into);
-  else if (whole.row_major)
+  ty_tensor *result = NULL;
+  if (works_in_place(call, dtype, &whole, operands, count)) {
+    result = ty_retain(call->into);
+  } else if (whole.row_major) {
     TY_TRY(ty_empty(&result, call->engine, call->device, dtype, whole.ndim, whole.shape));
-  else
-    TY_TRY(empty_following(&result, call, dtype, &whole, map->arrays + 1, count));
+  } else {
+    int64_t stride[TY_MAX_DIMS];
+    TY_TRY(follow_layout(stride, &whole, operands, count));
+    TY_TRY(ty_empty_strided(&result, call->engine, call->device, dtype, whole.ndim, whole.shape, stride));
+  }
   ty_return(call, 0, result);
   return ty_write(&map->arrays[0], result);
 }
 
+static ty_status check_divisor(const ty_call *call, ty_signature signature, ty_dtype dtype, const ty_value *operands) {
+  return (signature.traits & DIVIDES) && !ty_is_floating(dtype) ? refuse_zero(call, operands[1], dtype) : TY_OK;
+}
+
+/* Leaves results[0] None if there is nothing to gain. */
+static __attribute__((noinline)) ty_status try_fusing(ty_call *call, ty_formula formula, ty_dtype dtype,
+                                                      const ty_value *operands) {
+  ty_signature signature = ty_signatures[formula];
+  ty_application application = {formula, ty_arithmetic_dtype(dtype), signature.traits & TEST ? TY_BOOL : dtype,
+                                operands};
+  outline whole;
+  int64_t numel = 0, stride[TY_MAX_DIMS];
+  TY_TRY(find_outline(&whole, operands, signature.operands));
+  TY_TRY(ty_count_elements(&numel, whole.ndim, whole.shape));
+  if (!ty_may_defer(call, &application, numel)) return TY_OK;
+  bool in_place = works_in_place(call, application.dtype, &whole, operands, signature.operands);
+  if (in_place && !ty_gains_in_place(call->into, &application)) return TY_OK;
+  TY_TRY(check_divisor(call, signature, dtype, operands));
+  if (in_place) {
+    ty_return(call, 0, ty_retain(call->into));
+    return ty_fuse_into(call->into, &application);
+  }
+  TY_TRY(follow_layout(stride, &whole, operands, signature.operands));
+  return ty_defer(call, &application, whole.ndim, whole.shape, stride);
+}
+
 static ty_status evaluate(ty_call *call, ty_formula formula, ty_dtype dtype, const ty_value *operands) {
+  if (TY_UNLIKELY(ty_is_fusing(call->engine))) {
+    TY_TRY(try_fusing(call, formula, dtype, operands));
+    if (call->results[0].tag != TY_V_NONE) return TY_OK;
+  }
   ty_signature signature = ty_signatures[formula];
   ty_element elements[TY_MAX_FORMULA_OPERANDS];
   ty_map map;
   map.formula = formula;
-  map.dtype = arithmetic_dtype(dtype);
+  map.dtype = ty_arithmetic_dtype(dtype);
   map.numbers = 0;
   for (int k = 0; k < signature.operands; k++) {
     if (operands[k].tag == TY_V_TENSOR) {
@@ -159,7 +199,7 @@ static ty_status evaluate(ty_call *call, ty_formula formula, ty_dtype dtype, con
   }
   TY_TRY(open_result(&map, call, signature.traits & TEST ? TY_BOOL : dtype, operands, signature.operands));
   if (map.arrays[0].numel == 0) return TY_OK;
-  if ((signature.traits & DIVIDES) && !ty_is_floating(dtype)) TY_TRY(refuse_zero(call, operands[1], dtype));
+  TY_TRY(check_divisor(call, signature, dtype, operands));
   return ty_backend_of(call)->elementwise->map(&map);
 }
 
@@ -184,7 +224,7 @@ static ty_status evaluate_narrowed(ty_call *call, ty_formula formula, ty_dtype d
 
 ty_status ty_apply(ty_call *call, ty_formula formula, ty_dtype dtype, const ty_value *operands) {
   TY_TRY(settle(&formula, &dtype, call->engine));
-  if (TY_UNLIKELY(arithmetic_dtype(dtype) != dtype) &&
+  if (TY_UNLIKELY(ty_arithmetic_dtype(dtype) != dtype) &&
       (!ty_is_floating(dtype) || (ty_signatures[formula].traits & TEST)))
     return evaluate_narrowed(call, formula, dtype, operands);
   return evaluate(call, formula, dtype, operands);

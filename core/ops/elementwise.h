@@ -47,6 +47,11 @@ typedef struct ty_elementwise_kernels {
   ty_status (*adam)(const ty_array *arrays, int count, const ty_adam *settings);
 } ty_elementwise_kernels;
 
+/* The dtype in which formulas compute with elements of `dtype`. */
+static inline ty_dtype ty_arithmetic_dtype(ty_dtype dtype) {
+  return dtype == TY_INT8 || dtype == TY_INT16 ? TY_INT32 : ty_math_dtype(dtype);
+}
+
 /* The dtype to which `count` tensors and numbers promote. */
 static inline ty_dtype ty_common_dtype(const ty_call *call, const ty_value *inputs, int count) {
   for (int k = 0; k < count; k++)

@@ -10,7 +10,7 @@
 
 #include "tensor/dtype.h"
 
-enum { TY_MAX_OPERANDS = 6 };
+enum { TY_MAX_OPERANDS = 10 };
 
 typedef enum {
   TY_ANY_ORDER, /* follows memory, the first array's before the others' */

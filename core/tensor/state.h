@@ -38,6 +38,7 @@ enum {
   TY_MODE_BELOW_AUTOGRAD = 1 << 1, /* the autograd keys are skipped */
   TY_MODE_INFERENCE = 1 << 2,
   TY_MODE_ANOMALY = 1 << 3,
+  TY_MODE_FUSE = 1 << 10, /* see transforms/fusion.h */
   /* Shift these two by a ty_device_kind. The second asks for float16 on the CPU, and for bfloat16 on CUDA. */
   TY_MODE_AUTOCAST_CPU = 1 << 16,
   TY_MODE_AUTOCAST_OTHER_CPU = 1 << 18,
@@ -150,6 +151,10 @@ struct ty_engine {
     const char *op;          /* whose native kernel ran last on one, */
     uint64_t calls;          /* and how many have */
   } gpu;
+  struct {
+    int64_t floor; /* on the CPU, a result with fewer elements is computed at once */
+    size_t spared; /* bytes that deferred results have not allocated; the host clears it */
+  } fusion;
 };
 
 /* Field by field: GCC would build a literal on the stack, and stall on reading it back. */

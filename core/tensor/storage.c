@@ -12,6 +12,7 @@ static void count_data(const ty_storage *self, ty_engine *engine) {
 }
 
 static void free_data(ty_storage *self, ty_engine *engine) {
+  if (TY_UNLIKELY(!self->data)) return;
   if (self->device.kind == TY_CPU) engine->tensor_bytes -= self->bytes;
   if (self->bytes <= self->inline_bytes) return;
   if (self->device.kind == TY_CPU)
@@ -32,6 +33,14 @@ ty_status ty_storage_new(ty_storage **out, ty_engine *engine, ty_device device, 
   *self = (ty_storage){data, bytes, inline_bytes, device, .refs = 1, .serial = engine->serial};
   count_data(self, engine);
   *out = self;
+  return TY_OK;
+}
+
+ty_status ty_storage_allocate(ty_storage *self, ty_engine *engine) {
+  if (self->data) return TY_OK;
+  self->data = alloc_data(engine, self->device, self->bytes);
+  if (!self->data) return TY_ENOMEM;
+  count_data(self, engine);
   return TY_OK;
 }
 
@@ -65,6 +74,7 @@ ty_status ty_storage_grow(ty_storage *self, ty_engine *engine, size_t bytes) {
 void ty_storage_release(ty_storage *self, ty_engine *engine) {
   if (!self || --self->refs > 0) return;
   if (TY_UNLIKELY(self->deferred)) self->deferred->drop(self, engine);
+  if (TY_UNLIKELY(self->fused)) self->fused->drop(self, engine);
   free_data(self, engine);
   ty_heap_free(&engine->heap, self, sizeof *self + self->inline_bytes);
 }

@@ -20,12 +20,21 @@ struct ty_storage {
   size_t refs;
   uint64_t serial;       /* of the tensor that it was made for */
   ty_deferred *deferred; /* owned, or NULL */
+  ty_deferred *fused;    /* the formula that the bytes are to hold, or else those that read them; or NULL */
 };
 
 ty_status ty_storage_new(ty_storage **out, ty_engine *engine, ty_device device, size_t bytes);
+/* Gives memory to a storage that ty_hollow made. Does nothing if it has some. */
+ty_status ty_storage_allocate(ty_storage *self, ty_engine *engine);
 /* Keeps the old bytes; the new ones are zero. */
 ty_status ty_storage_grow(ty_storage *self, ty_engine *engine, size_t bytes);
 /* Accepts NULL. */
 void ty_storage_release(ty_storage *self, ty_engine *engine);
+
+/* A tensor without gaps, not empty, on `storage`; if that is NULL, on a new one that has no memory yet. */
+ty_status ty_hollow(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
+                    const int64_t *shape, const int64_t *stride, ty_storage *storage);
+/* The bytes of a tensor as they lie, whatever has been deferred. */
+ty_array ty_array_of(const ty_tensor *self);
 
 #endif

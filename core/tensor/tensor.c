@@ -106,16 +106,35 @@ static ty_status count_bytes(size_t *out, ty_dtype dtype, int ndim, const int64_
   return TY_OK;
 }
 
+static void place_on(ty_tensor *self, ty_device device) {
+  self->device = device;
+  self->keys = TY_KEY_BIT(device.kind);
+  if (!(self->object.engine->modes.flags & TY_MODE_INFERENCE))
+    self->keys |= TY_KEY_BIT(TY_KEY_AUTOGRAD_CPU + device.kind);
+}
+
 static ty_status allocate(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
                           const int64_t *shape, const int64_t *stride, size_t bytes) {
   TY_TRY(new_header(out, engine, dtype, ndim, shape, stride));
-  ty_tensor *self = *out;
-  self->device = device;
-  self->keys = TY_KEY_BIT(device.kind);
-  if (!(engine->modes.flags & TY_MODE_INFERENCE)) self->keys |= TY_KEY_BIT(TY_KEY_AUTOGRAD_CPU + device.kind);
-  ty_status status = ty_storage_new(&self->storage, engine, device, bytes);
+  place_on(*out, device);
+  ty_status status = ty_storage_new(&(*out)->storage, engine, device, bytes);
   if (status != TY_OK) ty_release(ty_take(out));
   return status;
+}
+
+ty_status ty_hollow(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
+                    const int64_t *shape, const int64_t *stride, ty_storage *storage) {
+  if (storage) {
+    TY_TRY(new_header(out, engine, dtype, ndim, shape, stride));
+    place_on(*out, device);
+    (*out)->storage = storage;
+    storage->refs++;
+    return TY_OK;
+  }
+  TY_TRY(allocate(out, engine, device, dtype, ndim, shape, stride, 0));
+  (*out)->storage->data = NULL;
+  (*out)->storage->bytes = (size_t)(*out)->numel * (size_t)ty_dtype_size(dtype);
+  return TY_OK;
 }
 
 ty_status ty_empty(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
@@ -199,20 +218,26 @@ ty_status ty_resize(ty_tensor *self, int ndim, const int64_t *shape) {
   TY_TRY(ty_count_elements(&numel, ndim, shape));
   ty_contiguous_strides(stride, ndim, shape);
   TY_TRY(count_bytes(&bytes, self->dtype, ndim, shape, stride, self->offset));
+  if (self->storage->fused) TY_TRY(self->storage->fused->flush(self, false));
   TY_TRY(ty_storage_grow(self->storage, self->object.engine, bytes));
   self->identity = (int64_t)++self->object.engine->serial;
   return set_dims(self, ndim, shape, stride);
 }
 
-static inline ty_status open_array(ty_array *out, ty_tensor *self, bool writing) {
-  if (TY_UNLIKELY(self->storage->deferred)) TY_TRY(self->storage->deferred->flush(self, writing));
+ty_array ty_array_of(const ty_tensor *self) {
   int64_t first = self->numel ? self->offset : 0; /* an empty view may start past the end */
-  *out = (ty_array){.data = self->storage->data + first * ty_dtype_size(self->dtype),
+  return (ty_array){.data = self->storage->data + first * ty_dtype_size(self->dtype),
                     .dtype = self->dtype,
                     .ndim = self->ndim,
                     .numel = self->numel,
                     .shape = self->shape,
                     .stride = self->stride};
+}
+
+static inline ty_status open_array(ty_array *out, ty_tensor *self, bool writing) {
+  if (TY_UNLIKELY(self->storage->fused)) TY_TRY(self->storage->fused->flush(self, writing));
+  if (TY_UNLIKELY(self->storage->deferred)) TY_TRY(self->storage->deferred->flush(self, writing));
+  *out = ty_array_of(self);
   return TY_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "autograd/window.h"
 #include "dispatch/variants.h"
+#include "transforms/fusion.h"
 
 /* A trace sees no view of a batched tensor being taken, so one that cuts the history says so in spare bits of its keys,
    which its own views and aliases inherit. */
@@ -64,6 +65,7 @@ static ty_status install(ty_tensor *self, ty_tensor *all, int64_t level, size_t 
   if (ty_batch_of(all) && ty_batch_of(all)->level.id >= level)
     return ty_fail(TY_ESTATE,
                    "a kernel or a forward used a mapped tensor that is none of its arguments: pass it as one");
+  TY_TRY(ty_unfuse(self));
   TY_AUTO ty_tensor *alias = NULL;
   TY_TRY(ty_alias(&alias, all));
   ty_batch *batch = ty_heap_alloc(&engine->heap, sizeof *batch);

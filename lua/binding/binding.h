@@ -313,6 +313,7 @@ void ty_lua_open_function(lua_State *L, ty_binding *b);
 void ty_lua_open_forward(lua_State *L, ty_binding *b);
 void ty_lua_open_extension(lua_State *L, ty_binding *b);
 void ty_lua_open_transforms(lua_State *L, ty_binding *b);
+void ty_lua_open_fusion(lua_State *L, ty_binding *b);
 void ty_lua_open_batching(lua_State *L, ty_binding *b);
 void ty_lua_open_profiler(lua_State *L, ty_binding *b);
 void ty_lua_open_process(lua_State *L, ty_binding *b);

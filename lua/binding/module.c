@@ -108,6 +108,7 @@ __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
   ty_lua_open_forward(L, b);
   ty_lua_open_extension(L, b);
   ty_lua_open_transforms(L, b);
+  ty_lua_open_fusion(L, b);
   ty_lua_open_batching(L, b);
   ty_lua_open_profiler(L, b);
   ty_lua_open_process(L, b);

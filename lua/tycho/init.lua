@@ -97,6 +97,7 @@ return namespace("tycho", tycho, {
   einsum = function() return require("tycho.linalg.einsum").einsum end,
   finfo = function() return require("tycho.tensor.limits").finfo end,
   func = "tycho.func",
+  fuse = "tycho.fuse",
   iinfo = function() return require("tycho.tensor.limits").iinfo end,
   io = "tycho.io",
   library = "tycho.library",

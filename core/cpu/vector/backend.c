@@ -6,6 +6,7 @@
 
 /* elementwise, random */
 extern const struct ty_elementwise_kernels TY_ISA(ty_cpu_elementwise);
+extern const struct ty_fused_kernels TY_ISA(ty_cpu_fused);
 extern const struct ty_random_kernels TY_ISA(ty_cpu_random);
 
 /* reduce, index */
@@ -27,6 +28,7 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
 
     /* elementwise, random */
     .elementwise = &TY_ISA(ty_cpu_elementwise),
+    .fused = &TY_ISA(ty_cpu_fused),
     .random = &TY_ISA(ty_cpu_random),
 
     /* reduce, index */

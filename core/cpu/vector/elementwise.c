@@ -3,56 +3,24 @@
 
 #include "base/pool.h"
 #include "cpu/vector/convert.h"
-#include "cpu/vector/math.h"
 #include "cpu/vector/move.h"
 #include "cpu/vector/optimizer.h"
+#include "cpu/vector/rows.h"
 
 enum { CHUNK = 512, RAMP_GRAIN = 32768 };
 
-typedef ty_row_kernel *const formula_rows[TY_FORMULAS];
-extern formula_rows TY_ISA(ty_uint8_rows), TY_ISA(ty_int32_rows), TY_ISA(ty_int64_rows), TY_ISA(ty_float32_rows),
-    TY_ISA(ty_float64_rows);
-
-static ty_row_kernel *row_of(const ty_map *map) {
-  static formula_rows *const tables[TY_DTYPES] = {
-      [TY_BOOL] = &TY_ISA(ty_uint8_rows),      [TY_UINT8] = &TY_ISA(ty_uint8_rows),
-      [TY_INT32] = &TY_ISA(ty_int32_rows),     [TY_INT64] = &TY_ISA(ty_int64_rows),
-      [TY_FLOAT32] = &TY_ISA(ty_float32_rows), [TY_FLOAT64] = &TY_ISA(ty_float64_rows),
-  };
-  return (*tables[map->dtype])[map->formula];
-}
-
-/* A function's vector and scalar forms can differ in the last place. Padding the end of a row to a whole vector gives
-   a value the same result wherever it stands. */
-static void padded_row(void *const *data, int64_t n, const void *context) {
-  const ty_map *map = context;
-  ty_row_kernel *row = row_of(map);
-  int64_t size = ty_dtype_size(map->dtype), rest = n * size % TY_VECTOR_BYTES, whole = n * size - rest;
-  int shift = __builtin_ctzll(size);
-  if (whole) row(data, whole >> shift, NULL);
-  if (!rest) return;
-  _Alignas(TY_VECTOR_BYTES) char pads[TY_MAX_OPERANDS][TY_VECTOR_BYTES];
-  void *padded[TY_MAX_OPERANDS] = {pads[0]};
-  for (int k = 1; k <= ty_signatures[map->formula].operands; k++) {
-    memset(pads[k], 0x3F, TY_VECTOR_BYTES); /* floats between 0 and 1, on which no function takes a slow path */
-    padded[k] = memcpy(pads[k], (char *)data[k] + whole, rest);
-  }
-  row(padded, TY_VECTOR_BYTES >> shift, NULL);
-  memcpy((char *)data[0] + whole, pads[0], rest);
-}
-
 static ty_status map_formula(const ty_map *map) {
   ty_signature signature = ty_signatures[map->formula];
-  bool costly = signature.traits & COSTLY, test = signature.traits & TEST;
-  ty_tiled job = {costly && !test ? padded_row : row_of(map),
-                  map,
+  ty_typed_formula typed = {map->formula, map->dtype};
+  ty_tiled job = {ty_row_for(typed),
+                  &typed,
                   map->arrays,
                   1 + signature.operands,
                   .reads = 0xFE,
                   .writes = 1,
-                  .costly = costly};
-  for (int k = 0; k < TY_MAX_OPERANDS; k++) job.dtypes[k] = map->dtype;
-  if (test) job.dtypes[0] = TY_BOOL;
+                  .costly = signature.traits & COSTLY};
+  for (int k = 0; k <= TY_MAX_FORMULA_OPERANDS; k++) job.dtypes[k] = map->dtype;
+  if (signature.traits & TEST) job.dtypes[0] = TY_BOOL;
   TY_ISA(ty_run_tiled)(&job);
   return TY_OK;
 }

@@ -6,7 +6,7 @@
 
 enum {
   SCRATCH_BYTES = 64 << 10,
-  TILE = 1024,    /* elements; a tile for each array, and one more, fit the scratch at 8 bytes each */
+  TILE = 1024,    /* elements, if a tile for each array, and one more, fit the scratch */
   UNTILED = 4096, /* elements in a block, when no array needs a tile */
   LONG_ROW = 32,  /* from this length, a row is worth a call of its own */
   CHEAP_GRAIN = 32768,
@@ -48,11 +48,12 @@ static void choose_blocks(plan *p) {
   int widest = 1;
   for (int k = 0; k < job->count; k++)
     widest = TY_MAX(widest, TY_MAX(ty_dtype_size(job->dtypes[k]), ty_dtype_size(job->arrays[k].dtype)));
-  int64_t capacity = TILE, longest = TILE;
+  int64_t room = SCRATCH_BYTES / (widest * (job->count + 1));
+  int64_t capacity = room < TILE ? TILE / 2 : TILE, longest = capacity;
   if (turn_to_transposed(&p->elements)) { /* square blocks use whole cache lines in both directions */
-    int64_t side = 4 * TILE * widest * (job->count + 1) <= SCRATCH_BYTES ? 64 : 32;
-    capacity = side * side;
-    longest = capacity / TY_MIN(size[1], side);
+    int64_t side = room >= 4 * TILE ? 64 : LONG_ROW;
+    if (room >= TILE) capacity = side * side;
+    longest = capacity / TY_MIN(size[1], capacity / side);
   }
   p->width = TY_MIN(size[0], longest);
   p->height = TY_MIN(size[1], capacity / p->width);

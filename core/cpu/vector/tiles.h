@@ -15,7 +15,7 @@ typedef struct {
   const ty_array *arrays; /* the others broadcast to the first */
   int count;
   ty_dtype dtypes[TY_MAX_OPERANDS]; /* in which the kernel sees them */
-  uint8_t reads, writes;            /* bit k for array k */
+  uint16_t reads, writes;           /* bit k for array k */
   bool costly;                      /* worth threads at a smaller size */
 } ty_tiled;
 

@@ -81,6 +81,7 @@ activation("elu", ", float alpha=1.0", {
     end,
   },
   jvp = "elementwise",
+  fuse = true,
 })
 
 activation("hardtanh", ", Number min_val=-1.0, Number max_val=1.0", {
@@ -122,6 +123,7 @@ activation("mish", "", {
     end,
   },
   jvp = "elementwise",
+  fuse = true,
 })
 
 local function gelu_slope(grad, self, approximate) return ops._gelu_backward(grad, self, approximate) end
@@ -158,12 +160,14 @@ op "softplus(Tensor self, float beta=1.0, float threshold=20.0) -> Tensor" {
   },
   jvp = "elementwise",
   expose = "functional",
+  fuse = true,
 }
 
 op "logsigmoid(Tensor self) -> Tensor" {
   backward = { self = function(grad, self) return grad * ops.sigmoid(-self) end },
   jvp = "elementwise",
   expose = "functional",
+  fuse = true,
 }
 
 op "glu(Tensor self, Dim dim=-1) -> Tensor" {

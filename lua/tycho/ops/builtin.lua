@@ -16,9 +16,10 @@ local builtin = {
 ---@field inplace boolean? also declares `name_`, which is a method if the op is a function or a method
 ---@field expose string? words among "function", "method" and "functional"
 ---@field as string? the public name, if it is not the op's
+---@field fuse boolean? on large tensors the op, and its backward step, run as under `tycho.fuse`
 ---@field node_name string?
 
-local EXTRA = { inplace = true, expose = true, as = true, node_name = true }
+local EXTRA = { inplace = true, expose = true, as = true, fuse = true, node_name = true }
 
 -- The derived `name_` forms that PyTorch has as functions too.
 local INPLACE_FUNCTIONS = {}
@@ -58,6 +59,7 @@ function builtin.op(schema)
     local op = declare.op("tycho::" .. schema, definition, place, EXTRA, definition.node_name)
     if not (definition.composite or definition.forward) then core.register_native(op) end
     if definition.as then core.call_it(op, definition.as) end
+    if definition.fuse then core.fuse_op(op) end
     local name = schema:match "^[%w_]+"
     local places = definition.expose or name:find "^_" and ""
       or schema:find "^[%w_.]+%(Tensor[(a!)]* self" and "function method" or "function"

@@ -48,6 +48,7 @@ op "_p_norm(Tensor self, float p, Dim[1]? dim, bool keepdim) -> Tensor" {
       return through_norm(reduced.with_dims(grad, shape, dim), self, p, reduced.with_dims(result, shape, dim))
     end,
   },
+  fuse = true,
 }
 
 ---@param self tycho.Tensor
@@ -105,6 +106,7 @@ op "normalize(Tensor input, float p=2.0, Dim[1]? dim=2, float eps=1e-12) -> Tens
     return (wide / vector_norm(wide, p, dim, true):clamp(eps)):to(input.dtype)
   end,
   expose = "functional",
+  fuse = true,
 }
 
 ---@param x1 tycho.Tensor
@@ -131,6 +133,7 @@ op "cosine_similarity(Tensor x1, Tensor x2, Dim dim=2, float eps=1e-08) -> Tenso
     return (direction(x1) * direction(x2)):sum(dim):to(dtype)
   end,
   expose = "function functional",
+  fuse = true,
 }
 
 op "pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-06, bool keepdim=False) -> Tensor" {
@@ -139,6 +142,7 @@ op "pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-06, bool k
     return vector_norm(x1 - x2 + eps, p, { -1 }, keepdim)
   end,
   expose = "function functional",
+  fuse = true,
 }
 
 local BLOCK = 1 << 16 -- differences that are held at a time, unless one row has more

@@ -8,9 +8,15 @@ local op, ops = builtin.op, builtin.ops
 ---Declares a function of tycho.nn.functional that is made of other ops.
 ---@param schema string
 ---@param composite function
-local function loss(schema, composite)
-  op(schema .. " -> Tensor") { composite = composite, expose = "functional" }
+---@param fuse boolean?
+local function loss(schema, composite, fuse)
+  op(schema .. " -> Tensor") { composite = composite, fuse = fuse, expose = "functional" }
 end
+
+---The same for a chain of elementwise ops that a reduction ends.
+---@param schema string
+---@param composite function
+local function chain_loss(schema, composite) loss(schema, composite, true) end
 
 ---@param reduction string
 local function check_reduction(reduction)
@@ -185,15 +191,15 @@ op "_binary_cross_entropy(Tensor input, Tensor target) -> Tensor" {
   jvp = "elementwise",
 }
 
-loss([[binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, *, str reduction="mean")]],
+chain_loss([[binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, *, str reduction="mean")]],
   function(input, target, weight, reduction)
     check_same_shape(input, target, "target")
     local losses = ops._binary_cross_entropy(input, target)
     return reduced(weight and losses * weight:expand(input.shape) or losses, reduction)
   end)
 
-loss([[binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, *, str reduction="mean", ]]
-  .. [[Tensor? pos_weight=None)]],
+chain_loss([[binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, *, ]]
+  .. [[str reduction="mean", Tensor? pos_weight=None)]],
   function(input, target, weight, reduction, pos_weight)
     check_same_shape(input, target, "target")
     local positive = ops.logsigmoid(input)
@@ -202,7 +208,7 @@ loss([[binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? wei
     return reduced(weight and losses * weight:expand(input.shape) or losses, reduction)
   end)
 
-loss([[kl_div(Tensor input, Tensor target, *, str reduction="mean", bool log_target=False)]],
+chain_loss([[kl_div(Tensor input, Tensor target, *, str reduction="mean", bool log_target=False)]],
   function(input, target, reduction, log_target)
     if not (input:is_floating_point() and target:is_floating_point()) then
       errors.raise("expected floating-point tensors, got %s and %s", tostring(input.dtype), tostring(target.dtype))
@@ -262,14 +268,14 @@ op "_mse_loss(Tensor input, Tensor target, str reduction) -> Tensor" {
   },
 }
 
-loss([[mse_loss(Tensor input, Tensor target, *, str reduction="mean", Tensor? weight=None)]],
+chain_loss([[mse_loss(Tensor input, Tensor target, *, str reduction="mean", Tensor? weight=None)]],
   function(input, target, reduction, weight)
     warn_of_broadcast(input, target)
     if not weight then return ops._mse_loss(input, target, reduction) end
     return reduced(weighted(ops._mse_loss(input, target, "none"), weight), reduction, weight)
   end)
 
-loss([[l1_loss(Tensor input, Tensor target, *, str reduction="mean", Tensor? weight=None)]],
+chain_loss([[l1_loss(Tensor input, Tensor target, *, str reduction="mean", Tensor? weight=None)]],
   function(input, target, reduction, weight)
     return reduced(weighted(difference(input, target):abs(), weight), reduction, weight)
   end)
@@ -283,14 +289,14 @@ local function huber(gap, delta)
   return bounded * (gap - 0.5 * bounded)
 end
 
-loss([[smooth_l1_loss(Tensor input, Tensor target, *, str reduction="mean", float beta=1.0)]],
+chain_loss([[smooth_l1_loss(Tensor input, Tensor target, *, str reduction="mean", float beta=1.0)]],
   function(input, target, reduction, beta)
     if beta < 0 or beta ~= beta then errors.raise("'beta': expected 0 or more, got %s", beta) end
     local gap = difference(input, target)
     return reduced(beta == 0 and gap:abs() or huber(gap, beta) / beta, reduction)
   end)
 
-loss([[huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None)]],
+chain_loss([[huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None)]],
   function(input, target, reduction, delta, weight)
     if delta <= 0 or delta ~= delta then errors.raise("'delta': expected a positive number, got %s", delta) end
     return reduced(weighted(huber(difference(input, target), delta), weight), reduction)

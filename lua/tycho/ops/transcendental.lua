@@ -79,6 +79,7 @@ op "logit(Tensor self, float? eps=None) -> Tensor" {
   },
   jvp = "elementwise",
   inplace = true,
+  fuse = true,
 }
 
 ---`grad` over the squared length of (x, y), and 0 at the origin.
@@ -95,6 +96,7 @@ op "atan2(Tensor self, Tensor other) -> Tensor" {
   },
   jvp = "elementwise",
   inplace = true,
+  fuse = true,
 }
 
 ---The part of `grad` that goes to x in log(e^x + e^y).
@@ -106,4 +108,5 @@ op "logaddexp(Tensor self, Tensor other) -> Tensor" {
     other = function(grad, self, other) return softmax_share(grad, other, self) end,
   },
   jvp = "elementwise",
+  fuse = true,
 }

@@ -10,6 +10,7 @@ return rule("Adagrad", {
     lr = 1e-2, lr_decay = 0, weight_decay = 0, initial_accumulator_value = 0, eps = 1e-10, maximize = false,
   },
   moments = { "sum" },
+  fuse = true,
 
   update = function(group, states)
     for param, grad, state in steps(group, states) do

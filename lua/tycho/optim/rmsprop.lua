@@ -10,6 +10,7 @@ return rule("RMSprop", {
     lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0, centered = false, maximize = false,
   },
   moments = { "square_avg", "grad_avg", "momentum_buffer" },
+  fuse = true,
 
   update = function(group, states)
     for param, grad, state in steps(group, states) do

@@ -2,6 +2,7 @@
 local class = require "tycho.class"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local fuse = require "tycho.fuse"
 local modes = require "tycho.modes"
 local Optimizer = require "tycho.optim.optimizer"
 local parameter = require "tycho.nn.parameter"
@@ -16,6 +17,7 @@ local signature = require "tycho.signature"
 ---@field moments string[] the entries of a parameter's state that have its shape
 ---@field check_state fun(place: string, state: table, group: table)? raises for other entries that do not fit
 ---@field update fun(group: table, states: table)? updates the parameters of a group, under no_grad
+---@field fuse boolean? `update` runs as under `tycho.fuse`
 ---@field step (fun(optimizer: table, closure: function?): any)? in place of `update`, to call the closure itself
 
 -- The settings that may be negative. A schedule can take the rate below 0 on its last step.
@@ -102,6 +104,7 @@ return function(name, rule, Parent)
   local Class = class.extend(Parent or Optimizer, name)
   -- PyTorch's last two choose among ways to compute the same step.
   local read = signature(name, "params: list, " .. rule.settings .. ", foreach?: boolean, fused?: boolean")
+  local update_group = rule.fuse and fuse(rule.update) or rule.update
   local read_step = signature("step", "self: any, closure?: function")
 
   function Class:init(...)
@@ -146,7 +149,7 @@ return function(name, rule, Parent)
     for _, group in ipairs(optimizer.param_groups) do check_types(name, rule, group) end
     if followed[optimizer] ~= parameter.conversions then follow_parameters(optimizer) end
     if rule.step then return rule.step(optimizer, closure) end
-    for _, group in ipairs(optimizer.param_groups) do rule.update(group, optimizer.state) end
+    for _, group in ipairs(optimizer.param_groups) do update_group(group, optimizer.state) end
   end
 
   ---Updates every parameter that has a gradient.
