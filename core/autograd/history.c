@@ -228,7 +228,6 @@ ty_status ty_attach_written(ty_tensor *self, ty_node *node, int output, int inpu
   ty_tensor *base = base_of(self);
   if (!base || !ty_is_floating(self->dtype)) return ty_attach(self, node, output);
   TY_TRY(ty_node_describe(node, output, self));
-  if (self->numel == 0) return ty_attach(self, node, output);
   TY_AUTO_NODE ty_node *made = NULL, *refusal = NULL;
   if (node->outputs > 1) {
     TY_TRY(ty_plain_node_new(&refusal, node->object.engine, TY_PLAIN_RAISES, node->word,

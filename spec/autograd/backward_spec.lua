@@ -120,6 +120,20 @@ describe("a write in place", function()
     end, leaf { { 0.1, 0.2 }, { 0.3, 0.4 } }, leaf(0.7))
   end)
 
+  it("of no elements still joins the base to the source", function()
+    for _, first in ipairs { 2, 4 } do
+      local x, base = tycho.ones(0, 2, { requires_grad = true }), tycho.ones(3, 2)
+      base:narrow(1, first, 0):copy_(x)
+      base:sum():backward()
+      assert.is_true(x.grad.shape == { 0, 2 })
+    end
+    agrees(function(x)
+      local base = x * x
+      base:narrow(1, 2, 0):mul_(x:sum())
+      return base
+    end, leaf { 0.3, 0.7 })
+  end)
+
   it("gives a history to a buffer that had none", function()
     agrees(function(x)
       local buffer = x:new_zeros { 3, 2 }

@@ -10,6 +10,13 @@ describe("read_csv", function()
   end)
   teardown(function() system.remove(folder) end)
 
+  local warnings
+  before_each(function()
+    warnings = {}
+    tycho.set_warning_handler(function(message) warnings[#warnings + 1] = message end)
+  end)
+  after_each(function() tycho.set_warning_handler(nil) end)
+
   ---The rows, with "nan" for NaN, and the names.
   local function read(text, options)
     options = options or {}
@@ -84,6 +91,37 @@ describe("read_csv", function()
     refuses("line 1: '1 234' may be one number or several cells", "1 234\n2 345\n")
     gives({ { 1.5 } }, { "column 1" }, " column 1 \n 1.5 \n")
     gives({ { 1.5 }, { 2.5 } }, { "x" }, "x\n1,5\n2,5\n", { sep = ";" })
+  end)
+
+  it("does not cut a single column at its commas in silence", function()
+    for _, text in ipairs { "1,5\n2\n", "1,50\n2,05\n", "-0,5\n", "1 234,5\n", "1,25E-01\n", "1,234.5\n2,000.5\n" } do
+      local first = text:match "[^\n]*"
+      refuses(("line 1: '%s' may be one number or several cells"):format(first), text)
+      refuses(("line 2: '%s' may be one number or several cells"):format(first), "Weight, kg\n" .. text)
+    end
+    gives({ { 1.5 }, { 2.05 } }, nil, "1,5\n2,05\n", { decimal = "," })
+    gives({ { 1, 5 }, { 2, 7 } }, { "a", "b" }, "a,b\n1,5\n2,07\n")
+    gives({ { 1, 5 }, { 2, 7 } }, nil, "1,5\n2,07\n", { dtype = tycho.int64 })
+    gives({ { 1, 5 }, { 2, 7 } }, nil, "1,5\n2,7\n", { sep = "," })
+    gives({ { 5 }, { 7 } }, nil, "1,5\n2,7\n", { columns = { 2 } })
+    gives({ { 1, 5, 3 } }, nil, "1,5,3\n")
+    assert.same({}, warnings)
+    gives({ { 1, 5 }, { 2, 7 } }, nil, "1,5\n2,7\n")
+    gives({ { 1, 5 } }, { "Weight", "kg" }, "Weight, kg\n1,5\n")
+    assert.matches("is read as 2 columns, but line 1: '1,5' may be one number", warnings[1])
+    assert.matches("line 2: '1,5' may be one number", warnings[2])
+  end)
+
+  it("tells the text above a single column from several names, and from a spoilt number", function()
+    gives({ { 1 }, { 2.5 } }, { "Weight, kg" }, "Weight, kg\n1\n2.5\n")
+    gives({ { 1.5 }, { 2 } }, { "x" }, "Report; north, 2024\n\nx\n1,5\n2\n")
+    gives({ { 1 } }, { "x" }, 'Report\n""\nx\n1\n')
+    gives({ { 1 } }, { "x" }, "# Report\n# x\n1\n")
+    refuses("line 1 may be a title above the header on line 2", "Report, 2024\nx\n1\n2\n")
+    gives({ { 1 }, { 2 } }, { "x" }, "Report, 2024\nx\n1\n2\n", { skip = 1 })
+    refuses("line 1: 'Weight; kg' may be one name, or several above empty columns", "Weight; kg\n1;\n2;\n")
+    gives({ { 1, "nan" } }, { "a", "b" }, "a;b\n1;\n")
+    for _, cell in ipairs { "(1.5)", "12%", "#DIV/0!" } do refuses("line 1 may hold the names", cell .. "\n2\n3\n") end
   end)
 
   it("picks columns by name, in any letter case, or by position", function()
@@ -166,9 +204,6 @@ describe("read_csv", function()
     assert.same({ values }, (read(table.concat(cells, ","))))
     gives({ { math.huge, -math.huge } }, nil, "inf,-Infinity")
     refuses("'1e39' does not fit in tycho.float32", "1e39", { dtype = tycho.float32 })
-    local warnings = {}
-    tycho.set_warning_handler(function(message) warnings[#warnings + 1] = message end)
-    finally(function() tycho.set_warning_handler(nil) end)
     read("16777216\n16777217\n16777219\n", { dtype = tycho.float32 })
     assert.equal(1, #warnings)
     assert.matches("line 2, column 1: '16777217' is rounded in tycho.float32", warnings[1])

@@ -56,8 +56,6 @@ local function with_constant(input, sides, value)
   end
   if not grows then return input:clone() end
   local result = input:new_full(shape, value)
-  -- Writing no elements would not join the result to the input's history.
-  if input:numel() == 0 and input:is_floating_point() then return result + input:sum() end
   local inside = result
   for _, side in ipairs(sides) do inside = inside:narrow(side.dim, 1 + math.max(side.before, 0), side.kept) end
   inside:copy_(input)

@@ -90,7 +90,27 @@ local function rank(found, row)
   return (row.kinds:find "n" and 0 or 2) + (fits and 1 or 0) + filled / (filled + 1)
 end
 
----The position of the row that names the columns. Of two alike it is the first, unless an empty line parts them.
+---Whether some text above a column of numbers is more than a spoilt one, such as (1.5), 12% or #DIV/0!.
+---@param found tycho.io.csv.Table
+---@param row tycho.io.csv.Row
+---@return boolean
+local function has_words(found, row)
+  for column in row.kinds:gmatch "()t" do
+    local is_spoilt = row[column]:find "^%p?%d[%d.,]*%p?$" or row[column]:find "^#[%u/0]+[!?]$"
+    if found.numeric[column] and not is_spoilt then return true end
+  end
+  return count_in(row, found.numeric, "t") == 0
+end
+
+---Whether what comes before a row is a comment or an empty line.
+---@param before tycho.io.csv.Row
+---@param row tycho.io.csv.Row
+---@return boolean
+local function is_set_apart(before, row)
+  return row.line > before.next_line or before.used == 0 or before[1]:find "^#" ~= nil
+end
+
+---The position of the row that names the columns. Of two alike it is the first, unless that one is set apart.
 ---@param found tycho.io.csv.Table
 ---@param wanted (string|integer)[]?
 ---@return integer? position
@@ -101,11 +121,12 @@ local function best_header(found, wanted)
     local row = sample[i]
     local height = i < found.body and rank(found, row)
     if wanted and not is_title(found, row) and columns.are_named(wanted, rows.names(row, #row)) then return i, true end
-    if height and (height > highest or height == highest and row.line > sample[i - 1].next_line) then
+    if height and (height > highest or height == highest and is_set_apart(sample[i - 1], row)) then
       best, highest = i, height
     end
   end
-  return best, best and (not sample[best].kinds:find "n" or has_labels(sample[best], sample[best + 1]))
+  local row = best and sample[best]
+  return best, row and (not row.kinds:find "n" and has_words(found, row) or has_labels(row, sample[best + 1]))
 end
 
 ---The position of the first row below the titles.
@@ -145,6 +166,11 @@ return function(sample, options)
   local row = sample[top]
   if options.header == nil and (is_header and not sure or not is_header and has_labels(row, sample[top + 1])) then
     refuse_unsure(row)
+  end
+  local last = sample[found.body - 1]
+  if is_header and not no_title and found.used == 1 and last and last.line > row.line and last.kinds:find "^t" then
+    file.refuse("line %d may be a title above the header on line %d, or the header above text; pass skip = %d for a "
+      .. "title, or else skip = { %d }", row.line, last.line, last.line - 1, last.line)
   end
   return row, is_header, math.max(1, row.used, math.min(#row, found.used))
 end

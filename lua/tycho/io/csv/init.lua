@@ -25,6 +25,7 @@ local SHOWN_BYTES = 60
 ---What the engine needs to know of a file, and what messages say of it.
 ---@class tycho.io.csv.Plan
 ---@field separator string?
+---@field doubt string? why the separator may be wrong
 ---@field first_line integer
 ---@field skipped integer[] other lines, in order
 ---@field width integer
@@ -105,7 +106,7 @@ local function make_plan(input, options)
   else
     plan.first_line = math.min(skip, math.maxinteger - 1) + 1
   end
-  plan.separator = find_separator(input, plan, options.sep)
+  plan.separator, plan.doubt = find_separator(input, plan, options)
   local sample, cause = rows.sample(input, plan, plan.separator)
   if #sample == 0 or cause then file.refuse("%s", cause or "it is empty: there is no header and no row") end
 
@@ -137,6 +138,9 @@ local function read_table(input, options, path)
     local witness = not options.decimal and (seen.point or seen.comma)
     file.refuse("%s is not a number with the decimal mark '%s'%s", describe(plan, report.other_mark), plan.decimal,
       witness and (", as in %s; if columns differ, read them one by one"):format(describe(plan, witness)) or "")
+  end
+  if plan.doubt and not (options.columns and plan.columns[#plan.columns] > 1) then
+    errors.warn("read_csv: '%s' is read as %d columns, but %s", path, plan.width, plan.doubt)
   end
   if report.rounded then
     errors.warn("read_csv: '%s': %s is rounded in %s; pass %s to keep such numbers", path,

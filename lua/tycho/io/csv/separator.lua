@@ -1,6 +1,7 @@
 -- Finds what parts the cells of a CSV file.
 local file = require "tycho.io.file"
 local rows = require "tycho.io.csv.rows"
+local single = require "tycho.io.csv.single"
 
 local RIVALS = { "\t", ";", "|" } -- of the comma; of two that fit equally, the earlier is rarer in text
 local WHOLE_LINES = "\n"
@@ -13,6 +14,7 @@ local OTHER_FORMATS = {
 ---How well a separator cuts the file into a table.
 ---@class tycho.io.csv.Fit
 ---@field separator string
+---@field sample tycho.io.csv.Row[]
 ---@field above tycho.io.csv.Row? the row above the first number
 ---@field width integer? the usual one, if most rows of numbers have several cells
 ---@field headed boolean whether a row of names has that width too
@@ -25,12 +27,13 @@ local OTHER_FORMATS = {
 ---@return tycho.io.csv.Fit
 local function measure(sample, separator)
   local width = rows.usual_width(sample, 2)
-  local fit = { separator = separator, headed = false, digits = 0, uneven = false, last = #(sample[#sample] or {}) }
-  local several, single = 0, 0
+  local fit = { separator = separator, sample = sample, headed = false, digits = 0, uneven = false,
+    last = #(sample[#sample] or {}) }
+  local several, lone = 0, 0
   for i, row in ipairs(sample) do
     if row.kinds:find "n" then
-      if several + single == 0 then fit.above = sample[i - 1] end
-      if #row > 1 then several = several + 1 else single = single + 1 end
+      if several + lone == 0 then fit.above = sample[i - 1] end
+      if #row > 1 then several = several + 1 else lone = lone + 1 end
       fit.uneven = fit.uneven or #row ~= width
       for column in (#row == width and row.kinds or ""):gmatch "()n" do
         fit.digits = fit.digits + math.max(1, select(2, row[column]:gsub("%d", "")))
@@ -38,7 +41,7 @@ local function measure(sample, separator)
     end
   end
   fit.headed = fit.above ~= nil and width ~= nil and (#fit.above == width or fit.above.used == width)
-  fit.width = (fit.headed or several >= single) and width or nil
+  fit.width = (fit.headed or several >= lone) and width or nil
   return fit
 end
 
@@ -48,30 +51,6 @@ end
 local function is_better(fit, other)
   if fit.headed ~= other.headed then return fit.headed end
   return fit.digits > other.digits
-end
-
----Whether commas cut numbers in two under a single name.
----@param comma tycho.io.csv.Fit
----@param lines tycho.io.csv.Row[]
----@return tycho.io.csv.Row? line the first that holds a comma
-local function cut_number(comma, lines)
-  if not comma.above or #comma.above > 1 then return nil end
-  local first
-  for _, row in ipairs(lines) do
-    if row.line > comma.above.line then
-      if row.kinds == "t" then return nil end
-      first = first or row[1]:find "," and row
-    end
-  end
-  return first
-end
-
----@param line tycho.io.csv.Row
----@param one string the separator under which the line is one number
----@param several string
-local function refuse_cut(line, one, several)
-  file.refuse("line %d: '%s' may be one number or several cells; pass sep = %q for one column, or else sep = %q",
-    line.line, rows.text(line[1]), one, several)
 end
 
 ---Spaces part the cells if nothing else does, unless they part thousands.
@@ -86,14 +65,18 @@ local function spaces_or_none(spaces, lines)
     first_number = first_number or row.kinds == "n" and row
   end
   if not first_number then return " " end
-  if not spaces.uneven and (spaces.headed or not spaces.above) then refuse_cut(first_number, ",", " ") end
+  if not spaces.uneven and (spaces.headed or not spaces.above) then
+    file.refuse("%s", single.two_readings(first_number, ",", " "))
+  end
   return ","
 end
 
 ---@param lines tycho.io.csv.Row[] not cut
 ---@param fit_of fun(separator: string): tycho.io.csv.Fit
----@return string
-local function detect(lines, fit_of)
+---@param options tycho.io.csv.Options
+---@return string separator
+---@return string? doubt
+local function detect(lines, fit_of, options)
   local best, widest
   for _, separator in ipairs(RIVALS) do
     local fit = fit_of(separator)
@@ -107,9 +90,8 @@ local function detect(lines, fit_of)
       rows.show_separator(best.separator))
   end
 
-  local cut = cut_number(comma, lines)
-  if cut and comma.uneven then return ";" end
-  if cut then refuse_cut(cut, ";", ",") end
+  local separator, doubt = single.by_numbers(lines, comma.sample, options)
+  if separator then return separator, doubt end
   if comma.width then return "," end
   if not rows.usual_width(lines, 1) then -- no line is a number either
     if comma.last > (widest and widest.last or 1) then return "," end
@@ -121,11 +103,13 @@ end
 ---Returns the separator, and moves the plan past a line that declares one.
 ---@param input tycho.io.Input
 ---@param plan tycho.io.csv.Plan
----@param given string? by the caller
----@return string
-return function(input, plan, given)
-  local other = OTHER_FORMATS[file.check(input:read(4))]
-  if other then file.refuse("expected text, got %s; save it as CSV", other) end
+---@param options tycho.io.csv.Options
+---@return string separator
+---@return string? doubt why the file may hold one column instead
+return function(input, plan, options)
+  local given = options.sep
+  local format = OTHER_FORMATS[file.check(input:read(4))]
+  if format then file.refuse("expected text, got %s; save it as CSV", format) end
   local lines = rows.sample(input, plan, WHOLE_LINES)
   if lines[1] and lines[1][1]:find "\0" then file.refuse("expected text, got a NUL byte on line %d", lines[1].line) end
 
@@ -136,5 +120,7 @@ return function(input, plan, given)
   end
   if given then return given end
 
-  return detect(lines, function(separator) return measure(rows.sample(input, plan, separator), separator) end)
+  local function cut_at(separator) return (rows.sample(input, plan, separator)) end
+  local separator, doubt = detect(lines, function(other) return measure(cut_at(other), other) end, options)
+  return single.by_text(lines, cut_at(separator), separator), doubt
 end
