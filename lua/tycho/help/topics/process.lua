@@ -83,8 +83,8 @@ compile -> Op
 @
 ## Progress and profiles
 progress -> function
-  For a `for` loop: yields a loader's batches, or 1 to a count. On a terminal it shows how far the loop is, its rate, the
-  time left, and the numbers or one-element tensors that the loop puts in `show`, which it reads twice a second.
+  For a `for` loop: yields a loader's batches, or 1 to a count. On a terminal it shows how far the loop is, its rate,
+  the time left, and the numbers or one-element tensors that the loop puts in `show`, which it reads twice a second.
   > local live = {}
   > for step in tycho.progress(3, { label = "training", show = live }) do live.loss = x:mul_(step):mean() end
 profiler
