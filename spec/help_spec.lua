@@ -57,8 +57,8 @@ describe("every text", function()
       if entry.value ~= nil or entry.kind == "type" then return end
       -- No table lists the members of an instance, so the example has to show that this one is there.
       local owner = catalog.by_name[entry.owner]
-      local is_shown = owner and owner.kind ~= "namespace" and entry.text.example:find("[.:]" .. entry.key .. "%f[^%w_]")
-      return not is_shown and "there is no such name"
+      local is_shown = entry.text.example:find("[.:]" .. entry.key .. "%f[^%w_]")
+      return not (is_shown and owner and owner.kind ~= "namespace") and "there is no such name"
     end)
     for _, text in ipairs(texts.all) do assert(used[text], text.names[1] .. ": nothing has this text") end
   end)

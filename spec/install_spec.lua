@@ -35,6 +35,8 @@ local function works_in(tree)
   assert.equal("true\n", succeeds(paths:gsub("T/", tree .. "/") .. " lua5.4 script.lua"))
   local header = ("%s/%s/share/lua/5.4/tycho/include/tycho.h"):format(folder, tree)
   assert.equal(system.read "core/include/tycho.h", system.read(header))
+  local types = succeeds(tree .. "/bin/tycho info"):match "editor types in  ([^\n]+)"
+  assert.matches("function members.sum(", succeeds("cat " .. quote(types .. "/tycho.lua")), 1, true)
 end
 
 describe("the release rockspec", function()

@@ -28,7 +28,7 @@ local function class_name(name) return name == "tycho" and name or "tycho." .. n
 
 local function add_comment(lines, entry)
   local description, example = catalog.words(entry)
-  if description then add(lines, "---%s\n---```lua\n---%s\n---```", description, example:gsub("\n", "\n---")) end
+  if example then add(lines, "---%s\n---```lua\n---%s\n---```", description, example:gsub("\n", "\n---")) end
 end
 
 local function function_type(list, results)

@@ -18,7 +18,7 @@ local LUA_TYPES = {
 ---@param text string
 ---@return string
 function parameters.type(text)
-  return (text:gsub("%a[%w_.]*", function(word) return LUA_TYPES[word] or "tycho." .. word end))
+  return (text:gsub("%a[%w_.]*", function(word) return LUA_TYPES[word] or ("tycho." .. word) end))
 end
 
 ---A type of a schema, such as "Tensor(a)[]" or "Dim[1]?".

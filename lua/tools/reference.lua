@@ -7,17 +7,18 @@ local WIDTH = 120
 local NOTICE = "<!-- `./dev docs` writes this page from lua/tycho/help/topics. -->"
 
 local INTRODUCTION = [[
-Every public name, with the text that `?name` shows in the REPL. In the examples `tycho`, `nn` and `F` are defined as they
-are there, and `-->` gives a result: a tensor as its elements, to 4 digits.
+Every public name, with the text that `?name` shows in the REPL. In the examples `tycho`, `nn` and `F` are defined as
+they are there, and `-->` gives a result: a tensor as its elements, to 4 digits.
 
 | In a signature | Meaning |
 | --- | --- |
-| `Tensor self, bool keepdim=False` | An op's [schema](custom-ops.md#declaring-an-op). `self` is the first argument, or what stands before `:`. `None` is `nil`. |
+| `Tensor self, bool keepdim=False` | An op's [schema](custom-ops.md#declaring-an-op). Write `nil` for `None`. |
+| `self` | The first argument, or what stands before `:`. |
 | `Dim`, `Index`, `IndexTensor` | Positions, which count from 1. |
 | `int[]`, `int[2]` | A sequence; one that may also be a single integer. Sizes that come last may be spread. |
 | `Tensor(a)`, `Tensor(a!)` | The result may be a view of that argument; it is written to. |
-| `path: string, mode?: string` | The parameters of what is no op. `?` marks an optional one, and `list` is a sequence. |
-| `*` | What follows goes only by name, in the last table. Any other parameter may go there too, and so may an op's `out`. |
+| `path: string, mode?: string` | The parameters of what is no op. `?` marks an optional one; `list` is a sequence. |
+| `*` | What follows goes only by name, in the last table. The others may go there too, and so may an op's `out`. |
 ]]
 
 ---The entries that each text describes, without those that only inherit it.
@@ -50,10 +51,6 @@ local function section_of(text)
     if spelling ~= heading(text) then table.insert(entry.in_place and in_place or others, word) end
   end
   for i, line in ipairs(catalog.signatures(entries[1])) do lines[i] = layout.signature(line, "", WIDTH) end
-  local forward = entries[1].kind == "class" and catalog.by_name[entries[1].name .. ".forward"]
-  if forward and (forward.parameters or ""):find "%?" then
-    table.insert(lines, layout.signature(catalog.signatures(forward)[1]:gsub(" %->.*", ""), "", WIDTH))
-  end
   local sentences = { text.description }
   sentences[#sentences + 1] = others[1] and (is_common and "Of " or "Also ") .. table.concat(others, ", ") .. "."
   sentences[#sentences + 1] = in_place[1] and "In place: " .. table.concat(in_place, ", ") .. "."

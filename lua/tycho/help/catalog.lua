@@ -173,7 +173,7 @@ function catalog.spellings(entry)
   return names
 end
 
----The ways to call it, or its type: one line each.
+---The ways to call it, or its type: one line each. A layer's `forward` is among them if it has options.
 ---@param entry tycho.help.Entry
 ---@return string[]
 function catalog.signatures(entry)
@@ -183,6 +183,9 @@ function catalog.signatures(entry)
   elseif entry.parameters then
     local results = text.results and " -> " .. text.results or ""
     lines[1] = ("%s(%s)%s"):format(entry.key, entry.parameters:gsub("^self%f[,\0],? ?", ""), results)
+    local forward = entry.kind == "class" and by_name[entry.name .. ".forward"]
+    local has_options = forward and forward.parameters:find "%?"
+    lines[2] = has_options and ("forward(%s)"):format(forward.parameters:sub(#"self, " + 1)) or nil
   elseif entry.kind == "field" and text.type then
     lines[1] = entry.key .. ": " .. text.type
   end

@@ -55,7 +55,7 @@ end
 ---@param Class table
 ---@return string
 local function describe_class(Class)
-  local name, lines, ancestor = class.name(Class), {}, Class
+  local name, lines, ancestor = class.name(Class), {}, class.parent(Class)
   while ancestor and not catalog.by_value[ancestor] do ancestor = class.parent(ancestor) end
   for _, key in ipairs { "init", "forward" } do
     local method = Class[key]
@@ -133,8 +133,8 @@ function help.describe(subject)
     return ("function(%s)\n\nA function%s."):format(signatures.named(subject), place == "" and " in C" or place)
   end
   local type_name = metatable and tostring(rawget(metatable, "__name")):match "^tycho%.(.*)"
-  entry = type_name and find(type_name)
-  if entry then return describe_entry(entry) end
+  local of_type = type_name and find(type_name)
+  if of_type then return describe_entry(of_type) end
   return nil, ("there is no help for a value of type %s"):format(core.type(subject))
 end
 

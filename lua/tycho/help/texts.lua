@@ -56,7 +56,8 @@ local function completed(example, shared)
     local code = example:gsub('%b""', "")
     local is_made = code:find("local [%w_, ]*" .. variable) or code:find("for [%w_, ]*" .. variable .. "[%w_, ]* in ")
       or code:find("function%([%w_, ]*" .. variable)
-    if code:find(variable) and not is_made then example = shared[i] .. "\n" .. example end
+    local is_used = code:gsub("[{,] [%w_]+ = ", " "):find(variable) -- not as a key
+    if is_used and not is_made then example = shared[i] .. "\n" .. example end
   end
   return example
 end
