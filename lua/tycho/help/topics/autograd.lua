@@ -194,6 +194,11 @@ trace (func: function, ...: any) -> Graph
   Runs `func(...)` once, and returns the graph of its ops.
   > print(#tycho.func.trace(cubes, x).nodes) --> 2
 @
+fuse (f: function) -> function
+  A function with the results, effects and gradients of `f`, which runs each chain of elementwise ops, and a reduction
+  that ends one, in a single pass over memory. `f` itself runs on every call, so no result is stale.
+  > local energy = tycho.fuse(function(v) return (v * v + 1):sum() end)
+  > energy(x) --> 7
 Graph: type
   The ops that `func.trace` saw. Calling it runs them again, and `tostring` gives them as Lua source.
   > graph(tycho.zeros(2)) --> {0, 0}
