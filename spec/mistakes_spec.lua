@@ -112,7 +112,8 @@ describe("someone from PyTorch", function()
   lazy_setup(function()
     local lines = { SETUP }
     for _, case in ipairs(typed) do table.insert(lines, case[1] .. "\nio.stderr:write '\\f';") end
-    for answer in system.run("tycho", table.concat(lines, "\n")).err:gmatch "(.-)\f" do table.insert(answers, answer) end
+    local complaints = system.run("tycho", table.concat(lines, "\n")).err
+    for answer in complaints:gmatch "(.-)\f" do table.insert(answers, answer) end
   end)
 
   for position, case in ipairs(typed) do

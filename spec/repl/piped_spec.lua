@@ -78,6 +78,13 @@ local]] + 1
       { w = tycho.ones(2, 2), x = tycho.tensor { 1, 2 } }]])
   end)
 
+  it("survives an assignment to one of Lua's own globals", function()
+    assert.equal("train\t1\t{ 2.0 }\n", printed [[
+      type, table = 'train', 0 function load() end
+      table = table + 1
+      type, table, tycho.tensor { 2.0 }:tolist()]])
+  end)
+
   it("leaves at exit", function() assert.equal("1\n", printed "1\nexit()\n2\n") end)
 
   it("loads no line editor, and neither does a script", function()

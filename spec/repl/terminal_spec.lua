@@ -170,8 +170,8 @@ describe("the REPL on a terminal", function()
   it("shows only the user's frames of an error", function()
     start()
     enter "function inner() return (tycho.load 'absent') end"
-    assert.matches("^stdin:1: load: [^\n]*\nstack traceback:\n\tstdin:1: in function 'inner'\n\tstdin:1: in main chunk\n$",
-      enter "inner()")
+    local frames = "\tstdin:1: in function 'inner'\n\tstdin:1: in main chunk\n"
+    assert.matches("^stdin:1: load: [^\n]*\nstack traceback:\n" .. frames .. "$", enter "inner()")
     assert.matches("^stdin:1: Linear: [^\n]*\n$", enter "nn.Linear()")
   end)
 

@@ -10,7 +10,9 @@ local CODES = { number = "36", string = "32", constant = "35", name = "1", faint
 ---Whether `file` is a terminal that understands escape sequences.
 ---@param file file*
 ---@return boolean
-function colours.has_escapes(file) return core.terminal_width(file) ~= nil and (os.getenv "TERM" or "dumb") ~= "dumb" end
+function colours.has_escapes(file)
+  return core.terminal_width(file) ~= nil and (os.getenv "TERM" or "dumb") ~= "dumb"
+end
 
 ---@type tycho.cli.Paint
 function colours.plain(_, text) return text end

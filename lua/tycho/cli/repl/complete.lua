@@ -3,7 +3,7 @@ local errors = require "tycho.errors"
 local lexer = require "tycho.cli.lexer"
 local lookup = require "tycho.cli.repl.lookup"
 
-local MAX_ROWS = 20
+local MAX_ROWS = 40
 
 ---The names that can come after the token at `at`, as keys.
 ---@param session tycho.cli.Session

@@ -53,15 +53,12 @@ local function clocks()
   return core.clock(), os.clock()
 end
 
----@param run function
----@return { n: integer } results
-local function timed(run)
-  local wall, cpu = clocks()
-  local results = table.pack(run())
-  local wall_after, cpu_after = clocks()
-  say(colours.painter(io.stdout)("faint", ("time: %s (CPU %s)"):format(duration(wall_after - wall),
-    duration(cpu_after - cpu))))
-  return results
+---@param wall number
+---@param cpu number
+local function show_time_since(wall, cpu)
+  local wall_now, cpu_now = clocks()
+  local text = ("time: %s (CPU %s)"):format(duration(wall_now - wall), duration(cpu_now - cpu))
+  say(colours.painter(io.stdout)("faint", text))
 end
 
 ---@param session tycho.cli.Session
@@ -72,7 +69,11 @@ local function evaluate(session, source, entry, timing)
   local note = require "tycho.cli.repl.notes"(session, source, entry)
   if note then complain("hint: " .. note) end
   protected.entries[entry.run] = true
-  local results = timing and timed(entry.run) or table.pack(entry.run())
+  local wall, cpu
+  if timing then wall, cpu = clocks() end
+  local results = table.pack(entry.run())
+  session:rescue_globals()
+  if timing then show_time_since(wall, cpu) end
   if results[1] ~= nil then session:set("_", results[1]) end
   if results.n == 0 or entry.quiet then return end
   say(require "tycho.cli.repl.inspect"(results, colours.painter(io.stdout), core.terminal_width(io.stdout) or 80))
@@ -83,7 +84,7 @@ end
 local function explain(session, topic)
   if topic == "" then return say(GUIDE) end
   local text, problem = require "tycho.cli.repl.explain"(session, topic)
-  if text then say(text) else complain(problem) end
+  if text then say(text) else complain(problem --[[@as string]]) end
 end
 
 ---What the text asks for.
@@ -132,14 +133,15 @@ return function()
   end
   local session, input = Session.new(), PIPE
   local on_terminal = core.terminal_width(io.stdin) ~= nil
-  local _ <close> = on_terminal and core.take_interrupts()
+  local _ <close> = on_terminal and core.take_interrupts() or nil
   if on_terminal then
     say(info.version() .. ". tycho, nn and F are defined; ? helps, and Ctrl-D leaves.")
     input = require("tycho.cli.repl.terminal").open()
   end
   for action in function() return read_action(session, input) end do
     local interrupted, ok, report = core.interruptible(protected.call, action)
-    if interrupted then io.stderr:write "\n" end -- after the ^C that the terminal shows
+    session:rescue_globals()
+    if interrupted and not ok then io.stderr:write "\n" end -- after the ^C that the terminal shows
     if not ok then complain(interrupted and not (report or ""):find "^interrupted" and "interrupted" or report) end
   end
 end

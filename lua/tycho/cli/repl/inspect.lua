@@ -147,8 +147,9 @@ function text_of(view, value)
   if kind ~= "table" or lookup.metafield(value, "__tostring") then return tostring(value) end
   local name = lookup.metafield(value, "__name")
   if type(name) ~= "string" then return table_text(view, value) end
-  if not lookup.metafield(value, "tycho_names") then return view.paint("name", name) .. " " .. table_text(view, value) end
-  return view.paint("name", name) .. view.paint("faint", " (a namespace: Tab after a dot lists its names)")
+  local is_namespace = lookup.metafield(value, "tycho_names")
+  return view.paint("name", name) .. " "
+    .. (is_namespace and view.paint("faint", "(Tab after a dot lists its names)") or table_text(view, value))
 end
 
 ---The values of one result: side by side as `print` has them, unless one takes several lines.

@@ -46,8 +46,8 @@ return function(session, source, entry)
       return ("%s is an undefined variable, so it is nil: write %s"):format(token.text, CONSTANTS[token.text])
     end
     if (token.text == "==" or token.text == "~=") and compares_tensor(session, tokens, at) then
-      return ("%s asks whether two values are the same tensor: x:eq(y) and x:ne(y) give a mask, and x:equal(y) a boolean")
-        :format(token.text)
+      return token.text .. " asks whether two values are the same tensor: x:eq(y) and x:ne(y) give a mask, "
+        .. "and x:equal(y) a boolean"
     end
   end
 end

@@ -21,6 +21,14 @@ Session.__index = Session
 
 local KEEP, PASS = "tycho_repl_keep", "tycho_repl_pass"
 
+-- The globals that Tycho and the REPL cannot do without.
+local globals, next, rawequal, rawget, rawset = _G, next, rawequal, rawget, rawset
+local ESSENTIAL = {}
+for name in ([[assert coroutine debug error getmetatable io ipairs load math next os package pairs pcall rawequal rawget
+  rawlen rawset select setmetatable string table tonumber tostring type utf8 xpcall]]):gmatch "%S+" do
+  ESSENTIAL[name] = globals[name]
+end
+
 ---@return tycho.cli.Session
 function Session.new() return setmetatable({ locals = {} }, Session) end
 
@@ -29,7 +37,7 @@ function Session.new() return setmetatable({ locals = {} }, Session) end
 ---@return any
 function Session:get(name)
   if self.locals[name] then return self.locals[name].read() end
-  return rawget(_G, name)
+  return rawget(globals, name)
 end
 
 ---Sets a global, and drops a `local` that would hide it.
@@ -37,7 +45,19 @@ end
 ---@param value any
 function Session:set(name, value)
   self.locals[name] = nil
-  rawset(_G, name, value)
+  rawset(globals, name, value)
+end
+
+---After an assignment to an essential global, as in `type = "train"`, moves the value to a `local`, so that both the
+---user and the library go on as they expect.
+function Session:rescue_globals()
+  for name, original in next, ESSENTIAL do
+    local value = rawget(globals, name)
+    if not rawequal(value, original) then
+      self.locals[name] = { constant = false, read = function() return value end }
+      rawset(globals, name, original)
+    end
+  end
 end
 
 ---@param source string
