@@ -75,6 +75,7 @@ set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
 add_library(editor MODULE lua/binding/editor/editor.c lua/binding/editor/keyboard.c)
 target_include_directories(editor SYSTEM PRIVATE ${LUA_INCDIR} ${EDIT_INCDIR})
 target_link_libraries(editor PRIVATE ${EDIT_LIBRARY})
+target_link_options(editor PRIVATE -Wl,-z,nodelete) # libedit keeps buffers that unloading it would leak
 set_target_properties(editor PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
 
 # lua_close unloads modules, and the pool's threads run on. macOS never unloads one that has thread-local variables,
