@@ -39,7 +39,7 @@ describe("a job", function()
   end)
 
   it("shares a machine's cores, unless it is told how many to use", function()
-    local function threads(engine) io.write(engine.get_num_threads(), " ") end
+    local function threads(engine) io.write(engine.get_num_threads() .. " ") end
     local unset = "TYCHO_NUM_THREADS= OMP_NUM_THREADS="
     local whole = tonumber(alone("print(tycho.get_num_threads())", unset).out)
     assert.equal((math.max(whole // 2, 1) .. " "):rep(2), ranks(2, threads, nil, unset).out)
@@ -60,6 +60,29 @@ describe("a job", function()
     end))
   end)
 
+  it("ends with the status of a rank that exits, while gradients are under way", function()
+    assert.equal(3, ranks(2, function(engine, rank)
+      local nn = engine.nn
+      local model = nn.parallel.DistributedDataParallel(nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1)),
+        { bucket_cap_mb = 0 })
+      if rank == 1 then repeat until false end
+      model.module[1].bias:register_hook(function() error "stop" end)
+      pcall(function() model(engine.ones(1)):backward() end)
+      os.exit(3, true)
+    end).status)
+  end)
+
+  it("ends well after a backward pass that failed", function()
+    passes(2, function(engine, rank, checks)
+      local nn = engine.nn
+      local model = nn.parallel.DistributedDataParallel(nn.Sequential(nn.Linear(1, 300), nn.Linear(300, 300)),
+        { bucket_cap_mb = 0 })
+      if rank == 1 then os.execute "sleep 0.3" end
+      model.module[1].bias:register_hook(function() error "stop" end)
+      checks.raises(function() model(engine.ones(1)):sum():backward() end, "stop")
+    end)
+  end)
+
   it("does not wait for a rank that has ended", function()
     fails(ranks(2, function(engine, rank)
       if rank == 0 then engine.distributed.barrier() end
@@ -69,6 +92,22 @@ end)
 
 describe("a collective", function()
   it("takes every dtype, and strided tensors", function() passes(2, jobs.collectives, "cpu") end)
+
+  it("keeps a NaN in a minimum or a maximum, and compares bytes without a sign", function()
+    passes(2, function(engine, rank)
+      local same = require "luassert".same
+      for _, case in ipairs { { "min", 5, -math.huge }, { "max", 200, math.huge } } do
+        local bytes = engine.tensor(rank == 0 and 200 or 5, { dtype = engine.uint8 })
+        engine.distributed.all_reduce(bytes, case[1])
+        same(case[2], bytes:item())
+        for _, dtype in ipairs { engine.float16, engine.float32, engine.float64 } do
+          local x = engine.tensor({ { 0 / 0, 1, 0.0 }, { 1, 0 / 0, -0.0 } }, { dtype = dtype })[rank + 1]
+          engine.distributed.all_reduce(x, case[1])
+          same({ { true, true, false }, case[3] }, { x:isnan():tolist(), 1 / x[3]:item() })
+        end
+      end
+    end)
+  end)
 
   it("goes in pieces when it is large", function()
     passes(2, function(engine, rank)
@@ -157,6 +196,95 @@ describe("DistributedDataParallel", function()
       model("b", rank):backward()
       same({ b = 0.5 }, grads())
     end)
+  end)
+
+  it("keeps two modules of one shape apart, whichever order each rank's pass takes", function()
+    passes(2, function(engine, rank)
+      local nn, x = engine.nn, engine.ones(1) * (rank + 1)
+      for _, cap in ipairs { 0, 25 } do
+        local function new() return nn.parallel.DistributedDataParallel(nn.Linear(1, 1), { bucket_cap_mb = cap }) end
+        local a, b = new(), new()
+        local loss = rank == 0 and a(x) + b(x * 10) or b(x * 10) + a(x)
+        loss:backward { retain_graph = true }
+        loss:backward()
+        require "luassert".same({ 3, 30 }, { a.module.weight.grad:item(), b.module.weight.grad:item() })
+      end
+    end)
+  end)
+
+  it("averages whichever way a pass takes into a forward", function()
+    passes(2, function(engine, rank, checks)
+      local same, nn = require "luassert".same, engine.nn
+      local Scale = nn.Module:extend "Scale"
+      function Scale:init() self.w = nn.Parameter(engine.tensor(1.0)) end
+      function Scale:forward(x, wrap)
+        self.aside = self.w * x * 10
+        return wrap and wrap(self.w * x, x) or self.w * x
+      end
+      local scale, x = Scale(), engine.tensor(rank + 1.0)
+      local model = nn.parallel.DistributedDataParallel(scale)
+      local function expect(gradient)
+        same(gradient, scale.w.grad:item())
+        model:zero_grad()
+      end
+
+      model(x):backward()
+      scale.aside:backward()
+      expect(16.5)
+
+      local function boxed(y) return setmetatable({ y = y }, {}) end
+      local function looped(y)
+        local result = { y = y }
+        result.self = result
+        return result
+      end
+      for _, result in ipairs { model(x, boxed), model(x, boxed), model(x, looped) } do result.y:backward() end
+      expect(4.5)
+
+      -- Frozen for another forward, as a discriminator is for the generator's loss.
+      local loss = model(x)
+      model:requires_grad_(false)(x)
+      model:requires_grad_(true)
+      loss:backward()
+      expect(1.5)
+
+      model(x * checks.leaf(1), function(y, given) return rank == 0 and y or given end):backward()
+      expect(0.5)
+
+      engine.utils.checkpoint.checkpoint(model, x):backward()
+      expect(1.5)
+
+      engine.func.functional_call(model, { ["module.w"] = scale.w * 2 }, x):backward()
+      expect(3)
+      loss = engine.func.functional_call(model, { ["module.w"] = engine.tensor(1.0):requires_grad_() }, x)
+      checks.raises(function() loss:backward() end, "gets no average")
+
+      scale.aside = nil
+      local copy = model:clone()
+      for _ = 1, 2 do (copy(x * 2) + model(x)):backward() end
+      same(6, copy.module.w.grad:item())
+      expect(3)
+
+      if rank == 0 then scale(x):backward() end -- not by the wrapper, so it involves no other rank
+    end)
+  end)
+
+  it("refuses ranks whose parameters have one shape, but other names or another order", function()
+    passes(2, function(engine, rank, checks)
+      local nn = engine.nn
+      local Parallel, heads = nn.parallel.DistributedDataParallel, nn.Module:extend "Heads"()
+      for _, name in ipairs(rank == 0 and { "a", "b" } or { "b", "a" }) do heads[name] = nn.Linear(1, 1) end
+      checks.raises(function() Parallel(heads) end, "from 'a.weight'", "from 'b.weight'")
+      local model = Parallel(nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1)))
+      model.module[rank + 1]:requires_grad_(false)
+      checks.raises(function() model(engine.ones(1)):backward() end, "from '1.bias'", "from '0.bias'")
+    end)
+  end)
+
+  it("warns of a guard of no_sync that is never closed", function()
+    assert.matches("no longer averaged", alone [[dist.init_process_group()
+      tycho.nn.parallel.DistributedDataParallel(tycho.nn.Linear(1, 1)):no_sync()
+      collectgarbage()]].err)
   end)
 
   it("refuses modules that differ, and a rank that skips a step", function()

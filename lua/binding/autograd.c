@@ -124,6 +124,12 @@ static int node_edge(lua_State *L) {
   return position >= 1 && position <= node->inputs ? push_edge(L, ty_lua_enter(L), node->edges[position - 1]) : 0;
 }
 
+/* node_serial(node) -> a number that is higher for a newer node */
+static int node_serial(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)check_node(L, "graph")->object.serial);
+  return 1;
+}
+
 /* node_shape(node, position) -> the shape of one of its outputs; nothing past the last */
 static int node_shape(lua_State *L) {
   ty_node *node = check_node(L, "graph");
@@ -170,8 +176,12 @@ void ty_lua_open_autograd(lua_State *L, ty_binding *b) {
       {"backward", backward},       {"grad", grad},           {"public_grad", public_grad}, {"add_hook", add_hook},
       {"remove_hook", remove_hook}, {"node_name", node_name}, {"checkpoint", checkpoint},   {0}};
   ty_lua_add_functions(L, b, functions);
-  ty_lua_add_functions(
-      L, b, (const luaL_Reg[]){{"edge_of", edge_of}, {"node_edge", node_edge}, {"node_shape", node_shape}, {0}});
+  ty_lua_add_functions(L, b,
+                       (const luaL_Reg[]){{"edge_of", edge_of},
+                                          {"node_edge", node_edge},
+                                          {"node_shape", node_shape},
+                                          {"node_serial", node_serial},
+                                          {0}});
   lua_getfield(L, -1, "members");
   ty_lua_add_functions(L, b, (const luaL_Reg[]){{"retain_grad", retain_grad}, {"detach_", detach_in_place}, {0}});
   lua_pop(L, 1);

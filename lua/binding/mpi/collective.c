@@ -1,6 +1,8 @@
 #include "collective.h"
 
+#include <math.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +11,11 @@
 enum { PIECE_BYTES = 64 << 20 }; /* MPI counts in int, and takes a buffer as large as a reduction's data */
 
 static char failure[3 * TY_MPI_TEXT + MPI_MAX_ERROR_STRING];
+
+/* Held while a collective runs, except between its looks at a request. */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+void ty_mpi_suspend(void) { pthread_mutex_lock(&turn); }
 
 const char *ty_mpi_failure(void) { return failure; }
 
@@ -24,11 +31,15 @@ bool ty_mpi_succeeded(int code) {
 /* MPI's own waits spin. This one yields, and after `patience` seconds sleeps between its looks. */
 static bool finish(int code, MPI_Request *request, double patience) {
   double start = MPI_Wtime();
-  for (int done = 0; code == MPI_SUCCESS && (code = MPI_Test(request, &done, MPI_STATUS_IGNORE), !done);)
-    if (MPI_Wtime() - start < patience)
+  for (int done = 0; code == MPI_SUCCESS && (code = MPI_Test(request, &done, MPI_STATUS_IGNORE), !done);) {
+    bool patient = MPI_Wtime() - start < patience;
+    pthread_mutex_unlock(&turn);
+    if (patient)
       sched_yield();
     else
       nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    pthread_mutex_lock(&turn);
+  }
   return ty_mpi_succeeded(code);
 }
 
@@ -64,20 +75,57 @@ static bool agree(const ty_mpi_job *job, int rank, int size, double patience) {
   return !(bits[0] & bits[1]) || describe_disagreement(job, rank, size);
 }
 
-static bool reduce(const ty_mpi_job *job, int64_t size) {
-  const MPI_Op ops[] = {
-      [TY_MPI_SUM] = MPI_SUM, [TY_MPI_PRODUCT] = MPI_PROD, [TY_MPI_MIN] = MPI_MIN, [TY_MPI_MAX] = MPI_MAX};
+/* With a NaN, MPI's own minimum and maximum give each rank another result, and some MPIs compare bytes as signed. */
+#define KEEP(type)                                                                                                     \
+  for (int i = 0; i < *count; i++) {                                                                                   \
+    type given = ((const type *)in)[i], *kept = (type *)inout + i;                                                     \
+    if (beats(given, *kept, greatest)) *kept = given;                                                                  \
+  }
+
+static bool beats(double given, double kept, bool greatest) {
+  if (given == kept) return !signbit(given) == greatest;
+  return isnan(given) || (greatest ? given > kept : given < kept);
+}
+
+static void keep_extremes(const void *in, void *inout, const int *count, MPI_Datatype type, bool greatest) {
+  if (type == MPI_FLOAT) KEEP(float)
+  if (type == MPI_DOUBLE) KEEP(double)
+  if (type == MPI_UINT8_T) KEEP(uint8_t)
+}
+
+static void keep_least(void *in, void *inout, int *count, MPI_Datatype *type) {
+  keep_extremes(in, inout, count, *type, false);
+}
+
+static void keep_greatest(void *in, void *inout, int *count, MPI_Datatype *type) {
+  keep_extremes(in, inout, count, *type, true);
+}
+
+static bool reduce_by(const ty_mpi_job *job, int64_t size, MPI_Op op) {
   const MPI_Datatype types[] = {
       [TY_UINT8] = MPI_UINT8_T, [TY_INT8] = MPI_INT8_T,   [TY_INT16] = MPI_INT16_T, [TY_INT32] = MPI_INT32_T,
       [TY_INT64] = MPI_INT64_T, [TY_FLOAT32] = MPI_FLOAT, [TY_FLOAT64] = MPI_DOUBLE};
   MPI_Request request = MPI_REQUEST_NULL;
   for (int64_t done = 0; done < job->count; done += PIECE_BYTES / size) {
     int count = (int)(job->count - done < PIECE_BYTES / size ? job->count - done : PIECE_BYTES / size);
-    int code = MPI_Iallreduce(MPI_IN_PLACE, (char *)job->data + done * size, count, types[job->dtype], ops[job->kind],
+    int code = MPI_Iallreduce(MPI_IN_PLACE, (char *)job->data + done * size, count, types[job->dtype], op,
                               MPI_COMM_WORLD, &request);
     if (!finish(code, &request, FOREVER)) return false;
   }
   return true;
+}
+
+static bool reduce(const ty_mpi_job *job, int64_t size) {
+  const MPI_Op ops[] = {
+      [TY_MPI_SUM] = MPI_SUM, [TY_MPI_PRODUCT] = MPI_PROD, [TY_MPI_MIN] = MPI_MIN, [TY_MPI_MAX] = MPI_MAX};
+  bool compares = job->kind == TY_MPI_MIN || job->kind == TY_MPI_MAX;
+  if (!compares || (job->dtype != TY_FLOAT32 && job->dtype != TY_FLOAT64 && job->dtype != TY_UINT8))
+    return reduce_by(job, size, ops[job->kind]);
+  MPI_Op own = MPI_OP_NULL;
+  if (!ty_mpi_succeeded(MPI_Op_create(job->kind == TY_MPI_MIN ? keep_least : keep_greatest, true, &own))) return false;
+  bool done = reduce_by(job, size, own);
+  (void)MPI_Op_free(&own);
+  return done;
 }
 
 static bool broadcast(char *data, int64_t bytes, int root) {
@@ -101,7 +149,7 @@ static bool gather(char *data, int64_t bytes, int ranks) {
   return true;
 }
 
-bool ty_mpi_run(const ty_mpi_job *job, bool background) {
+static bool run(const ty_mpi_job *job, bool background) {
   static const int sizes[] = {[TY_BOOL] = 1,  [TY_UINT8] = 1,   [TY_INT8] = 1,     [TY_INT16] = 2,   [TY_INT32] = 4,
                               [TY_INT64] = 8, [TY_FLOAT16] = 2, [TY_BFLOAT16] = 2, [TY_FLOAT32] = 4, [TY_FLOAT64] = 8};
   int rank = 0, ranks = 1;
@@ -112,4 +160,11 @@ bool ty_mpi_run(const ty_mpi_job *job, bool background) {
   if (job->kind == TY_MPI_BROADCAST) return broadcast(job->data, job->count * sizes[job->dtype], job->root);
   if (job->kind == TY_MPI_GATHER) return gather(job->data, job->count * sizes[job->dtype], ranks);
   return reduce(job, sizes[job->dtype]);
+}
+
+bool ty_mpi_run(const ty_mpi_job *job, bool background) {
+  pthread_mutex_lock(&turn);
+  bool done = run(job, background);
+  pthread_mutex_unlock(&turn);
+  return done;
 }

@@ -35,5 +35,7 @@ bool ty_mpi_succeeded(int code);
 /* The ranks first compare their texts. If any differ, it fails on all of them and moves nothing. While it waits for a
    late rank, it gives up its core: at once if it runs in the `background`. */
 bool ty_mpi_run(const ty_mpi_job *job, bool background);
+/* Stops for good a collective that another thread is running, so that this one may call MPI. */
+void ty_mpi_suspend(void);
 
 #endif

@@ -32,6 +32,7 @@ static void leave(int status, void *unused) {
   if (getpid() != job.process || MPI_Finalized(&finalized) != MPI_SUCCESS || finalized) return;
   (void)fflush(NULL);
   if (status != 0 && job.facts[SIZE] > 1) {
+    ty_mpi_suspend();
     usleep(200000); /* a launcher drops the output that it has not passed on yet */
     (void)MPI_Abort(MPI_COMM_WORLD, status);
   }
@@ -117,8 +118,15 @@ static ty_status library_kernel(const ty_kernel_call *call) {
 
 static void release(void *tensor) { job.api->release(tensor); }
 
-static ty_status wait_kernel(const ty_kernel_call *call) {
+/* The child of a fork has the job's connections, but is no rank, and has no worker. */
+static ty_status check_member(const ty_kernel_call *call) {
   if (job.owner != call->engine) return call->api->fail(TY_ESTATE, "this Lua state has not joined the job");
+  return getpid() == job.process ? TY_OK : call->api->fail(TY_ESTATE, "a forked process has no part in the job");
+}
+
+static ty_status wait_kernel(const ty_kernel_call *call) {
+  ty_status status = check_member(call);
+  if (status != TY_OK) return status;
   return ty_worker_wait(release) ? TY_OK : failed(call->api);
 }
 
@@ -133,11 +141,12 @@ static ty_status run_kernel(const ty_kernel_call *call) {
   const ty_api *ty = call->api;
   ty_tensor *data = call->args[DATA].tensor;
   ty_array array;
-  ty_status status = ty->write(&array, data);
+  ty_status status = check_member(call);
+  if (status == TY_OK) status = ty->write(&array, data);
   if (status != TY_OK) return status;
   ty_mpi_job work = {call->args[KIND].integer, (int)call->args[ROOT].integer, array.dtype, array.data, array.numel};
   (void)snprintf(work.text, sizeof work.text, "%s", call->args[TEXT].string);
-  if (job.owner != call->engine || !is_well_formed(&work, &array)) return ty->fail(TY_EVALUE, "that is no collective");
+  if (!is_well_formed(&work, &array)) return ty->fail(TY_EVALUE, "that is no collective");
   if (call->args[BACKGROUND].integer && job.threaded && ty_worker_add(&work, data)) {
     ty->retain(data);
     return TY_OK;

@@ -62,14 +62,14 @@ bool ty_worker_add(const ty_mpi_job *job, void *held) {
 bool ty_worker_wait(void (*release)(void *held)) {
   pthread_mutex_lock(&worker.lock);
   while (worker.current) pthread_cond_wait(&worker.changed, &worker.lock);
-  entry *done = worker.first;
+  entry *done = release ? worker.first : NULL;
   bool failed = worker.failed;
-  worker.first = NULL;
+  if (done) worker.first = NULL;
   worker.failed = false;
   pthread_mutex_unlock(&worker.lock);
   while (done) {
     entry *next = done->next;
-    if (release) release(done->held);
+    release(done->held);
     free(done);
     done = next;
   }

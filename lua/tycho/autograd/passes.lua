@@ -16,13 +16,20 @@ Node.__tostring = core.node_name
 local depth, started = 0, 0
 ---@type function[]?
 local waiting
+---@type (tycho.Tensor|tycho.Tensor[])?
+local roots
 
-local Running = setmetatable({}, { __close = function() depth = depth - 1 end })
+local Running = setmetatable({}, {
+  __close = function()
+    depth = depth - 1
+    if depth == 0 then roots = nil end
+  end,
+})
 
 ---Runs a pass that adds into `grad`. Nothing in one can yield, so passes only nest.
 ---@param ... any as for core.backward
 local function run(...)
-  if depth == 0 then started, waiting = started + 1, nil end
+  if depth == 0 then started, waiting, roots = started + 1, nil, ... end
   do
     depth = depth + 1
     local _ <close> = Running
@@ -36,7 +43,29 @@ end
 ---@return integer?
 function passes.running() return depth > 0 and started or nil end
 
----Calls `callback` when that pass has ended without an error.
+---Whether the graph of that pass has a step that was recorded in one of the spans of serials, which are in order.
+---@param spans { first: integer, last: integer }[]
+---@return boolean
+function passes.crosses(spans)
+  local open, seen = {}, {}
+  local function add(node)
+    if node and not seen[node] then seen[node], open[#open + 1] = true, node end
+  end
+  for _, root in ipairs(core.is_tensor(roots) and { roots } or roots --[[@as table]]) do add(core.edge_of(root)) end
+  for _, node in ipairs(open) do
+    local serial, position = core.node_serial(node), 1
+    while serial > spans[1].first and select("#", core.node_edge(node, position)) > 0 do
+      add(core.node_edge(node, position))
+      position = position + 1
+    end
+    for _, span in ipairs(position > 1 and spans or {}) do -- the node of a leaf is no step
+      if span.first < serial and serial <= span.last then return true end
+    end
+  end
+  return false
+end
+
+---Calls `callback` when the outermost pass has ended without an error.
 ---@param callback function
 function passes.afterwards(callback)
   waiting = waiting or {}

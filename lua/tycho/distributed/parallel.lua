@@ -2,13 +2,14 @@
 local Module = require "tycho.nn.module"
 local Reducer = require "tycho.distributed.reducer"
 local buckets = require "tycho.distributed.buckets"
+local class = require "tycho.class"
+local core = require "tycho.core"
 local errors = require "tycho.errors"
 local group = require "tycho.distributed.group"
 local members = require "tycho.nn.members"
 local modes = require "tycho.modes"
 local namespace = require "tycho.namespace"
 local signature = require "tycho.signature"
-local tree = require "tycho.func.tree"
 
 local NAME = "DistributedDataParallel"
 
@@ -26,7 +27,7 @@ local read = signature(NAME, "module: any, device_ids?: table, output_device?: a
 ---@param self table
 ---@return tycho.Reducer
 local function reducer_of(self)
-  reducers[self] = reducers[self] or Reducer.new(self.bucket_cap_mb * 2 ^ 20)
+  reducers[self] = reducers[self] or Reducer.new(self.module, self.bucket_cap_mb * 2 ^ 20)
   return reducers[self]
 end
 
@@ -37,42 +38,55 @@ function Parallel:init(...)
   group.job(NAME)
   self.module, self.broadcast_buffers, self.bucket_cap_mb = module, broadcast_buffers ~= false, bucket_cap_mb or 25
   self.require_backward_grad_sync = true
-  local parameters, buffers = module:parameters(), self.broadcast_buffers and module:buffers() or {}
+  local parameters = Reducer.members(module, "parameter")
+  local buffers = self.broadcast_buffers and Reducer.members(module, "buffer") or {}
   group.agree(("wraps a module of %d parameters and %d buffers"):format(#parameters, #buffers))
   local all = table.move(buffers, 1, #buffers, #parameters + 1, parameters)
   modes.no_grad(buckets.broadcast, all, reducer_of(self).limit, "a module")
 end
 
 ---@param reducer tycho.Reducer
+---@param first integer? the engine's serial before the forward; nil under no_sync
 ---@param ... any the module's results
 ---@return any ...
-local function marked(reducer, ...)
+local function marked(reducer, first, ...)
+  reducer:forwarded(first, core.serial())
+  if not first then return ... end
+  local seen = {}
   local function reached() reducer:reached() end
-  for _, result in ipairs(tree.flatten { ... }) do
-    if result.grad_fn then result:register_hook(reached) end
+  local function visit(value)
+    if core.is_tensor(value) and value.grad_fn then value:register_hook(reached) end
+    if not class.is_plain(value) or seen[value] then return end
+    seen[value] = true
+    for _, entry in next, value do visit(entry) end
   end
+  visit { ... }
   return ...
 end
 
 function Parallel:forward(...)
   if not modes.is_grad_enabled() or modes.is_recomputing() then return self.module(...) end
   local reducer = reducer_of(self)
-  reducer:watch(self.module:parameters())
-  if not self.require_backward_grad_sync then
-    reducer.expected = false
-    return self.module(...)
-  end
+  if not self.require_backward_grad_sync then return marked(reducer, nil, self.module(...)) end
   -- Not between two forwards of one step, since the first may have saved a buffer.
   if self.broadcast_buffers and not reducer.expected then
-    modes.no_grad(buckets.broadcast, self.module:buffers(), reducer.limit, "buffers")
+    modes.no_grad(buckets.broadcast, Reducer.members(self.module, "buffer"), reducer.limit,
+      "the buffers of module " .. reducer.number)
   end
-  reducer.forwards, reducer.expected = reducer.forwards + 1, true
-  return marked(reducer, self.module(...))
+  local first = core.serial()
+  return marked(reducer, first, self.module(...))
 end
 
 local Unsynced = {
   __name = "tycho.Guard",
-  __close = function(guard) guard.parallel.require_backward_grad_sync = guard.before end,
+  __close = function(guard)
+    if guard.parallel then guard.parallel.require_backward_grad_sync, guard.parallel = guard.before, nil end
+  end,
+  __gc = function(guard)
+    if not guard.parallel then return end
+    errors.warn("the guard of no_sync from %s was collected without being closed, so gradients are no longer averaged: "
+      .. "write `local _ <close> = model:no_sync()`", guard.place)
+  end,
 }
 
 ---Gradients from the forwards in `fn(...)`, or until the guard closes, add up on each rank. The next backward pass from
@@ -82,7 +96,8 @@ local Unsynced = {
 function Parallel:no_sync(...)
   if not members.records[self] then errors.argument("no_sync", 1, "self", NAME, self) end
   if select("#", ...) > 0 then errors.check_callable("no_sync", 2, "fn", (...)) end
-  local guard = setmetatable({ parallel = self, before = self.require_backward_grad_sync }, Unsynced)
+  local guard = { parallel = self, before = self.require_backward_grad_sync, place = core.locate() }
+  setmetatable(guard, Unsynced)
   self.require_backward_grad_sync = false
   if select("#", ...) == 0 then return guard end
   local _ <close> = guard
