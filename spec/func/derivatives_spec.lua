@@ -72,6 +72,34 @@ describe("a backward pass", function()
     y:sum():backward()
     assert.same(y:tolist(), x.grad:tolist())
   end)
+
+  it("computes a checkpoint again under its own vmap, after that has returned", function()
+    local Scale = autograd.Function {
+      forward = function(ctx, x)
+        ctx.factor = x[1]:item() + 1
+        return x * ctx.factor
+      end,
+      backward = function(ctx, grad) return grad * ctx.factor end,
+    }
+    local function noisy(row) return tycho.nn.functional.dropout(Scale.apply(row)) * tycho.rand(32) end
+    for _, randomness in ipairs { "same", "different" } do
+      local x = tycho.ones(2, 32, { requires_grad = true })
+      local y = vmap(function(row) return tycho.utils.checkpoint.checkpoint(noisy, row) end,
+        { randomness = randomness })(x)
+      y:sum():backward()
+      assert.same(y:tolist(), x.grad:tolist())
+    end
+  end)
+
+  it("outside vmap keeps a shared weight's gradient in 16 bits, where one example's part would underflow", function()
+    local x = tycho.full({ 1024, 1, 1 }, 2 ^ -13):half()
+    for _, product in ipairs { tycho.matmul, tycho.nn.functional.conv1d } do
+      local w = tycho.ones(1, 1, 1):half():requires_grad_()
+      local y = vmap(product, { in_dims = { 1, false } })(x, w)
+      y:backward(tycho.full_like(y, 2 ^ -14))
+      assert.equal(2 ^ -17, w.grad:item())
+    end
+  end)
 end)
 
 describe("a script's", function()
@@ -155,6 +183,22 @@ describe("a script's", function()
     refuses("cannot be resized", vmap(function(row) return into_(row:new_empty(0), row) end), x)
   end)
 
+  it("Function may compute one of its results from shared arguments alone", function()
+    local Pair = autograd.Function {
+      forward = function(ctx, x, ws)
+        ctx:save_for_backward(x, ws[1])
+        return x * ws[1], ws[1] * 2
+      end,
+      backward = function(ctx, first, second)
+        return first * ctx.saved_tensors[2], { first * ctx.saved_tensors[1] + second * 2 }
+      end,
+    }
+    local function f(w, x) return tycho.dot(Pair.apply(x, { w })) end -- 2 x w w
+    local w, options = double { 1, 2, 3 }, { in_dims = { false, 1 } }
+    near({ 20, 56, 108 }, func.grad(function(v) return vmap(f, options)(v, rows()):sum() end)(w))
+    near({ { 4, 16, 36 }, { 16, 40, 72 } }, vmap(func.grad(f), options)(w, rows()))
+  end)
+
   it("Function with one result for all the examples has no gradient from outside", function()
     local Skip = autograd.Function {
       forward = function() return double(0) end,
@@ -224,6 +268,12 @@ describe("a Jacobian", function()
       refuses(name .. ": expected", jacobian(tycho.clone), tycho.tensor(1))
     end)
   end
+
+  it("in chunks is refused if the function moves the point", function()
+    local function doubled(x) return x:mul_(2):square() end
+    near({ { 8, 0 }, { 0, 8 } }, func.jacfwd(doubled)(double { 1, 1 }))
+    refuses("wrote to an argument", func.jacfwd(doubled, { chunk_size = 1 }), double { 1, 1 })
+  end)
 
   it("of a gradient is the Hessian", function()
     local function g(x, y) return (x * x * y):sum(), y end

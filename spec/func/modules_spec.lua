@@ -29,6 +29,16 @@ describe("functional_call", function()
     assert.equal(3, #model:parameters())
   end)
 
+  it("finds a key that holds a dot, fills an empty field, and refuses a path that leads nowhere", function()
+    local model = nn.Linear(1, 1, false)
+    model.extra = { ["a.b"] = parameter(1.0) }
+    model:register_forward_hook(function(_, _, y) return y * model.extra["a.b"] end)
+    check.near({ 100 }, func.functional_call(model, { ["extra.a.b"] = ten, bias = ten:view(1) }, tycho.zeros(1)))
+    assert.same({ 0 }, model(tycho.zeros(1)):tolist())
+    refuses("Linear has no place for a tensor 'module.weight'", func.functional_call, model,
+      { ["module.weight"] = one }, one)
+  end)
+
   it("keeps ties unless told not to", function()
     check.near(300, func.functional_call(Chain(), { again = ten }, one))
     check.near(180, func.functional_call(Chain(), { again = ten }, one, { tie_weights = false }))

@@ -72,6 +72,23 @@ describe("vmap", function()
     end
   end)
 
+  it("refuses a write to what a position for each example picked, which one example would see in the whole", function()
+    local at = tycho.tensor { 2, 1 }
+    refuses("would not reach x", vmap(function(i) tycho.zeros(2, 2)[i][1] = 1 end), at)
+    refuses("would not reach x", vmap(function(x, i) x[i]:mul_(2) end), rows(), at)
+    agrees(function(x, i) return x[i]:clone():mul_(2), x[i:view(1)]:mul_(2), x end, rows(), at)
+  end)
+
+  it("gives each example its own memory in a result that is the same for all", function()
+    local w = double { 0, 0 }
+    local result = vmap(function() return w end)(rows())
+    result[1]:add_(1)
+    assert.same({ { { 1, 1 }, { 0, 0 } }, { 0, 0 } }, { result:tolist(), w:tolist() })
+    local hessian = func.hessian(tycho.sum)(w)
+    hessian:diagonal():add_(1)
+    near({ { 1, 0 }, { 0, 1 } }, hessian)
+  end)
+
   it("refuses to read values, or to let a shape depend on them", function()
     refuses("item: under vmap this tensor has other values for each example", vmap(function(x) return x[1]:item() end),
       rows())

@@ -1,4 +1,5 @@
 -- Whole Jacobians: one product with a unit vector for each row or column, all under one vmap.
+local core = require "tycho.core"
 local errors = require "tycho.errors"
 local grad = require "tycho.func.grad"
 local jvp = require "tycho.func.jvp"
@@ -92,17 +93,24 @@ end
 ---@return function
 local function forward(name, f, options)
   return function(...)
-    local g, inputs = narrowed(name, f, options.argnums, table.pack(...))
-    local output, aux
+    local args = table.pack(...)
+    local g, inputs = narrowed(name, f, options.argnums, args)
+    local watched = options.chunk_size and args
+    local writes, output, aux = tree.count_writes(watched), nil, nil
     local part, columns, aside = over_units(inputs, function(unit)
-      local pushed
+      if tree.count_writes(watched) ~= writes then
+        errors.raise("%s: the function wrote to an argument, so the next chunk would be taken at another point: write "
+          .. "to a clone, or leave out 'chunk_size'", name)
+      end
+      local level, mapped, pushed = core.batch_of(tree.flatten(unit)[1]), {}, nil
       output, pushed, aux = jvp.push_forward(name, g, inputs, unit, options.has_aux)
-      return tree.flatten(pushed), tree.flatten(aux)
+      for i, x in ipairs(tree.flatten(aux)) do mapped[i] = core.batch_of(x) == level and x or nil end
+      return tree.flatten(pushed), mapped
     end, { randomness = options.randomness, chunk_size = options.chunk_size })
     local result = arranged(output, inputs, options.argnums, function(i, j)
       return part(columns[i], j):movedim(1, -1)
     end)
-    if options.has_aux then return result, tree.map(aux, function(_, i) return aside[i][1] end) end
+    if options.has_aux then return result, tree.map(aux, function(x, i) return aside[i] and aside[i][1] or x end) end
     return result
   end
 end

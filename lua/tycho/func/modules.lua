@@ -18,21 +18,22 @@ local function fields_of(holder)
   return records[holder] and records[holder].fields or class.is_plain(holder) and holder or nil
 end
 
----The table and the key at which the tensor with this path lies; nothing if there is none.
----@param module tycho.nn.Module
----@param name string
+---The table and the key at which the tensor with this path lies, or would; nothing if the path leads to no such place.
+---A key of a plain table may itself hold dots.
+---@param holder any
+---@param path string
 ---@return table? fields
 ---@return (string|integer)? key
-local function locate(module, name)
-  ---@type any
-  local value, fields, key = module, nil, nil
-  for part in (name .. "."):gmatch "([^.]*)%." do
-    fields = fields_of(value)
-    if not fields then return nil end
-    key = rawget(fields, part) == nil and part:find "^%d+$" and tonumber(part) + 1 or part
-    value = rawget(fields, key)
+local function locate(holder, path)
+  local fields = fields_of(holder)
+  if not fields then return nil end
+  local function key_of(part) return rawget(fields, part) == nil and part:find "^%d+$" and tonumber(part) + 1 or part end
+  local own = rawget(fields, key_of(path))
+  if core.is_tensor(own) or not own and not path:find(".", 1, true) then return fields, key_of(path) end
+  for dot in path:gmatch "()%." do
+    local inner, key = locate(rawget(fields, key_of(path:sub(1, dot - 1))), path:sub(dot + 1))
+    if inner then return inner, key end
   end
-  if core.is_tensor(value) then return fields, key end
 end
 
 ---The tensors of one table by name, or of a sequence of such tables, in a new one.
@@ -103,7 +104,8 @@ local function substitute(module, found, values, given)
   end
   for name, value in pairs(values) do
     local fields, key = locate(module, name)
-    swaps[#swaps + 1] = fields and { name = name, fields = fields, key = key, own = fields[key], value = value }
+    if not fields then errors.raise("functional_call: %s has no place for a tensor '%s'", class.name(module), name) end
+    swaps[#swaps + 1] = { name = name, fields = fields, key = key, own = rawget(fields, key), value = value }
   end
   for _, swap in ipairs(swaps) do
     swap.fields[swap.key] = swap.value

@@ -59,4 +59,13 @@ function tree.flatten(value)
   return tensors
 end
 
+---A number that grows with each write to a tensor in `value`.
+---@param value any
+---@return integer
+function tree.count_writes(value)
+  local count = 0
+  for _, x in ipairs(tree.flatten(value)) do count = count + (x:is_inference() and 0 or x._version) end
+  return count
+end
+
 return tree

@@ -153,7 +153,7 @@ end
 
 -- Results
 
----The examples of a result along a first dim.
+---The examples of a result along a first dim, each with memory of its own.
 ---@param x tycho.Tensor
 ---@param level tycho.BatchLevel
 ---@param given table<integer, boolean> the storages that the caller has got already
@@ -161,11 +161,11 @@ end
 local function leave(x, level, given)
   local id, _, borrowed = core.batch_of(x)
   local _, storage = core.identify(x)
-  if core.has_derivatives(x) or id == level.id and (borrowed or given[storage]) then
+  if core.has_derivatives(x) or id ~= level.id or borrowed or given[storage] then
     return crossings.leave(x, level.id, level.size)
   end
   given[storage] = true
-  return id == level.id and core.unwrap_for_good(x) or levels.spread(x, level.size)
+  return core.unwrap_for_good(x)
 end
 
 -- The run
@@ -176,12 +176,31 @@ end
 ---@field out_dims any
 ---@field randomness string
 
-local Opened = {
-  __close = function()
-    table.remove(levels.open)
-    if not levels.open[1] then core.helpers.apply_mapped = nil end
-  end,
-}
+---Makes these the open levels, until the result is closed.
+---@param opened tycho.BatchLevel[]
+---@return table
+local function open(opened)
+  local before, apply = levels.open, core.helpers.apply_mapped
+  levels.open, core.helpers.apply_mapped = opened, loops.apply
+  return setmetatable({}, { __close = function() levels.open, core.helpers.apply_mapped = before, apply end })
+end
+
+---A function that calls `fn` under the runs of vmap that are open now, though they may have ended by then.
+---@param fn function
+---@return function
+function core.helpers.keep_mapped(fn)
+  local opened = levels.open
+  local function call_within(depth, ...)
+    local level = opened[depth]
+    if not level then return fn(...) end
+    if core.is_mapping(level.id) then return call_within(depth + 1, ...) end
+    return core.in_batch(level.id, level.size, 0, call_within, depth + 1, ...)
+  end
+  return function(...)
+    local _ <close> = open(opened)
+    return call_within(1, ...)
+  end
+end
 
 ---@param mapping tycho.Mapping
 ---@param args table with `n`
@@ -190,9 +209,7 @@ local Opened = {
 ---@return table results with `n`
 ---@return (integer|false)[] dims for each of their tensors
 local function run(mapping, args, level, first)
-  table.insert(levels.open, level)
-  core.helpers.apply_mapped = loops.apply
-  local _ <close> = setmetatable({}, Opened)
+  local _ <close> = open(table.move(levels.open, 1, #levels.open, 1, { [#levels.open + 1] = level }))
   local arguments, sources = {}, {}
   local given = map_values(args, mapping.in_dims, "in_dims", "argument", function(x, dim, path)
     sources[#sources + 1] = x

@@ -167,12 +167,25 @@ local function narrow_down(x, key)
   return view, picks and indices or nil
 end
 
+---Positions without dims come this far only under vmap. Elsewhere they give a view, so a write must not be lost here.
+---@param view tycho.Tensor
+---@param indices (tycho.Tensor|false)[]
+---@return tycho.Tensor
+local function pick(view, indices)
+  local picked = ops.index(view, indices)
+  for _, entry in ipairs(indices) do
+    if entry and entry.ndim > 0 then return picked end
+  end
+  core.helpers.stands_for_view(picked)
+  return picked
+end
+
 ---@param x tycho.Tensor
 ---@param key any
 ---@return tycho.Tensor
 function indexing.get(x, key)
   local view, indices = narrow_down(x, key)
-  if indices then return ops.index(view, indices) end
+  if indices then return pick(view, indices) end
   return rawequal(view, x) and ops.view(x, x.shape) or view
 end
 

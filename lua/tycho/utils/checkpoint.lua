@@ -25,7 +25,7 @@ function checkpoint.checkpoint(fn, ...)
     local _ <close> = setmetatable(now, { __close = function() core.generator_state(generator, now[1], now[2]) end })
     core.sealed(AUTOCAST, flags, modes.recompute, fn, table.unpack(args, 1, args.n))
   end
-  return core.checkpoint(again, fn, ...)
+  return core.checkpoint(core.helpers.apply_mapped and core.helpers.keep_mapped(again) or again, fn, ...)
 end
 
 return namespace("tycho.utils.checkpoint", checkpoint)

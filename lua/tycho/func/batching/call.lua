@@ -50,9 +50,18 @@ function Call:shape(sizes) return { self.size, table.unpack(sizes) } end
 function Call.dim(_, dim, ndim) return shapes.dim(dim, ndim) + 1 end
 
 ---Whether only the sum of the result over the examples will be used, as for the gradient of a weight that they share.
----A rule may then give every example the mean.
+---A rule may then return `shares` of that sum.
 ---@return boolean
 function Call:is_summed() return (select(2, core.is_mapping(self.id))) end
+
+---An equal part of `total` for each example. In 16 bits the parts could underflow, so they are wider, unless they are
+---to be differentiated in turn; the pass restores the dtype once it has added them up.
+---@param total tycho.Tensor
+---@return tycho.Tensor
+function Call:shares(total)
+  if total:element_size() == 2 and core.mode_flags() & core.NO_GRAD ~= 0 then total = total:float() end
+  return levels.spread(total / self.size, self.size)
+end
 
 ---Calls the op, with every argument by position.
 ---@param ... any

@@ -8,6 +8,7 @@ local ops = require("tycho.ops.builtin").ops
 ---@field id integer
 ---@field size integer
 ---@field randomness "error"|"same"|"different"
+---@field picks table<integer, true> the storages of the copies that stand for views
 ---@field lane integer? the one example that its tensors stand for, while a loop runs below autograd
 ---@field looping boolean? a loop is running, so a random op draws for one example
 ---@field drawing boolean? a random op has been served at this level, and is on its way to the lower ones
@@ -29,9 +30,18 @@ local by_id = setmetatable({}, { __mode = "v" })
 ---@param randomness string?
 ---@return tycho.BatchLevel
 function levels.get(id, size, randomness)
-  local level = by_id[id] or { id = id, size = size, randomness = randomness or "different" }
+  local level = by_id[id] or { id = id, size = size, randomness = randomness or "different", picks = {} }
   by_id[id] = level
   return level
+end
+
+---Whether `x` differs among the examples of a level.
+---@param x tycho.Tensor
+---@param id integer
+---@return boolean
+function levels.has(x, id)
+  local top = core.batch_of(x) or 0
+  return top == id or top > id and levels.has(core.unwrap(x, top), id)
 end
 
 ---The tensor that stands for each slice of `all`, which nothing else may hold.
@@ -50,6 +60,13 @@ end
 ---@return tycho.Tensor
 function levels.spread(x, size) return ops.expand(x, { size, table.unpack(x.shape) }) end
 
+---Says that `x` is a copy where a single example would have got a view.
+---@param x tycho.Tensor
+function core.helpers.stands_for_view(x)
+  local level = by_id[core.batch_of(x) or 0]
+  if level then level.picks[select(2, core.identify(x))] = true end
+end
+
 local UNSEEN = core.NO_GRAD | core.INFERENCE -- a copy that stands in for a storage keeps all that was true of it
 
 ---Gives each example its own elements in the storage of `x`, which is about to be written to.
@@ -58,8 +75,12 @@ local UNSEEN = core.NO_GRAD | core.INFERENCE -- a copy that stands in for a stor
 ---@param overwritten boolean? all of `x` is about to be replaced
 function levels.separate(x, level, overwritten)
   local own, _, borrowed = core.batch_of(x)
-  if own == level.id and not borrowed then return end
   local _, made, count = core.identify(x)
+  if by_id[own] and by_id[own].picks[made] then
+    errors.raise("under vmap x[i] is a copy if i differs among the examples, so a write to it would not reach x: "
+      .. "assign with one index, as in x[{ i, j }] = value, or write to a clone")
+  end
+  if own == level.id and not borrowed then return end
   if own ~= level.id and made <= level.id then
     errors.raise("under vmap each example would write its own values to one tensor from outside, of the shape %s: "
       .. "pass that as a mapped argument, or write to a clone", x.shape)

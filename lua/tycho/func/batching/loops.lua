@@ -158,6 +158,45 @@ function core.helpers.loop_composite(op, _, id, size, ...)
   return table.unpack(results, 1, results.n)
 end
 
+---Those arguments or results of a Function that autograd follows, in their places: tensors, and sequences of them.
+---@param values table with `n`
+---@return table
+local function followed(values)
+  local found = {}
+  for i = 1, values.n do
+    local value = values[i]
+    found[i] = (core.is_tensor(value) or tree.is_branch(value) and core.is_tensor(value[1])) and value or nil
+  end
+  return found
+end
+
+---The arguments for a second run of a Function, if it gave one tracked result for all the examples of a level, while
+---others differ: its step would get only the sum of their gradients. Each example then has its own copy of an argument.
+---@param args table with `n`
+---@param results table with `n`
+---@return table? args nil if there is no need, or no way
+local function unshared(args, results)
+  local inputs, outputs, changed = tree.flatten(followed(args)), tree.flatten(followed(results)), false
+  for _, level in ipairs(levels.open) do
+    local mapped, shared = false, false
+    for _, x in ipairs(inputs) do mapped = mapped or levels.has(x, level.id) end
+    for _, y in ipairs(mapped and not level.looping and outputs or {}) do
+      shared = shared or y.grad_fn ~= nil and not levels.has(y, level.id)
+    end
+    for i, x in ipairs(shared and inputs or {}) do
+      if x.requires_grad and not levels.has(x, level.id) then
+        inputs[i], changed = crossings.enter(crossings.leave(x, level.id, level.size), level.id, level.size), true
+      end
+    end
+  end
+  if not changed then return nil end
+  local own = table.pack(table.unpack(args, 1, args.n))
+  for position, value in pairs(tree.map(followed(args), function(_, i) return inputs[i] end)) do
+    own[position] = value
+  end
+  return own
+end
+
 ---Applies a Function under vmap: to the batch as it is written, or else to each example.
 ---@param name string
 ---@param apply function
@@ -165,10 +204,13 @@ end
 ---@return any ...
 function loops.apply(name, apply, ...)
   local args = table.pack(...)
+  local writes = tree.count_writes(followed(args))
   local function for_one(...) return loops.apply(name, apply, ...) end
   local results = attempt(function() return table.pack(apply(table.unpack(args, 1, args.n))) end, function(level)
     if not level.looping then return call_apart(name, level, for_one, args) end
   end)
+  local own = tree.count_writes(followed(args)) == writes and unshared(args, results)
+  if own then return for_one(table.unpack(own, 1, own.n)) end
   -- A trace sees only the tensors that hold the examples, which have no history.
   for _, x in ipairs(tracers[1] and tree.flatten(results) or {}) do
     for _, tracer in ipairs(x.is_leaf and {} or tracers) do tracer.hides_backward = true end

@@ -1,7 +1,6 @@
 -- Convolution and pooling. Examples that share a weight join the batch of images; those with their own become groups
 -- of channels.
 local core = require "tycho.core"
-local levels = require "tycho.func.batching.levels"
 local shapes = require "tycho.ops.shapes"
 
 ---@param call tycho.BatchedCall
@@ -84,7 +83,7 @@ local function weight_gradient(call, output, input, size, stride, padding, dilat
   if output.ndim ~= input.ndim or input.ndim ~= spatial + 1 and input.ndim ~= spatial + 2 then return end
   if call:is_summed() then
     output, input = call:each(output):flatten(1, -spatial - 2), call:each(input):flatten(1, -spatial - 2)
-    return levels.spread(call:run(output, input, size, stride, padding, dilation, groups) / call.size, call.size)
+    return call:shares(call:run(output, input, size, stride, padding, dilation, groups))
   end
   if groups ~= 1 or call:is_batched(input) then
     input, groups = as_channels(call, input, spatial), groups * call.size

@@ -1,6 +1,5 @@
 -- Matrix products. All become one product of batches of matrices, whose kernel joins the examples to the rows where
 -- they share the second factor.
-local levels = require "tycho.func.batching.levels"
 local ops = require("tycho.ops.builtin").ops
 
 ---@param call tycho.BatchedCall
@@ -22,7 +21,7 @@ local function product(call, first, second, addend, beta, alpha)
   local result
   if a.ndim == b.ndim and not addend and call.size > 0 and call:is_summed() then
     a, b = a:movedim(1, -2):flatten(-2, -1), b:movedim(1, -3):flatten(-3, -2)
-    result = levels.spread(ops._scaled_matmul(nil, a, b, 0, (alpha or 1) / call.size), call.size)
+    result = call:shares(ops._scaled_matmul(nil, a, b, 0, alpha or 1))
   else
     result = ops._scaled_matmul(addend and call:aligned(addend, ndim), a, b, beta or 1, alpha or 1)
   end
