@@ -37,6 +37,7 @@ end
 ---Runs Lua source. It raises for a warning, and unless each `CALL --> VALUES` gives those values.
 function examples.run(code, name)
   assert(load(code, "=" .. name))
+  if code:find "init_process_group" and not tycho.distributed.is_available() then return end -- MPI is optional
   local checked = code:gsub("[^\n]+", function(line)
     local call, wanted = line:match "^(.-) +%-%-> (.*)$"
     return call and ("_expect(%q, %s)"):format(wanted, call)
