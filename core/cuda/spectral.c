@@ -18,17 +18,16 @@ typedef struct {
   const ty_cusolver *solver;
 } job;
 
-static ty_status syevd_each(const job *self) {
+static ty_status syevd_one(const job *self, int64_t i) {
   const ty_stack *a = self->a;
   int n = a->rows, size = 0;
+  void *matrix = ty_matrix_at(a, i), *values = ty_matrix_at(&self->values, i);
   TY_SCRATCH(work);
-  TY_TRY(TY_CUSOLVER(self->solver, a->dtype, syevd_bufferSize, self->mode, CUBLAS_FILL_MODE_LOWER, n, a->data, n,
-                     self->values.data, &size));
+  TY_TRY(TY_CUSOLVER(self->solver, a->dtype, syevd_bufferSize, self->mode, CUBLAS_FILL_MODE_LOWER, n, matrix, n, values,
+                     &size));
   TY_TRY(ty_cusolver_work(&work, size, a->dtype));
-  for (int64_t i = 0; i < a->count; i++)
-    TY_TRY(TY_CUSOLVER(self->solver, a->dtype, syevd, self->mode, CUBLAS_FILL_MODE_LOWER, n, ty_matrix_at(a, i), n,
-                       ty_matrix_at(&self->values, i), work.data, size, self->info + i));
-  return TY_OK;
+  return TY_CUSOLVER(self->solver, a->dtype, syevd, self->mode, CUBLAS_FILL_MODE_LOWER, n, matrix, n, values, work.data,
+                     size, self->info + i);
 }
 
 static ty_status syevj_portion(const job *self, int64_t first) {
@@ -43,19 +42,16 @@ static ty_status syevj_portion(const job *self, int64_t first) {
                      work.data, size, self->info + first, self->solver->syevj, count);
 }
 
-static ty_status gesvd_each(const job *self) {
+static ty_status gesvd_one(const job *self, int64_t i) {
   const ty_stack *a = self->a, *u = self->u;
   int m = a->rows, n = a->columns, size = 0;
   signed char form = (signed char)(!u ? 'N' : u->columns > n ? 'A' : 'S');
   TY_SCRATCH(work);
   TY_TRY(TY_CUSOLVER(self->solver, a->dtype, gesvd_bufferSize, m, n, &size));
   TY_TRY(ty_cusolver_work(&work, size, a->dtype));
-  for (int64_t i = 0; i < a->count; i++) {
-    void *left = u ? ty_matrix_at(u, i) : NULL, *right = u ? ty_matrix_at(self->vt, i) : NULL;
-    TY_TRY(TY_CUSOLVER(self->solver, a->dtype, gesvd, form, form, m, n, ty_matrix_at(a, i), m,
-                       ty_matrix_at(&self->values, i), left, m, right, n, work.data, size, NULL, self->info + i));
-  }
-  return TY_OK;
+  void *left = u ? ty_matrix_at(u, i) : NULL, *right = u ? ty_matrix_at(self->vt, i) : NULL;
+  return TY_CUSOLVER(self->solver, a->dtype, gesvd, form, form, m, n, ty_matrix_at(a, i), m,
+                     ty_matrix_at(&self->values, i), left, m, right, n, work.data, size, NULL, self->info + i);
 }
 
 /* The routine gives all of U, and V untransposed. It needs room for them even when they are not wanted. */
@@ -79,7 +75,31 @@ static ty_status gesvdj_portion(const job *self, int64_t first) {
   return ty_stack_copy(&(ty_stack){ty_matrix_at(self->vt, first), a->dtype, count, n, n}, &v, true);
 }
 
-static ty_status iterate(job *self, bool lower, ty_status each(const job *), ty_status portion(const job *, int64_t)) {
+/* Does one matrix, or the portion that starts with it. */
+typedef ty_status routine(const job *self, int64_t index);
+
+/* Jacobi's method can fail to converge for an ill-conditioned matrix, which then goes through the other routine. */
+static ty_status iterate_together(const job *self, routine *one, routine *portion) {
+  const ty_stack *a = self->a;
+  ty_stack spare = *a;
+  TY_SCRATCH(memory);
+  TY_TRY(ty_stack_take(&spare, &memory));
+  TY_TRY(ty_stack_copy(&spare, a, false));
+  for (int64_t first = 0; first < a->count; first += TY_MOST_PER_CALL) TY_TRY(portion(self, first));
+  int32_t failed[2048];
+  for (int64_t i = 0; i < a->count; i++) {
+    int64_t place = i % TY_COUNT(failed);
+    if (place == 0)
+      TY_TRY(ty_cuda_download(failed, self->info + i, TY_MIN(a->count - i, TY_COUNT(failed)) * sizeof *failed));
+    if (!failed[place]) continue;
+    TY_TRY(TY_DRIVER(cuMemcpyDtoDAsync, ty_device_pointer(ty_matrix_at(a, i)),
+                     ty_device_pointer(ty_matrix_at(&spare, i)), ty_matrix_bytes(a), ty_cuda_queue()->stream));
+    TY_TRY(one(self, i));
+  }
+  return TY_OK;
+}
+
+static ty_status iterate(job *self, bool lower, routine *one, routine *portion) {
   const ty_stack *a = self->a;
   if ((int64_t)a->rows * a->columns > MOST_ITERATED)
     return ty_fail(TY_ESHAPE, "expected matrices of at most %d elements, got %d by %d", MOST_ITERATED, a->rows,
@@ -90,9 +110,9 @@ static ty_status iterate(job *self, bool lower, ty_status each(const job *), ty_
   TY_TRY(ty_stack_map("normalise", a, &peaks.data, &lower));
   TY_TRY(ty_cuda_clear(self->info, a->count * sizeof *self->info));
   if (a->count > 1 && a->rows <= MOST_FOR_JACOBI)
-    for (int64_t first = 0; first < a->count; first += TY_MOST_PER_CALL) TY_TRY(portion(self, first));
+    TY_TRY(iterate_together(self, one, portion));
   else
-    TY_TRY(each(self));
+    for (int64_t i = 0; i < a->count; i++) TY_TRY(one(self, i));
   return ty_stack_map("restore_values", &self->values, &peaks.data, &self->info);
 }
 
@@ -102,12 +122,12 @@ static cusolverEigMode_t mode_of(bool vectors) {
 
 ty_status ty_cuda_syevd(const ty_stack *a, bool vectors, void *values, int32_t *info) {
   job self = {a, NULL, NULL, ty_vectors_of(a, values, a->columns), info, mode_of(vectors)};
-  return iterate(&self, true, syevd_each, syevj_portion);
+  return iterate(&self, true, syevd_one, syevj_portion);
 }
 
 ty_status ty_cuda_gesvd(const ty_stack *a, void *values, const ty_stack *u, const ty_stack *vt, int32_t *info) {
   job self = {a, u, vt, ty_vectors_of(a, values, a->columns), info, mode_of(u != NULL)};
-  return iterate(&self, false, gesvd_each, gesvdj_portion);
+  return iterate(&self, false, gesvd_one, gesvdj_portion);
 }
 
 #endif

@@ -138,6 +138,13 @@ describe("linear algebra on CUDA", function()
         assert.error_matches(function() linalg.svdvals(A:cuda()) end, "batch element 1 holds NaN or an infinity")
       end)
 
+      it("iterates on a singular matrix among regular ones", function()
+        local A = definite(tycho.float64, 3, n, n)
+        A[2]:fill_(1)
+        agree(eigh, A, "L")
+        agree(svd, A, false)
+      end)
+
       it("iterates on zero, and on values whose squares are out of range", function()
         local A, scales = definite(tycho.float32, 3, n, n), tycho.tensor { { 1e-30 }, { 1e30 }, { 0 } }
         agree(function(x, divisors)

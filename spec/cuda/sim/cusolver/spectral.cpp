@@ -25,6 +25,15 @@ template <class T> void negate(int m, int n, T *a, int lda) {
     std::transform(a + column * lda, a + column * lda + m, a + column * lda, std::negate<T>());
 }
 
+// Here Jacobi's method never converges for an ill-conditioned matrix. Returns whether this is one.
+template <class T> bool stalls(int n, T *values, int *info) {
+  auto [least, most] = std::minmax_element(values, values + n, [](T a, T b) { return std::abs(a) < std::abs(b); });
+  if (std::abs(*least) > T(1e-6) * std::abs(*most)) return false;
+  destroy(n, 1, values, n);
+  *info = n + 1;
+  return true;
+}
+
 int64_t eigen_work(Routine kind, cusolverEigMode_t mode, int n, int count) {
   return work_for(kind, n, mode == CUSOLVER_EIG_MODE_VECTOR ? n : 0, count);
 }
@@ -42,6 +51,7 @@ cusolverStatus_t eigen(cusolverDnHandle_t handle, cusolverEigMode_t mode, cublas
       T *matrix = a + i * n * lda;
       insist_on_range(n, n, matrix, lda);
       syev<T>(vectors ? 'V' : 'N', 'L', n, matrix, lda, values + i * n, space.data(), 3 * n, info + i);
+      if (count > 1 && stalls(n, values + i * n, info + i)) destroy(n, n, matrix, lda);
       vectors ? negate(n, n, matrix, lda) : destroy(n, n, matrix, lda);
     }
   });
@@ -85,7 +95,8 @@ cusolverStatus_t singulars(cusolverDnHandle_t handle, cusolverEigMode_t mode, in
       info[i] = decompose('A', m, n, a + i * n * lda, lda, values + i * length, left, ldu, right, ldv);
       for (int column = 0; column < n; column++)
         for (int row = 0; row < column; row++) std::swap(right[column * ldv + row], right[row * ldv + column]);
-      if (mode != CUSOLVER_EIG_MODE_VECTOR) destroy(m, m, left, ldu), destroy(n, n, right, ldv);
+      if (stalls(length, values + i * length, info + i) || mode != CUSOLVER_EIG_MODE_VECTOR)
+        destroy(m, m, left, ldu), destroy(n, n, right, ldv);
     }
   });
 }
