@@ -50,7 +50,7 @@ typedef struct {
   const char *names[MAX_HEADERS], *texts[MAX_HEADERS];
   int headers;
   char target[48]; /* the option that names the architecture */
-  bool is_ptx;     /* the GPU is newer than NVRTC, so the driver finishes the work */
+  bool is_ptx;     /* NVRTC does not know the GPU, so the driver finishes the work */
 } unit;
 
 static ty_status choose_target(unit *self, const ty_gpu_facts *gpu) {
@@ -60,7 +60,7 @@ static ty_status choose_target(unit *self, const ty_gpu_facts *gpu) {
   if (best < OLDEST_ARCHITECTURE)
     return ty_fail(TY_ESTATE, "%s, of compute capability %d.%d, is too old for Tycho with CUDA %d", gpu->name,
                    gpu->major, gpu->minor, nvrtc.version[0]);
-  self->is_ptx = best / 10 != gpu->major;
+  self->is_ptx = best != own;
   (void)snprintf(self->target, sizeof self->target, "--gpu-architecture=%s_%d", self->is_ptx ? "compute" : "sm", best);
   return TY_OK;
 }
