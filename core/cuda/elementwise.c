@@ -28,15 +28,18 @@ static ty_status map(const ty_map *job) {
     if (number) memcpy(&walk.operands[k].bits, job->arrays[k].data, ty_dtype_size(job->dtype));
   }
   CUfunction kernel = NULL;
-  TY_TRY(ty_cuda_kernel(&kernel, "map.cu", "map", "OUT=%s;IN=%s;MATH=%s;%s=1;EXPRESSION=%s",
+  TY_TRY(ty_cuda_kernel(&kernel, "map.cu", "map", "OUT=%s;IN=%s;MATH=%s;%s=1;EXPRESSION=%s;STRAIGHT=%d",
                         ty_dtype_name(job->arrays[0].dtype), inputs, ty_dtype_name(job->dtype),
                         ty_is_floating(job->dtype) ? "REAL_FORMULA" : "INTEGER_FORMULA",
-                        ty_cuda_expressions[job->formula]));
+                        ty_cuda_expressions[job->formula], ty_straight(&walk, 1)));
   return run_packets(kernel, &walk, NULL);
 }
 
-static ty_status find_copy(CUfunction *out, const char *to, const char *from) {
-  return ty_cuda_kernel(out, "map.cu", "map", "OUT=%s;IN=%s;MATH=%s;EXPRESSION=a", to, from, to);
+static ty_status copy_packets(const ty_walk *walk, const char *to, const char *from) {
+  CUfunction kernel = NULL;
+  TY_TRY(ty_cuda_kernel(&kernel, "map.cu", "map", "OUT=%s;IN=%s;MATH=%s;EXPRESSION=a;STRAIGHT=%d", to, from, to,
+                        ty_straight(walk, 1)));
+  return run_packets(kernel, walk, NULL);
 }
 
 /* The dim along which the source is contiguous, if that is not the one along which the destination is; else 0. */
@@ -81,9 +84,7 @@ static ty_status copy(const ty_array *arrays) {
   if (dim) return transpose(&it, dim, to, from);
   ty_walk walk;
   ty_walk_packets(&walk, arrays, 2, TY_ANY_ORDER);
-  CUfunction kernel = NULL;
-  TY_TRY(find_copy(&kernel, to, from));
-  return run_packets(kernel, &walk, NULL);
+  return copy_packets(&walk, to, from);
 }
 
 static ty_status fill(const ty_array *out, ty_element element) {
@@ -91,9 +92,7 @@ static ty_status fill(const ty_array *out, ty_element element) {
   ty_walk walk;
   ty_walk_packets(&walk, out, 1, TY_ANY_ORDER);
   walk.operands[1] = (ty_operand){.bits = element.integer};
-  CUfunction kernel = NULL;
-  TY_TRY(find_copy(&kernel, ty_bits_name(out->dtype), "number"));
-  return run_packets(kernel, &walk, NULL);
+  return copy_packets(&walk, ty_bits_name(out->dtype), "number");
 }
 
 static ty_status ramp(const ty_array *out, const ty_ramp *given) {
@@ -117,7 +116,8 @@ static ty_status step(const char *name, const ty_array *arrays, int count, const
   ty_walk walk;
   ty_walk_packets(&walk, arrays, count, TY_ANY_ORDER);
   CUfunction kernel = NULL;
-  TY_TRY(ty_cuda_kernel(&kernel, "optimizer.cu", name, "T=%s;ARRAYS=%d", ty_dtype_name(arrays[0].dtype), count));
+  TY_TRY(ty_cuda_kernel(&kernel, "optimizer.cu", name, "T=%s;ARRAYS=%d;STRAIGHT=%d", ty_dtype_name(arrays[0].dtype),
+                        count, ty_straight(&walk, 1)));
   return run_packets(kernel, &walk, settings);
 }
 

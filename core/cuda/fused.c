@@ -1,4 +1,5 @@
-/* A chain of formulas as one generated kernel. Its source depends on the terms alone, not on shapes or numbers. */
+/* A chain of formulas as one generated kernel. Its source depends on the terms and on STRAIGHT, not on sizes or
+ * numbers. */
 #include "ops/fused.h"
 
 #include "cuda/kernels.h"
@@ -40,11 +41,13 @@ static void print_terms(FILE *out, const ty_chain *chain, int unwritten) {
   }
 }
 
-static void print_source(FILE *out, const ty_chain *chain, int number_count, const ty_reduction *reduction) {
+static void print_source(FILE *out, const ty_chain *chain, int number_count, const ty_reduction *reduction,
+                         int straight) {
   (void)fprintf(out,
                 "#include \"cuda/kernels/prelude.cuh\"\n#define ARRAYS %d\n#define NUMBERS %d\n"
+                "#define STRAIGHT %d\n"
                 "#include \"cuda/kernels/fused.cuh\"\n",
-                chain->array_count, number_count);
+                chain->array_count, number_count, straight);
   for (int i = 0; i < chain->count; i++) {
     const ty_term *term = &chain->terms[i];
     if (term->kind != TY_TERM_FORMULA) continue;
@@ -62,34 +65,64 @@ static void print_source(FILE *out, const ty_chain *chain, int number_count, con
     (void)fputs("#include \"cuda/kernels/fused_map.cu\"\n", out);
 }
 
-static ty_status find_kernel(CUfunction *out, numbers *given, const ty_chain *chain, const ty_reduction *reduction) {
+enum { TERM_BYTES = 5 + TY_MAX_FORMULA_OPERANDS, KEY_BYTES = 6 + TY_MAX_TERMS * TERM_BYTES };
+_Static_assert(TY_FORMULAS < UINT8_MAX && TY_MAX_OPERANDS < 14, "each fits its bytes of a key");
+
+/* All that the source depends on, as a string that takes far less time to make. */
+static void make_key(uint8_t out[KEY_BYTES], const ty_chain *chain, const ty_reduction *reduction, int straight) {
+  *out++ = 1 + straight % 128;
+  *out++ = 1 + straight / 128;
+  *out++ = 1 + chain->array_count;
+  *out++ = 1 + (reduction ? reduction->kind : 0);
+  *out++ = 1 + (reduction ? reduction->input.dtype : 0);
+  for (const ty_term *term = chain->terms; term < chain->terms + chain->count; term++) {
+    *out++ = 1 + term->kind;
+    *out++ = 1 + term->dtype;
+    if (term->kind != TY_TERM_NUMBER) *out++ = 1 + term->array - TY_NO_ARRAY;
+    if (term->kind != TY_TERM_FORMULA) continue;
+    *out++ = 1 + term->formula;
+    *out++ = 1 + term->math;
+    for (int k = 0; k < ty_signatures[term->formula].operands; k++) *out++ = 1 + term->operands[k];
+  }
+  *out = 0;
+}
+
+static ty_status find_kernel(CUfunction *out, numbers *given, const ty_chain *chain, const ty_reduction *reduction,
+                             int straight) {
+  const char *name = reduction ? "fused_reduce" : "fused_map";
+  uint8_t key[KEY_BYTES];
+  list_numbers(given, chain);
+  make_key(key, chain, reduction, straight);
+  *out = ty_cuda_known_kernel((const char *)key, name);
+  if (*out) return TY_OK;
   char *source = NULL;
   size_t size = 0;
-  list_numbers(given, chain);
   FILE *stream = open_memstream(&source, &size);
-  if (stream) print_source(stream, chain, given->count, reduction);
+  if (stream) print_source(stream, chain, given->count, reduction, straight);
   bool failed = !stream || ferror(stream);
   failed |= stream && fclose(stream) != 0;
   ty_status status = failed || !source ? ty_fail(TY_ENOMEM, "memory cannot hold the source of a kernel")
-                                       : ty_cuda_kernel_in(out, source, reduction ? "fused_reduce" : "fused_map");
+                                       : ty_cuda_kernel_in(out, (const char *)key, source, name);
   free(source);
   return status;
 }
 
 static ty_status map(const ty_chain *chain) {
-  CUfunction kernel = NULL;
-  numbers given;
-  TY_TRY(find_kernel(&kernel, &given, chain, NULL));
   ty_walk walk;
   ty_walk_packets(&walk, chain->arrays, chain->array_count, TY_ANY_ORDER);
+  CUfunction kernel = NULL;
+  numbers given;
+  TY_TRY(find_kernel(&kernel, &given, chain, NULL, ty_straight(&walk, 1)));
   return TY_LAUNCH(kernel, ty_grid_for(walk.route.stops), &walk, &given);
 }
 
 static ty_status reduce(const ty_chain *chain, const ty_reduction *reduction) {
+  ty_sharing work;
+  ty_share_out(&work, chain->arrays, chain->array_count, reduction->axes, TY_ANY_ORDER);
   CUfunction kernel = NULL;
   numbers given;
-  TY_TRY(find_kernel(&kernel, &given, chain, reduction));
-  return ty_cuda_reduce_by(kernel, reduction, chain->arrays, chain->array_count, &given);
+  TY_TRY(find_kernel(&kernel, &given, chain, reduction, ty_straight_items(&work)));
+  return ty_cuda_reduce_by(kernel, reduction, &work, &given);
 }
 
 const ty_fused_kernels ty_cuda_fused = {.map = map, .reduce = reduce};

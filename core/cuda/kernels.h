@@ -43,8 +43,7 @@ ty_status ty_cuda_count_nonzero(int64_t *out, const ty_array *array);
 ty_status ty_cuda_checksum(uint64_t *out, ty_engine *engine, ty_address start, size_t bytes);
 
 /* A reduction by a kernel that walks several arrays, of which the first is the input, and takes `extra` last. */
-ty_status ty_cuda_reduce_by(CUfunction kernel, const ty_reduction *given, const ty_array *arrays, int count,
-                            const void *extra);
+ty_status ty_cuda_reduce_by(CUfunction kernel, const ty_reduction *given, const ty_sharing *work, const void *extra);
 
 /* A scan whose output may have another dtype. */
 ty_status ty_cuda_scan_into(const ty_scan *scan, ty_dtype output);

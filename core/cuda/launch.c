@@ -2,16 +2,16 @@
 
 #include "cuda/compiler.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUCKETS = 2048, MAX_MACROS = 1024 };
+enum { BUCKETS = 2048, MAX_MACROS = 1024, DIGITS = 11 };
 
 typedef struct {
   int gpu;
-  const char *file; /* "" if `text` is the whole source, and not macros */
+  const char *file; /* "" if `text` is the key of a whole source, and not macros */
   const char *name, *text;
 } request;
 
@@ -21,27 +21,26 @@ typedef struct loaded {
   request request; /* its strings follow */
 } loaded;
 
-/* The kernels of the process. They are never unloaded. */
-static struct {
-  pthread_mutex_t lock;
-  loaded *buckets[BUCKETS];
-} kernels = {.lock = PTHREAD_MUTEX_INITIALIZER};
+/* The kernels of the process. They are never unloaded, and what is in a list never changes. */
+static _Atomic(loaded *) buckets[BUCKETS];
 
-static loaded **bucket_of(request wanted) {
-  uint32_t hash = wanted.gpu;
-  for (const char *at = wanted.name; *at; at++) hash = hash * 31 + (uint8_t)*at;
-  for (const char *at = wanted.text; *at; at++) hash = hash * 31 + (uint8_t)*at;
-  return &kernels.buckets[hash % BUCKETS];
+/* Eight bytes at a time, since every launch comes here. The kernels that share a text are few. */
+static _Atomic(loaded *) *bucket_of(request wanted) {
+  uint64_t hash = 0, word = 0;
+  size_t length = strlen(wanted.text);
+  for (size_t at = 0; at + sizeof word <= length; at += sizeof word) {
+    memcpy(&word, wanted.text + at, sizeof word);
+    hash = (hash + word) * UINT64_C(0x9E3779B97F4A7C15);
+    hash ^= hash >> 32;
+  }
+  for (size_t at = length - length % sizeof word; at < length; at++) hash = hash * 31 + (uint8_t)wanted.text[at];
+  return &buckets[(hash + wanted.gpu) % BUCKETS];
 }
 
 static CUfunction recall(request wanted) {
-  loaded **bucket = bucket_of(wanted);
-  pthread_mutex_lock(&kernels.lock);
-  const loaded *entry = *bucket; /* what is in a list never changes, so only its head needs the lock */
-  pthread_mutex_unlock(&kernels.lock);
-  for (; entry; entry = entry->next) {
+  for (const loaded *entry = atomic_load(bucket_of(wanted)); entry; entry = entry->next) {
     request own = entry->request;
-    if (own.gpu == wanted.gpu && !strcmp(own.text, wanted.text) && !strcmp(own.name, wanted.name) &&
+    if (own.gpu == wanted.gpu && !strcmp(own.name, wanted.name) && !strcmp(own.text, wanted.text) &&
         !strcmp(own.file, wanted.file))
       return entry->function;
   }
@@ -53,11 +52,9 @@ static ty_status remember(CUfunction function, request wanted) {
   if (!entry) return ty_fail(TY_ENOMEM, "memory cannot hold another kernel");
   char *file = (char *)(entry + 1), *name = stpcpy(file, wanted.file) + 1, *text = stpcpy(name, wanted.name) + 1;
   (void)stpcpy(text, wanted.text);
-  loaded **bucket = bucket_of(wanted);
-  pthread_mutex_lock(&kernels.lock);
-  *entry = (loaded){*bucket, function, {wanted.gpu, file, name, text}};
-  *bucket = entry;
-  pthread_mutex_unlock(&kernels.lock);
+  _Atomic(loaded *) *bucket = bucket_of(wanted);
+  *entry = (loaded){NULL, function, {wanted.gpu, file, name, text}};
+  while (!atomic_compare_exchange_weak(bucket, &entry->next, entry)) continue;
   return TY_OK;
 }
 
@@ -89,22 +86,48 @@ static ty_status load_file(CUfunction *out, request wanted) {
   return load(out, wanted, source);
 }
 
+static const char *decimal(char out[DIGITS], unsigned number) {
+  char *first = out + DIGITS - 1;
+  *first = '\0';
+  do *--first = (char)('0' + number % 10);
+  while (number /= 10);
+  return first;
+}
+
+/* vsnprintf for just %s and %d, in a fraction of its time. Returns false if the text does not fit. */
+static bool expand(char out[MAX_MACROS], const char *format, va_list args) {
+  char *end = out, *last = out + MAX_MACROS - 1, digits[DIGITS];
+  for (; *format && end < last; format++) {
+    if (*format != '%') {
+      *end++ = *format;
+      continue;
+    }
+    const char *word = *++format == 's' ? va_arg(args, const char *) : decimal(digits, va_arg(args, int));
+    while (*word && end < last) *end++ = *word++;
+  }
+  *end = '\0';
+  return end < last;
+}
+
 ty_status ty_cuda_kernel(CUfunction *out, const char *file, const char *name, const char *macros, ...) {
   char text[MAX_MACROS];
   va_list args;
   va_start(args, macros);
-  int length = vsnprintf(text, sizeof text, macros, args);
+  bool fits = expand(text, macros, args);
   va_end(args);
-  if (length >= MAX_MACROS) return ty_fail(TY_ESTATE, "the macros of the kernel %s are too long", name);
+  if (!fits) return ty_fail(TY_ESTATE, "the macros of the kernel %s are too long", name);
   request wanted = {ty_cuda_queue()->index, file, name, text};
   *out = recall(wanted);
   return *out ? TY_OK : load_file(out, wanted);
 }
 
-ty_status ty_cuda_kernel_in(CUfunction *out, const char *source, const char *name) {
-  request wanted = {ty_cuda_queue()->index, "", name, source};
-  *out = recall(wanted);
-  return *out ? TY_OK : load(out, wanted, source);
+CUfunction ty_cuda_known_kernel(const char *key, const char *name) {
+  return recall((request){ty_cuda_queue()->index, "", name, key});
+}
+
+ty_status ty_cuda_kernel_in(CUfunction *out, const char *key, const char *source, const char *name) {
+  *out = ty_cuda_known_kernel(key, name);
+  return *out ? TY_OK : load(out, (request){ty_cuda_queue()->index, "", name, key}, source);
 }
 
 ty_status ty_cuda_launch(CUfunction kernel, ty_grid grid, const void **arguments) {

@@ -6,11 +6,13 @@
 #include "cuda/queue.h"
 #include "tensor/iterator.h"
 
-/* The kernel `name` in a file of cuda/kernels. `macros`, formatted as by printf, are what the file is compiled with,
-   after prelude.cuh: "T=float32;OP=a + b". There each dtype is a type of its own name. */
+/* The kernel `name` in a file of cuda/kernels. `macros` are what the file is compiled with, after prelude.cuh:
+   "T=float32;OP=a + b". There each dtype is a type of its own name. The format takes %s, and %d if not negative. */
 ty_status ty_cuda_kernel(CUfunction *out, const char *file, const char *name, const char *macros, ...) TY_PRINTF(4);
-/* The kernel `name` in `source`. */
-ty_status ty_cuda_kernel_in(CUfunction *out, const char *source, const char *name);
+/* The kernel `name` in `source`. `key` is any text that stands for that source and no other, such as itself. */
+ty_status ty_cuda_kernel_in(CUfunction *out, const char *key, const char *source, const char *name);
+/* One that was found in that way before, or NULL. */
+CUfunction ty_cuda_known_kernel(const char *key, const char *name);
 
 typedef struct {
   unsigned x, y; /* blocks */
@@ -52,6 +54,10 @@ void ty_walk_elements(ty_walk *out, const ty_iterator *it);
 /* Goes through arrays that broadcast to the first, which is not empty, by packets of TY_PACKET elements. */
 void ty_walk_packets(ty_walk *out, const ty_array *arrays, int count, ty_walk_order order);
 
+/* STRAIGHT, of kernels/walk.cuh, for a walk by packets that a kernel makes `times` times. It is 0 for work that takes
+   about as long as a launch, and is not worth a kernel of its own. */
+int ty_straight(const ty_walk *walk, int64_t times);
+
 /* Work on items, each of which is the elements along some axes of arrays that have one shape. */
 typedef struct {
   ty_walk items;    /* finds where each starts, in row-major order */
@@ -61,6 +67,9 @@ typedef struct {
 } ty_sharing;
 
 void ty_share_out(ty_sharing *out, const ty_array *arrays, int count, uint32_t axes, ty_walk_order order);
+static inline int ty_straight_items(const ty_sharing *work) {
+  return ty_straight(&work->elements, work->items.route.stops);
+}
 
 /* A walk by elements, in row-major order, along just some axes of arrays that have one shape: bit n for axis n. */
 void ty_walk_along(ty_walk *out, const ty_array *arrays, int count, uint32_t axes);

@@ -28,9 +28,9 @@ static void share_out(ty_sharing *out, const ty_norm *norm, void *mean, void *sc
   ty_share_out(out, arrays, TY_NORM_OPERANDS, axes, TY_ROW_MAJOR);
 }
 
-static ty_status find(CUfunction *out, const char *name, const ty_norm *norm) {
-  return ty_cuda_kernel(out, "norm.cu", name, "T=%s;CENTRED=%d;BACKWARD=%d", ty_dtype_name(norm->dtype),
-                        norm->kind != TY_NORM_RMS, norm->grad != NULL);
+static ty_status find(CUfunction *out, const char *name, const ty_norm *norm, const ty_sharing *work) {
+  return ty_cuda_kernel(out, "norm.cu", name, "T=%s;CENTRED=%d;BACKWARD=%d;STRAIGHT=%d", ty_dtype_name(norm->dtype),
+                        norm->kind != TY_NORM_RMS, norm->grad != NULL, ty_straight_items(work));
 }
 
 static ty_status normalise(const ty_norm *norm, void *mean, void *scale) {
@@ -41,10 +41,10 @@ static ty_status normalise(const ty_norm *norm, void *mean, void *scale) {
   if (work.grid.y > 1) {
     TY_TRY(
         ty_scratch_take(&parts, ty_norm_sets(norm) * work.grid.y, (size_t)TY_NORM_SUMS * ty_dtype_size(norm->dtype)));
-    TY_TRY(find(&kernel, "measure_parts", norm));
+    TY_TRY(find(&kernel, "measure_parts", norm, &work));
     TY_TRY(TY_LAUNCH(kernel, work.grid, &work.items, &work.elements, &work.teams, &parts.data));
   }
-  TY_TRY(find(&kernel, "normalise", norm));
+  TY_TRY(find(&kernel, "normalise", norm, &work));
   return TY_LAUNCH(kernel, work.grid, &work.items, &work.elements, &work.teams, &parts.data, &norm->eps);
 }
 
@@ -64,7 +64,7 @@ static ty_status sum_channels(const ty_norm *norm, void *mean, void *scale) {
     terms[1] = (char *)parts.data + parts.bytes / 2;
   }
   CUfunction kernel = NULL;
-  TY_TRY(find(&kernel, "sum_channels", norm));
+  TY_TRY(find(&kernel, "sum_channels", norm, &work));
   TY_TRY(TY_LAUNCH(kernel, work.grid, &work.items, &work.elements, &work.teams, &terms[0], &terms[1]));
   for (int k = 0; k < 2 && parts.data; k++) {
     ty_array input = {terms[k], norm->dtype, 2, count, shape, (int64_t[]){shape[1], 1}};

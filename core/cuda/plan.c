@@ -72,6 +72,13 @@ void ty_walk_packets(ty_walk *out, const ty_array *arrays, int count, ty_walk_or
   }
 }
 
+int ty_straight(const ty_walk *walk, int64_t times) {
+  enum { FEWEST_PACKETS = 1 << 15 };
+  const ty_route *route = &walk->route;
+  bool suits = route->ndim == 1 && route->length % TY_PACKET == 0 && route->stops * times >= FEWEST_PACKETS;
+  return suits ? (int)route->vectors | 1 << TY_MAX_OPERANDS : 0;
+}
+
 /* The elements whose coordinates are 0 except along `axes`. `shape` receives theirs. */
 static void restrict_to(ty_array *out, int64_t *shape, const ty_array *arrays, int count, uint32_t axes) {
   int64_t numel = 1;

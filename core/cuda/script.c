@@ -11,8 +11,8 @@ static ty_status find_both(CUfunction *kernel, CUfunction *describe, const char 
   char *whole = NULL;
   if (asprintf(&whole, "%s\n\n#define TYCHO_KERNEL %s\n#include \"cuda/kernels/describe.cuh\"\n", source, name) < 0)
     return ty_fail(TY_ENOMEM, "memory cannot hold the source");
-  ty_status status = ty_cuda_kernel_in(kernel, whole, name);
-  if (status == TY_OK) status = ty_cuda_kernel_in(describe, whole, "tycho_describe");
+  ty_status status = ty_cuda_kernel_in(kernel, whole, whole, name);
+  if (status == TY_OK) status = ty_cuda_kernel_in(describe, whole, whole, "tycho_describe");
   free(whole);
   return status;
 }

@@ -64,11 +64,26 @@ describe("an elementwise kernel", function()
   end)
 end)
 
+describe("a large tensor whose packets are all whole", function()
+  it("has kernels of its own, whichever operands are aligned", function()
+    local x, shifted = noise(130, 1028), noise(130 * 1028 + 1):narrow(1, 2, 130 * 1028):view(130, 1028)
+    agree(function(a, b) return a - b, b - a, a:half() * 3, b:fill_(2) end, x, shifted)
+    agree(function(a, b) return a:sum(), a:sum(2), a:t():narrow(2, 1, 128):sum(2), b:sum(), a:max(2) end, x, shifted)
+    agree(tycho.fuse(function(a, b) return a * b + 1, (a * b):sum() end), x, shifted)
+    agree(with_gradients(function(a, w) return F.layer_norm(a, { 1028 }, w, w) end), leaf(128, 1028), leaf(1028))
+    agree(function(weight, grad)
+      weight.grad = grad
+      tycho.optim.Adam({ weight }, { lr = 0.1 }):step()
+    end, leaf(130, 1028), shifted)
+  end)
+end)
+
 describe("random numbers", function()
   it("are the CPU's for the same seed", function()
     for _, x in ipairs { noise(1001), noise(5, 7):double():t() } do
       agree(function(y) return y:clone():uniform_(-1, 3), y:clone():normal_(1, 2), y:clone():exponential_(2) end, x)
     end
+    agree(function(y) return y:uniform_() end, noise(20):narrow(1, 2, 17))
     agree(function(y) return F.dropout(y, 0.3) end, noise(1001))
     agree(function(y) return y:clone():random_(-5, 1000), y:clone():random_(), y:random_(math.mininteger, false) end,
       whole(2, 33))

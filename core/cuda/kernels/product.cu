@@ -19,7 +19,9 @@ TY_INLINE void load_panel(panel &out, const T *first, int64_t across, int64_t al
 
 TY_INLINE V factor(int64_t bits) { return (V)reinterpret<either<is_floating<T>, double, int64_t>>(bits); }
 
-extern "C" __global__ void __launch_bounds__(TY_BLOCK) product(CONSTANT walk<4, 1> batch, CONSTANT ty_product_job job) {
+/* Left alone, the compiler takes so many registers that only two blocks fit a processor. */
+extern "C" __global__ void __launch_bounds__(TY_BLOCK, 4)
+    product(CONSTANT walk<4, 1> batch, CONSTANT ty_product_job job) {
   __shared__ panel rows, columns;
   const int y = threadIdx.x / TILE, x = threadIdx.x % TILE;
   const int64_t down = (job.m + TILE - 1) / TILE, across = (job.n + TILE - 1) / TILE;

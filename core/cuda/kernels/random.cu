@@ -1,5 +1,6 @@
 /* Random numbers of the type T from DISTRIBUTION, WORDS words of the stream for each: the same values as the CPU's, up
    to the rounding of log, sin and cos. */
+#include "cuda/kernels/walk.cuh"
 #include "formulas/draw.h"
 
 struct block {
@@ -62,8 +63,10 @@ extern "C" __global__ void __launch_bounds__(TY_BLOCK) draw(T *out, int64_t coun
   constexpr int MADE = 4 / WORDS;
   EACH(number, (count + MADE - 1) / MADE) {
     block bits = philox(job.seed, job.block + number);
+    packet<T> values = {};
 #pragma unroll
-    for (int i = 0; i < MADE; i++)
-      if (number * MADE + i < count) out[number * MADE + i] = value(job, bits, i);
+    for (int i = 0; i < MADE; i++) values.at[i] = value(job, bits, i);
+    store<T>(out + number * MADE, sizeof(T), (int)least_of<int64_t>(MADE, count - number * MADE),
+             (uint64_t)out % sizeof values == 0, values);
   }
 }

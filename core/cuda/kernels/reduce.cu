@@ -5,7 +5,7 @@ typedef KIND<OUT> state;
 
 extern "C" __global__ void __launch_bounds__(TY_BLOCK)
     reduce(CONSTANT walk<1, 1> kept, CONSTANT walk<1> reduced, ty_reduce_job job) {
-  reduce_items<state>(kept, reduced, job, [&](const stop<1> &here) { return reduced.read<OUT, T>(0, here); });
+  reduce_items<state, 4>(kept, reduced, job, [&](const stop<1> &here) { return reduced.read<OUT, T>(0, here); });
 }
 
 extern "C" __global__ void __launch_bounds__(TY_BLOCK) reduce_parts(ty_reduce_job job) {

@@ -50,13 +50,13 @@ template <class State> TY_INLINE State joined(const team &us, State own) {
 }
 
 /* `kept` finds where each item starts, and `reduced` goes through its elements from there. `fetch` gives the packet at
-   a stop. */
-template <class State, int N, class Fetch>
+   a stop. AT_ONCE is as in team.cuh. */
+template <class State, int AT_ONCE, int N, class Fetch>
 TY_INLINE void reduce_items(const walk<N, 1> &kept, const walk<N> &reduced, const ty_reduce_job &job, Fetch fetch) {
   team us(job.teams);
   EACH_ITEM(item, us, job.items) {
     State own = {};
-    us.each_packet(kept, reduced, item, [&](stop<N> here) {
+    us.each_packet<AT_ONCE>(kept, reduced, item, [&](stop<N> here) {
       const auto values = fetch(here);
       State some = State::of(values.at[0], here.first + 1);
       EACH_IN_PACKET(j) {

@@ -55,13 +55,23 @@ struct team {
     return scan(unused, value, join);
   }
 
-  /* Shows `visit` the stops of this thread in an item of a ty_sharing, within the part that its block has. */
-  template <class Items, class Elements, class Visit>
+  /* Shows `visit` the stops of this thread in an item of a ty_sharing, within the part that its block has. In a
+     straight walk, the loads of AT_ONCE stops can overlap. */
+  template <int AT_ONCE = 1, class Items, class Elements, class Visit>
   TY_INLINE void each_packet(const Items &items, const Elements &elements, int64_t item, Visit visit) const {
     if (item >= items.route.stops) return;
     const auto start = items.find(item);
-    for (int64_t i = blockIdx.y * lanes + lane; i < elements.route.stops; i += gridDim.y * lanes)
-      visit(elements.find(i).from(start));
+    const int64_t stride = gridDim.y * lanes;
+    int64_t i = blockIdx.y * lanes + lane;
+    if constexpr (AT_ONCE > 1 && Elements::straight) {
+#pragma unroll 1
+      for (; i + (AT_ONCE - 1) * stride < elements.route.stops; i += AT_ONCE * stride) {
+#pragma unroll
+        for (int turn = 0; turn < AT_ONCE; turn++) visit(elements.find(i + turn * stride).from(start));
+      }
+    }
+#pragma unroll 1
+    for (; i < elements.route.stops; i += stride) visit(elements.find(i).from(start));
   }
 
   template <class V> TY_INLINE V sum(V value) const {

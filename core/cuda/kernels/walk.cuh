@@ -1,6 +1,12 @@
 /* Finds the elements of strided arrays, and moves them by packets. */
 #pragma once
 
+/* Unless this is 0, the walk by packets has one dim and no short packet, and the low bits are its `vectors`. Its loads
+   then stand in no branches, so a thread can have several under way. */
+#ifndef STRAIGHT
+#define STRAIGHT 0
+#endif
+
 template <class Stored> struct alignas(sizeof(Stored) * TY_PACKET < 16 ? sizeof(Stored) * TY_PACKET : 16) packet {
   Stored at[TY_PACKET];
 };
@@ -54,6 +60,10 @@ template <int N, int WIDTH = TY_PACKET> struct walk {
   ty_route route;
   ty_operand operands[N];
 
+  static constexpr bool straight = STRAIGHT != 0 && WIDTH > 1;
+  TY_INLINE int ndim() const { return straight ? 1 : route.ndim; }
+  TY_INLINE bool is_vector(int k) const { return (straight ? STRAIGHT : route.vectors) >> k & 1; }
+
   TY_INLINE int64_t divide(int64_t number, int dim) const {
     const ty_divisor &by = route.dims[dim];
     if (route.stops > 0x7FFFFFFF) return number / by.size;
@@ -61,15 +71,15 @@ template <int N, int WIDTH = TY_PACKET> struct walk {
   }
 
   TY_INLINE stop<N> find(int64_t number) const {
-    int64_t row = route.ndim > 1 ? divide(number, 0) : 0, column = (number - row * route.dims[0].size) * WIDTH;
+    int64_t row = ndim() > 1 ? divide(number, 0) : 0, column = (number - row * route.dims[0].size) * WIDTH;
     stop<N> here;
     here.first = row * route.length + column;
-    here.count = (int)least_of<int64_t>(WIDTH, route.length - column);
+    here.count = straight ? WIDTH : (int)least_of<int64_t>(WIDTH, route.length - column);
 #pragma unroll
     for (int k = 0; k < N; k++) here.offset[k] = column * operands[k].step[0];
 #pragma unroll 1
-    for (int dim = 1; dim < route.ndim; dim++) {
-      int64_t rest = dim + 1 < route.ndim ? divide(row, dim) : 0, index = row - rest * route.dims[dim].size;
+    for (int dim = 1; dim < ndim(); dim++) {
+      int64_t rest = dim + 1 < ndim() ? divide(row, dim) : 0, index = row - rest * route.dims[dim].size;
 #pragma unroll
       for (int k = 0; k < N; k++) here.offset[k] += index * operands[k].step[dim];
       row = rest;
@@ -82,10 +92,10 @@ template <int N, int WIDTH = TY_PACKET> struct walk {
   }
 
   template <class V, class Stored> TY_INLINE packet<V> read(int k, const stop<N> &here) const {
-    return load<V, Stored>(at<Stored>(k, here), operands[k].step[0], here.count, route.vectors >> k & 1);
+    return load<V, Stored>(at<Stored>(k, here), operands[k].step[0], here.count, is_vector(k));
   }
 
   template <class Stored, class V> TY_INLINE void write(int k, const stop<N> &here, packet<V> values) const {
-    store<Stored>(at<Stored>(k, here), operands[k].step[0], here.count, route.vectors >> k & 1, values);
+    store<Stored>(at<Stored>(k, here), operands[k].step[0], here.count, is_vector(k), values);
   }
 };
