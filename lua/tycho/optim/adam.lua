@@ -27,8 +27,8 @@ local function update(group, states)
     if grad then
       local state = states[param] or {}
       if not state.step then
-        states[param], state.step = state, 0
         state.exp_avg, state.exp_avg_sq = ops.zeros_like(param), ops.zeros_like(param)
+        states[param], state.step = state, 0
       end
       if group.amsgrad and not state.max_exp_avg_sq then state.max_exp_avg_sq = ops.zeros_like(param) end
       ops._adam_step(param, grad, state.exp_avg, state.exp_avg_sq, group.amsgrad and state.max_exp_avg_sq,
