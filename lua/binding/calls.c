@@ -31,6 +31,8 @@ static void store_results(lua_State *L, ty_binding *b, const ty_op *op, int out,
   for (int i = 0; i < count; i++) {
     const ty_tensor *into = out_tensor(L, b, op, out, i, count), *result = ty_lua_to_tensor(L, b, first + i);
     if (!result) ty_lua_fail(L, b, op->word, "keyword 'out': result %d is absent", i + 1);
+    bool may_move = result->device.kind == TY_CPU && (result->ndim == 0 || !op->schema->tensor_params);
+    if (!may_move) TY_LUA_TRY(L, b, op->word, ty_expect_device("a tensor for 'out'", into, result->device));
     if (ty_is_recording(&b->engine) && (ty_requires_grad(into) || ty_requires_grad(result)))
       ty_lua_fail(L, b, op->word, "a call with 'out' cannot be differentiated, but an argument requires grad");
   }
