@@ -63,6 +63,7 @@ static ty_status load(CUfunction *out, request wanted, const char *source) {
   CUmodule module = NULL;
   TY_TRY(ty_cuda_compile(&image, source, ty_cuda_facts(wanted.gpu)));
   ty_status status = TY_DRIVER(cuModuleLoadData, &module, image);
+  if (status == TY_ENOMEM && ty_cuda_empty_cache() == TY_OK) status = TY_DRIVER(cuModuleLoadData, &module, image);
   free(image);
   TY_TRY(status);
   CUresult found = ty_driver.cuModuleGetFunction(out, module, wanted.name);

@@ -56,6 +56,8 @@ describe("mixing devices", function()
     check.raises(function() return tycho.cat { here, there } end, "cpu", "cuda:0")
     check.raises(function() return here[there:long()] end, "cpu", "cuda:0")
     check.raises(function() return tycho.tensor(1.0):add_(there:sum()) end, "cpu", "cuda:0")
+    check.raises(function() return tycho.add(there, there, { out = here }) end, "'out'", "cpu", "cuda:0")
+    check.raises(function() return tycho.add(here, here, { out = there }) end, "'out'", "cpu", "cuda:0")
     check.raises(function() there.grad = here end, "cpu", "cuda:0")
     check.raises(function() (there:requires_grad_() * 2):backward(here) end, "cpu", "cuda:0")
     check.raises(function() return there:to "cuda:99" end, "cuda:99 is not available", "the last GPU")
@@ -162,6 +164,20 @@ describe("a GPU's memory", function()
       print(held[1]:fill_(2):item())]], "TYCHO_SIM_MEMORY=100000000")
     local refusal = "[^\n]*empty: cuda:0 is out of memory: [^\n]*tensors hold[^\n]*\n"
     assert.matches("^" .. refusal:rep(2) .. "2%.0\n$", result.out)
+  end)
+
+  it("leaves an optimiser whole when it runs out", function()
+    local result = run([[
+      local share = tycho.cuda.get_device_properties().total_memory // 400
+      local weight = tycho.zeros(share, { device = "cuda", requires_grad = true })
+      weight.grad = tycho.ones_like(weight)
+      local optimizer, held = tycho.optim.Adam({ weight }, 0.5), {}
+      while pcall(function() table.insert(held, tycho.empty_like(weight)) end) do end
+      print((pcall(optimizer.step, optimizer)))
+      held = nil
+      optimizer:step()
+      print(math.floor(weight[1]:item() * 100 + 0.5))]], "TYCHO_SIM_MEMORY=10000000")
+    assert.equal("false\n-50\n", result.out)
   end)
 end)
 

@@ -28,8 +28,8 @@ local function parameters_of(name, kinds)
     if kind == "read" or kind == "written" then first_tensor = first_tensor or position end
     parameters[position] = ("%s arg%d"):format(SCHEMA_TYPES[kind] or ("Tensor(%c!)"):format(96 + written), position)
   end
-  return table.concat(parameters, ", "),
-    first_tensor or errors.raise("compile: '%s' has no pointer among its parameters", name)
+  if not first_tensor then errors.raise("compile: '%s' has no pointer among its parameters", name) end
+  return table.concat(parameters, ", "), first_tensor --[[@as integer]]
 end
 
 ---@param source string
