@@ -46,6 +46,7 @@ describe("datasets", function()
     assert.same({ 1, 2, 3, 4, 5, 6, 7 }, sorted(pass(data.DataLoader(data.ConcatDataset(parts), 7))[1]))
     assert.same(parts[1].indices, data.random_split(numbers(7), { 4, 3 }, { generator = seeded(1) })[1].indices)
     refuses("counts that add up to 7", data.random_split, numbers(7), { 4, 4 })
+    refuses("counts that add up to 7", data.random_split, numbers(7), { math.maxinteger, math.maxinteger, 9 })
   end)
 end)
 
@@ -156,4 +157,9 @@ describe("DataLoader", function()
     refuses("'collate_fn' returned nil", data.DataLoader(set, { collate_fn = function() end }):iter())
     refuses("positions start at 1", data.DataLoader(set, { sampler = { 0 } }):iter())
   end)
+end)
+
+it("DataLoader takes the settings of workers, and has none", function()
+  local options = { num_workers = 2, persistent_workers = true, prefetch_factor = 4, worker_init_fn = error }
+  assert.equal(7, #data.DataLoader(numbers(7), options))
 end)

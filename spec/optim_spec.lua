@@ -170,6 +170,11 @@ describe("an optimiser", function()
     assert.is_nil(used.grad)
   end)
 
+  it("takes the settings that only choose how PyTorch computes a step", function()
+    local w = weight(1)
+    assert.near(0.9, descend(optim.Adam({ w }, 0.1, { foreach = true, fused = true, capturable = true }), w, 1), 1e-6)
+  end)
+
   it("makes a graph from before the step stale", function()
     local w = weight(1)
     local loss = w:square():sum()

@@ -53,9 +53,17 @@ static int differentiate(lua_State *L, bool collects) {
 static int backward(lua_State *L) { return differentiate(L, false); }
 static int grad(lua_State *L) { return differentiate(L, true); }
 
+/* Whether the value is a table with items, and without names. */
+static bool is_bare_sequence(lua_State *L, int index) {
+  if (!lua_istable(L, index)) return false;
+  lua_Unsigned entries = 0;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) entries++;
+  return entries > 0 && entries <= lua_rawlen(L, index);
+}
+
 /* tycho.autograd.grad. A call with only outputs and a sequence of inputs has no keywords for the helper to read. */
 static int public_grad(lua_State *L) {
-  if (lua_gettop(L) == 2 && lua_istable(L, 2) && lua_rawlen(L, 2) > 0) {
+  if (lua_gettop(L) == 2 && is_bare_sequence(L, 2)) {
     lua_pushnil(L);
     lua_insert(L, 2);
   } else {

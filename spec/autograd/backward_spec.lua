@@ -189,6 +189,14 @@ end)
 describe("checkpoint", function()
   local checkpoint = tycho.utils.checkpoint.checkpoint
 
+  it("keeps PyTorch's keywords from the function, and passes others on", function()
+    local function given(...) return select("#", ...), (select(2, ...)) end
+    local options = { k = 1 }
+    assert.same({ 1 }, { checkpoint(given, 5, { use_reentrant = false }) })
+    assert.same({ 2, options }, { checkpoint(given, 5, { k = 1, use_reentrant = false, preserve_rng_state = true }) })
+    assert.equal(options, select(2, checkpoint(given, 5, options)))
+  end)
+
   it("keeps none of the function's tensors, and draws the same random numbers again", function()
     local x = tycho.ones(1 << 16, { requires_grad = true })
     check.collect()
@@ -242,4 +250,13 @@ describe("detect_anomaly", function()
     end)
     raises(function() tycho.autograd.detect_anomaly(y.backward, y) end, "sqrt", "NaN", place)
   end)
+end)
+
+it("grad and backward take every argument by name", function()
+  local x = leaf(3)
+  near(6, grad { outputs = x * x, inputs = x, only_inputs = true }[1])
+  near(6, grad(x * x, { inputs = { x } })[1])
+  assert.is_true(grad(x * x, { x, create_graph = true })[1].requires_grad)
+  tycho.autograd.backward { tensors = x * x }
+  near(6, x.grad)
 end)

@@ -108,13 +108,14 @@ describe("NumPy's files:", function()
   it("read_npz refuses every cut, and every changed byte that would change a tensor", function()
     local tensor = tycho.arange(4)
     for _, compressed in ipairs { false, true } do
-      formats.write_npz({ x = tensor }, path, { compressed = compressed })
+      formats.write_npz({ x = tensor, y = tensor }, path, { compressed = compressed })
       local whole = system.read(path)
       for at = 1, #whole do
         if at % 8 == 0 then refuses("truncated", read_archive, whole:sub(1, at - 1)) end
         local changed = whole:sub(1, at - 1) .. string.char(whole:byte(at) ~ 0x80) .. whole:sub(at + 1)
         local ok, result = pcall(read_archive, changed)
-        if ok then assert_same(tensor, result.x) else assert.matches("read_npz: cannot read '.*arrays'", result) end
+        if not ok then assert.matches("read_npz: cannot read '.*arrays'", result) end
+        for name in (ok and "xy" or ""):gmatch "." do assert_same(tensor, result[name]) end
       end
     end
   end)

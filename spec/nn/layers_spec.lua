@@ -204,3 +204,12 @@ describe("nn.utils", function()
     assert.same({ { 3, -3.5 }, { 3.5 } }, { a.grad:tolist(), b.grad:tolist() })
   end)
 end)
+
+it("Embedding.from_pretrained keeps the rows, the padding's too, and freezes them", function()
+  local rows = tycho.tensor { { 1.0, 2.0 }, { 3.0, 4.0 } }
+  local embedding = nn.Embedding.from_pretrained(rows, { padding_idx = 2 })
+  assert.same({ { 3, 4 } }, embedding(tycho.tensor { 2 }):tolist())
+  assert.is_false(embedding.weight.requires_grad)
+  assert.is_true(nn.Embedding.from_pretrained(rows, false).weight.requires_grad)
+  refuses("expected a matrix, got shape {2}", nn.Embedding.from_pretrained, rows[1])
+end)

@@ -90,6 +90,8 @@ describe("recurrent layers", function()
     close(tycho.stack(lasts), last)
   end)
 
+  it("have nothing to flatten", function() assert.is_nil(tycho.nn.GRU(1, 1):flatten_parameters()) end)
+
   it("go on from the state that they return", function()
     for _, layer in ipairs { nn.RNN(3, 2, 2), nn.LSTM(3, 2, 2) } do
       local _, state = layer(x:narrow(1, 1, 3))

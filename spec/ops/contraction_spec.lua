@@ -71,6 +71,12 @@ describe("einsum", function()
     assert.is_true(tycho.memory_allocated() - before < 1e8)
   end)
 
+  it("takes hundreds of operands", function()
+    local operands = {}
+    for i = 1, 200 do operands[i] = tycho.tensor { 1.0, -1.0, i == 150 and 5.0 or 1.0 } end
+    assert.equal(7, einsum(("a"):rep(200, ","), operands):item())
+  end)
+
   it("gives a view where it only moves elements", function()
     local x = tycho.zeros(2, 2)
     einsum("ii->i", x):fill_(1)

@@ -75,6 +75,12 @@ describe("norm", function()
 end)
 
 describe("cdist", function()
+  it("does not work through the rows of a result that is empty or too large", function()
+    assert.is_true(tycho.cdist(tycho.empty(1 << 40, 0), tycho.empty(0, 0), 1).shape == { 1 << 40, 0 })
+    local many = tycho.ones(1, 1):expand(1 << 32, 1)
+    assert.error_matches(function() tycho.cdist(many, many, 1) end, "overflows")
+  end)
+
   it("agrees with the norms of differences, over several blocks and by a product", function()
     local x1 = naive.whole_numbers({ 2, 30, 40 }, 9):requires_grad_()
     local x2 = (naive.whole_numbers({ 31, 40 }, 7) + 0.5):requires_grad_()

@@ -86,7 +86,7 @@ function passes.backward_method(x, ...)
 end
 
 local read_backward = signature("backward",
-  "tensors: Tensor|table, grad_tensors?: Tensor|table, " .. FLAGS .. ", *, inputs?: Tensor|table")
+  "tensors: Tensor|list, grad_tensors?: Tensor|table, " .. FLAGS .. ", *, inputs?: Tensor|table")
 
 ---As `x:backward`, for a tensor or a sequence of them.
 ---@param ... any tensors, grad_tensors, retain_graph, create_graph, and the keyword inputs
@@ -95,8 +95,8 @@ function passes.backward(...)
   run(tensors, seeds, inputs, retain_graph, create_graph)
 end
 
-local read_grad = signature("grad", "outputs: Tensor|table, inputs: Tensor|table, grad_outputs?: Tensor|table, "
-  .. FLAGS .. ", *, allow_unused?: boolean, materialize_grads?: boolean")
+local read_grad = signature("grad", "outputs: Tensor|list, inputs: Tensor|list, grad_outputs?: Tensor|table, "
+  .. FLAGS .. ", *, allow_unused?: boolean, materialize_grads?: boolean, only_inputs?: boolean")
 
 function core.helpers.read_grad(...)
   local outputs, inputs, seeds, retain_graph, create_graph, allow_unused, materialize = read_grad(...)

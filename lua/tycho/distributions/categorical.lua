@@ -20,7 +20,7 @@ return family.define("Categorical", {
       errors.raise("Categorical: '%s': expected a last dim with one entry for each category, got shape %s", name,
         value.shape)
     end
-    Distribution.init(self, table.move(value.shape, 1, value.ndim - 1, 1, {}), nil, validate_args)
+    Distribution.init(self, shapes.batch(value, 1), nil, validate_args)
     if probs then
       self.probs = probs / probs:sum(-1, true)
       family.check(self, name, "finite values of at least 0, and in each row one above 0", probs,

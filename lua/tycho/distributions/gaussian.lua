@@ -1,7 +1,7 @@
 -- What the density and the divergence of multivariate normal distributions share. L is a lower Cholesky factor.
 local core = require "tycho.core"
-local matrices = require "tycho.linalg.matrices"
 local ops = require("tycho.ops").ops
+local shapes = require "tycho.ops.shapes"
 
 local gaussian = {}
 
@@ -25,7 +25,7 @@ end
 ---@return tycho.Tensor
 function gaussian.squared_distance(L, x)
   local columns = x:unsqueeze(1):flatten(1, x.ndim - L.ndim + 2):movedim(1, -1)
-  return gaussian.whitened_squares(L, columns):sum(-2):movedim(-1, 1):reshape(matrices.batch(x, 1))
+  return gaussian.whitened_squares(L, columns):sum(-2):movedim(-1, 1):reshape(shapes.batch(x, 1))
 end
 
 return gaussian

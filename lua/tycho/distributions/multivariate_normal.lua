@@ -41,7 +41,7 @@ return family.define("MultivariateNormal", {
       { covariance_matrix = covariance_matrix, precision_matrix = precision_matrix, scale_tril = scale_tril })
     local size = loc.shape[-1]
     local batch = size and matrix.shape[-1] == size and matrix.shape[-2] == size
-      and shapes.broadcast(matrices.batch(loc, 1), matrices.batch(matrix, 2))
+      and shapes.broadcast(shapes.batch(loc, 1), shapes.batch(matrix, 2))
     if not batch then
       errors.raise("MultivariateNormal: expected vectors as 'loc' and square matrices of their size as '%s', with "
         .. "batches that broadcast, got shapes %s and %s", name, loc.shape, matrix.shape)

@@ -58,13 +58,14 @@ local function find_directory(input)
   local tail = read_at(input, input:size() - tail_bytes, tail_bytes)
   local at = #tail >= end_bytes and tail:sub(1, #tail - end_bytes + #END):match("^.*()" .. END)
   if not at then refuse "the file is truncated: it lacks the directory that ends a zip archive" end
-  local _, _, bytes, offset = unpack_record(tail, at, END, END_FORMAT)
+  local _, count, bytes, offset = unpack_record(tail, at, END, END_FORMAT)
   if at > locator_bytes and tail:sub(at - locator_bytes, at - locator_bytes + 3) == LOCATOR then
     local record_at = unpack_record(tail, at - locator_bytes, LOCATOR, LOCATOR_FORMAT)
-    bytes, offset = select(6, unpack_record(read_at(input, record_at, END64_FORMAT:packsize()), 1, END64, END64_FORMAT))
+    local record = read_at(input, record_at, END64_FORMAT:packsize())
+    count, bytes, offset = select(5, unpack_record(record, 1, END64, END64_FORMAT))
   end
   if bytes > MAX_DIRECTORY_BYTES then refuse("expected a zip directory of at most 100 MB, got %d bytes", bytes) end
-  return offset, bytes
+  return read_at(input, offset, bytes), count
 end
 
 ---Takes the numbers that need 64 bits from the member's extra fields.
@@ -92,7 +93,7 @@ function zip.members(input)
     refuse("expected a zip archive, got %s", start == "\x93NUM" and "an npy file, which read_npy reads"
       or #start < #LOCAL and "a truncated file" or "another format")
   end
-  local directory = read_at(input, find_directory(input))
+  local directory, count = find_directory(input)
   local members, at, room = {}, 1, input:size()
   while at <= #directory do
     local _, _, flags, method, _, crc, stored_size, size, name_bytes, extra_bytes, comment_bytes, _, offset, name_at =
@@ -109,6 +110,9 @@ function zip.members(input)
     end
     room, at = room - member.stored_size, extra_at + extra_bytes + comment_bytes
     members[#members + 1] = member
+  end
+  if #members & MAX16 ~= count & MAX16 then -- without zip64 records, a count may have wrapped around
+    refuse("the file is damaged: its directory should list %d members, and lists %d", count, #members)
   end
   return members
 end

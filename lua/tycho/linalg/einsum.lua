@@ -193,6 +193,8 @@ local function needed_after(terms, output, first, second)
   return needed
 end
 
+local SEARCHED_TERMS = 32 -- the first so many, so that planning does not take longer than the products
+
 ---The positions of the two terms whose product has the fewest elements beyond theirs.
 ---@param terms tycho.einsum.Term[]
 ---@param output tycho.einsum.Label[]
@@ -200,13 +202,20 @@ end
 ---@return integer
 ---@return integer
 local function cheapest_pair(terms, output, sizes)
+  if #terms == 2 then return 1, 2 end
   local best_first, best_second, least = 1, 2, math.huge
-  for first = 1, #terms > 2 and #terms or 0 do
-    for second = first + 1, #terms do
-      local a, b, needed, elements = terms[first], terms[second], needed_after(terms, output, first, second), 1.0
-      for _, label in ipairs(a.labels) do elements = elements * (needed[label] and sizes[label] or 1) end
+  local uses, searched = {}, math.min(#terms, SEARCHED_TERMS)
+  for i = 0, #terms do
+    for _, label in ipairs(i == 0 and output or terms[i].labels) do uses[label] = (uses[label] or 0) + 1 end
+  end
+  for first = 1, searched do
+    for second = first + 1, searched do
+      local a, b, elements = terms[first], terms[second], 1.0
+      for _, label in ipairs(a.labels) do
+        elements = elements * (uses[label] > (b.dims[label] and 2 or 1) and sizes[label] or 1)
+      end
       for _, label in ipairs(b.labels) do
-        elements = elements * (needed[label] and not a.dims[label] and sizes[label] or 1)
+        elements = elements * (uses[label] > 1 and not a.dims[label] and sizes[label] or 1)
       end
       local growth = elements - a.tensor:numel() - b.tensor:numel()
       if growth < least then best_first, best_second, least = first, second, growth end

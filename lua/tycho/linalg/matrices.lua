@@ -39,17 +39,11 @@ function matrices.check_same_dtype(first, second, name)
   end
 end
 
----The sizes before the last `dims`, as a plain sequence.
----@param x tycho.Tensor
----@param dims integer
----@return integer[]
-function matrices.batch(x, dims) return table.move(x.shape, 1, x.ndim - dims, 1, {}) end
-
 ---Whether the right-hand side `B` is a vector, or one for each matrix of `A`.
 ---@param A tycho.Tensor
 ---@param B tycho.Tensor
 ---@return boolean
-function matrices.holds_vectors(A, B) return B.ndim == 1 or B.shape == matrices.batch(A, 1) end
+function matrices.holds_vectors(A, B) return B.ndim == 1 or B.shape == shapes.batch(A, 1) end
 
 ---Raises unless A X = B, or X A = B, has matrices that fit.
 ---@param A tycho.Tensor
@@ -63,7 +57,7 @@ function matrices.check_system(A, B, left, argument)
     errors.raise("argument %s: expected %d %s for the equation %s with A of shape %s, got %d", argument, A:size(dim),
       left and "rows" or "columns", left and "A X = B" or "X A = B", A.shape, B:size(dim))
   end
-  if not shapes.broadcast(matrices.batch(A, 2), matrices.batch(B, 2)) then
+  if not shapes.broadcast(shapes.batch(A, 2), shapes.batch(B, 2)) then
     errors.raise("argument %s: expected a batch that broadcasts with that of shape %s, got shape %s", argument, A.shape,
       B.shape)
   end

@@ -1,8 +1,9 @@
 -- Scaled dot-product attention: a product that also scales and adds the mask, a softmax, and another product.
 local builtin = require "tycho.ops.builtin"
 local errors = require "tycho.errors"
+local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
-local op, ops = builtin.op, builtin.ops
+local op, ops, widened = builtin.op, builtin.ops, reduced.widened
 local dtypes = require("tycho.core").dtypes
 
 -- beta * addend + alpha * matmul(first, second), for matrices: a baddbmm whose batches broadcast.
@@ -60,9 +61,8 @@ end
 ---@param value tycho.Tensor
 ---@param mask tycho.Tensor?
 local function check_batches(query, key, value, mask)
-  local function batch(x) return table.move(x.shape, 1, x.ndim - 2, 1, {}) end
-  local scores = shapes.broadcast(batch(query), batch(key))
-  if not (scores and shapes.broadcast(scores, batch(value))) then
+  local scores = shapes.broadcast(shapes.batch(query, 2), shapes.batch(key, 2))
+  if not (scores and shapes.broadcast(scores, shapes.batch(value, 2))) then
     errors.raise("expected a query, a key and a value whose batches broadcast, got shapes %s, %s and %s", query.shape,
       key.shape, value.shape)
   end
@@ -92,10 +92,6 @@ local function addend_of(mask, query)
   local blind = mask:eq(-math.huge):all(-1, true)
   return ops.where(blind, 0, mask:to(query.dtype)), blind
 end
-
----@param x tycho.Tensor
----@return tycho.Tensor
-local function widened(x) return x:element_size() == 2 and x:float() or x end
 
 -- Attention without the checks, which can also give its weights.
 op("_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, "

@@ -155,6 +155,7 @@ local BLOCK = 1 << 16 -- differences that are held at a time, unless one row has
 local function by_blocks(x1, x2, fn)
   local count, others, parts = x1:size(-2), x2:unsqueeze(-3), {}
   local height = math.max((x1.device == "cpu" and BLOCK or BLOCK << 8) // math.max(x2:numel(), 1), 1)
+  if x1:numel() == 0 and x2:size(-2) == 0 then height = math.max(count, 1) end
   for first = 1, math.max(count, 1), height do
     local rows = math.min(height, count - first + 1)
     parts[#parts + 1] = fn(x1:narrow(-2, first, rows):unsqueeze(-2) - others, first, rows)
@@ -179,6 +180,9 @@ op "_cdist(Tensor x1, Tensor x2, float p, bool by_product) -> Tensor" {
   forward = function(x1, x2, p, by_product)
     if not by_product then
       if x1:size(-1) == 0 then p = 1 end -- nothing has a sum, but no maximum
+      local shape = shapes.copy(x1.shape)
+      shape[#shape] = x2:size(-2)
+      x1:new_empty(shape) -- refuses a result that memory cannot hold, before its blocks fill the memory
       return by_blocks(x1, x2, function(differences) return p_norm(differences, p, -1) end)
     end
     local squares = (x1 * -2):matmul(x2.mT)
@@ -211,8 +215,7 @@ op 'cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode="use_mm_for_euclid
       errors.raise([[argument 4 'compute_mode': expected "use_mm_for_euclid_dist_if_necessary", ]]
         .. [["use_mm_for_euclid_dist" or "donot_use_mm_for_euclid_dist", got "%s"]], compute_mode)
     end
-    local function batch_of(x) return table.move(x.shape, 1, x.ndim - 2, 1, {}) end
-    local batch = x1.ndim >= 2 and x2.ndim >= 2 and shapes.broadcast(batch_of(x1), batch_of(x2))
+    local batch = x1.ndim >= 2 and x2.ndim >= 2 and shapes.broadcast(shapes.batch(x1, 2), shapes.batch(x2, 2))
     if not batch or x1:size(-1) ~= x2:size(-1) then
       errors.raise("expected matrices with as many columns, in batches that broadcast, got the shapes %s and %s",
         x1.shape, x2.shape)

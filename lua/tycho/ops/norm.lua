@@ -2,6 +2,7 @@
 local builtin = require "tycho.ops.builtin"
 local errors = require "tycho.errors"
 local modes = require "tycho.modes"
+local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 local dtypes = require("tycho.core").dtypes
@@ -152,10 +153,11 @@ end
 ---@return tycho.Tensor
 local function by_running(input, mean, var, weight, bias, eps)
   local along = shapes.along(#mean, 1, input.ndim - 1)
-  local scale = ((var:element_size() == 2 and var:float() or var) + eps):rsqrt()
+  local scale = (reduced.widened(var) + eps):rsqrt()
   if weight then scale = scale * weight end
   bias = bias and bias:view(along) or scale:new_zeros {}
-  return ops._rescale(input, mean:view(along), scale:view(along), bias):to(input.dtype)
+  -- A copy of the mean is saved, since a pass in training may move it before the backward pass.
+  return ops._rescale(input, mean:clone():view(along), scale:view(along), bias):to(input.dtype)
 end
 
 ---Moves the running statistics towards the mean and the unbiased variance of each channel.

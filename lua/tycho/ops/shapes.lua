@@ -34,6 +34,12 @@ function shapes.copy(shape)
   return table.move(shape, 1, #shape, 1, {})
 end
 
+---The sizes before the last `dims`, as a plain sequence.
+---@param x tycho.Tensor
+---@param dims integer
+---@return integer[]
+function shapes.batch(x, dims) return table.move(x.shape, 1, x.ndim - dims, 1, {}) end
+
 ---The shape that lays a vector of `size` along `dim` of `ndim`, ready to broadcast.
 ---@param size integer
 ---@param dim integer counted from the front

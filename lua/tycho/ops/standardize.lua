@@ -1,6 +1,7 @@
 -- The private ops of which the norms are made. `layout` sees the input as outer x groups x channels x inner, and `kind`
 -- says which elements share their statistics: core/ops/norm.h has the details, and the meaning of r and z.
 local builtin = require "tycho.ops.builtin"
+local reduced = require "tycho.ops.reduced"
 local op, ops = builtin.op, builtin.ops
 
 -- One value for each outer index and group; "pooled" gives a single row.
@@ -33,7 +34,7 @@ op "_standardize(Tensor?[] operands, int[] layout, str kind, float eps) -> Tenso
 ---@return tycho.Standardized
 local function standardized(input, layout, kind, eps)
   local dims = kind == "pooled" and { 1, 3, 4 } or { 3, 4 }
-  local function laid_out(x) return (x:element_size() == 2 and x:float() or x):reshape(layout) end
+  local function laid_out(x) return reduced.widened(x):reshape(layout) end
   local function mean(x) return x:mean(dims, true) end
   local function centred(x) return kind == "rms" and x or x - mean(x) end
   local deviation = centred(laid_out(input))

@@ -102,8 +102,9 @@ end
 ---@return table
 return function(name, rule, Parent)
   local Class = class.extend(Parent or Optimizer, name)
-  -- PyTorch's last two choose among ways to compute the same step.
-  local read = signature(name, "params: list, " .. rule.settings .. ", foreach?: boolean, fused?: boolean")
+  -- PyTorch's last three choose among ways to compute the same step.
+  local read = signature(name,
+    "params: list, " .. rule.settings .. ", foreach?: boolean, fused?: boolean, capturable?: boolean")
   local update_group = (rule.fuse and fuse(rule.update) or rule.update) --[[@as function]]
   local read_step = signature("step", "self: any, closure?: function")
 

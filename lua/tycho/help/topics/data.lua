@@ -13,7 +13,7 @@ utils.data
 @ utils.data.
 DataLoader
   Batches of a data set, for `for x, y in loader:iter() do`. `#loader` counts them. `batch_size` is 1 by default, and
-  false gives single samples. It loads on the calling thread, so `num_workers` and `pin_memory` change nothing.
+  false gives single samples. It loads on the calling thread, so `pin_memory` and workers' settings change nothing.
   > print(#data.DataLoader(dataset, { batch_size = 2, shuffle = true })) --> 3
 *.iter (self) -> function
   Starts a pass: an iterator over the fields of each batch of a loader, or over the positions of a sampler.

@@ -153,6 +153,12 @@ extra_repr (self) -> string
 *.reset_running_stats (self)
   Sets a norm's running mean to 0, its running variance to 1 and its count of batches to 0.
   > norm:reset_running_stats()
+*.flatten_parameters (self)
+  Does nothing: a recurrent layer uses its weights where they lie.
+  > nn.LSTM(2, 3):flatten_parameters()
+Embedding.from_pretrained
+  An embedding that shares the memory of a matrix. Its weight requires grad only if `freeze` is false.
+  > print(nn.Embedding.from_pretrained(tycho.eye(2))(tycho.tensor(2))) --> {0, 1}
 ## Containers
 Sequential (...: table)
   Calls its modules one after another. They come spread, in a sequence, or as `{ { name, module }, ... }`. It takes `#`

@@ -288,6 +288,7 @@ for name, kind in pairs(RECURRENCES) do
     reset_parameters = reset_parameters,
     forward = function(self, ...) return run_layers(name, self, read(...)) end,
   })
+  layers[name].flatten_parameters = function() end -- no kernel needs the weights in one block
 end
 
 return layers

@@ -186,4 +186,20 @@ layers.Embedding = layer.define("Embedding", {
   end,
 })
 
+local read_pretrained = signature("from_pretrained", "embeddings: Tensor, freeze?: boolean, padding_idx?: integer, "
+  .. "max_norm?: number, norm_type?: number, scale_grad_by_freq?: boolean")
+
+---An embedding whose weight shares the memory of a matrix, and unless `freeze` is false does not require grad.
+---@param ... any embeddings, freeze, and the settings of an Embedding
+---@return tycho.nn.Module
+function layers.Embedding.from_pretrained(...)
+  local rows, freeze, padding, max_norm, norm_type, by_frequency = read_pretrained(...)
+  if rows.ndim ~= 2 then
+    errors.raise("from_pretrained: argument 1 'embeddings': expected a matrix, got shape %s", rows.shape)
+  end
+  local embedding = layers.Embedding(#rows, 0, padding, max_norm, norm_type, by_frequency)
+  embedding.embedding_dim, embedding.weight = rows:size(2), Parameter(rows:detach(), freeze == false)
+  return embedding
+end
+
 return layers

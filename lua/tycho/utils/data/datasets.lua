@@ -167,7 +167,7 @@ end
 ---@param total integer
 ---@return integer[]
 local function part_sizes(lengths, total)
-  local sum, whole, sizes = 0, true, {}
+  local sum, whole, sizes = 0.0, true, {} -- a float cannot wrap around
   for i = 1, #lengths do
     if not (math.type(lengths[i]) and lengths[i] >= 0) then
       errors.raise("random_split: argument 2 'lengths': item %d: expected a number of 0 or more, got %s", i, lengths[i])
@@ -184,7 +184,7 @@ local function part_sizes(lengths, total)
     for i = 0, left - 1 do sizes[i % #sizes + 1] = sizes[i % #sizes + 1] + 1 end
   elseif not whole or sum ~= total then
     errors.raise("random_split: argument 2 'lengths': expected counts that add up to %d, or fractions that add up "
-      .. "to 1, got a sum of %s", total, sum)
+      .. "to 1, got a sum of %.15g", total, sum)
   end
   return sizes
 end

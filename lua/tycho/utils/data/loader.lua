@@ -10,9 +10,10 @@ local DataLoader = samplers.iterable "DataLoader"
 
 local read = signature("DataLoader", "dataset: any, batch_size?: integer|boolean, shuffle?: boolean, "
   .. "sampler?: table|Tensor, batch_sampler?: table|Tensor, num_workers?: integer, collate_fn?: function, "
-  .. "pin_memory?: boolean, drop_last?: boolean, *, generator?: Generator")
+  .. "pin_memory?: boolean, drop_last?: boolean, *, generator?: Generator, timeout?: number, "
+  .. "worker_init_fn?: function, prefetch_factor?: integer, persistent_workers?: boolean, in_order?: boolean")
 
----@param ... any the dataset, then PyTorch's settings; num_workers and pin_memory change nothing
+---@param ... any the dataset, then PyTorch's settings; pin_memory and those of workers change nothing
 function DataLoader:init(...)
   local dataset, batch_size, shuffle, sampler, batch_sampler, _, collate_fn, _, drop_last, generator = read(...)
   datasets.check("DataLoader", "argument 1 'dataset'", dataset)
