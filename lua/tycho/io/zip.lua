@@ -50,9 +50,9 @@ local function unpack_record(text, at, signature, format)
 end
 
 ---@param input tycho.io.Input
----@return integer offset
----@return integer bytes
-local function find_directory(input)
+---@return string directory
+---@return integer count of its members
+local function read_directory(input)
   local end_bytes, locator_bytes = END_FORMAT:packsize(), LOCATOR_FORMAT:packsize()
   local tail_bytes = math.min(input:size(), locator_bytes + end_bytes + MAX16)
   local tail = read_at(input, input:size() - tail_bytes, tail_bytes)
@@ -93,7 +93,7 @@ function zip.members(input)
     refuse("expected a zip archive, got %s", start == "\x93NUM" and "an npy file, which read_npy reads"
       or #start < #LOCAL and "a truncated file" or "another format")
   end
-  local directory, count = find_directory(input)
+  local directory, count = read_directory(input)
   local members, at, room = {}, 1, input:size()
   while at <= #directory do
     local _, _, flags, method, _, crc, stored_size, size, name_bytes, extra_bytes, comment_bytes, _, offset, name_at =

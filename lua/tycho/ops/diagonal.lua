@@ -12,7 +12,7 @@ op "diag_embed(Tensor self, int offset=0, Dim dim1=-2, Dim dim2=-1) -> Tensor" {
     dim1, dim2 = shapes.dim(dim1, ndim, "3 'dim1'"), shapes.dim(dim2, ndim, "4 'dim2'")
     if dim1 == dim2 then errors.raise("argument 4 'dim2': expected another dim than 'dim1', got %d twice", dim1) end
     if side < 0 then errors.raise("argument 2 'offset': expected one that gives a size in range, got %d", offset) end
-    local shape = shapes.batch(self, 2)
+    local shape = shapes.batch(self, 1)
     table.insert(shape, math.min(dim1, dim2), side)
     table.insert(shape, math.max(dim1, dim2), side)
     local result = self:new_zeros(shape)

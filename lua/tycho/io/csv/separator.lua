@@ -53,6 +53,30 @@ local function is_better(fit, other)
   return fit.digits > other.digits
 end
 
+---Whether the rows from the first number on have one width, and no text.
+---@param fit tycho.io.csv.Fit
+---@return boolean
+local function is_all_numbers(fit)
+  for _, row in ipairs(fit.sample) do
+    if row.kinds:find "t" and not (fit.above and row.line <= fit.above.line) then return false end
+  end
+  return fit.width ~= nil and not fit.uneven
+end
+
+---Spaces part the cells of rows such as `1,5 2,5`, whose commas are then decimal ones.
+---@param comma tycho.io.csv.Fit
+---@param spaces tycho.io.csv.Fit
+---@return string
+local function comma_or_spaces(comma, spaces)
+  if not is_all_numbers(spaces) then return "," end
+  local row = spaces.sample[#spaces.sample]
+  local text = table.concat(row, " ")
+  if text:find ", " then return "," end
+  if spaces.headed or not is_all_numbers(comma) then return " " end
+  return file.refuse([[line %d: '%s' may be parted by commas or by spaces; pass sep = "," or sep = " "]], row.line,
+    rows.text(text))
+end
+
 ---Spaces part the cells if nothing else does, unless they part thousands.
 ---@param spaces tycho.io.csv.Fit
 ---@param lines tycho.io.csv.Row[]
@@ -92,7 +116,7 @@ local function detect(lines, fit_of, options)
 
   local separator, doubt = single.by_numbers(lines, comma.sample, options)
   if separator then return separator, doubt end
-  if comma.width then return "," end
+  if comma.width then return comma.headed and "," or comma_or_spaces(comma, fit_of " ") end
   if not rows.usual_width(lines, 1) then -- no line is a number either
     if comma.last > (widest and widest.last or 1) then return "," end
     if widest then return widest.separator end

@@ -83,7 +83,8 @@ function single.by_numbers(lines, cells, options)
   if not cut then return nil end
   local names
   for _, row in ipairs(cells) do names = above and row.line == above.line and row or names end
-  if names and names.used > 1 and not (above and above[1]:find ", ") then return "," end
+  local is_prose = above and names and above[1]:find ", " and not table.concat(names):find ", " -- unless quoted
+  if names and names.used > 1 and not is_prose then return "," end
   local none, one_name = absent_separator(lines), names and #names == 1
   if options.decimal == "," or one_name and uneven then return none end
   local doubt = single.two_readings(cut, none, ",")
