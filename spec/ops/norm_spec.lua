@@ -117,9 +117,9 @@ describe("running statistics", function()
   it("stay as they are in evaluation", function() check.near({ 1, 2 }, after(F.batch_norm)) end)
 
   it("may move before the backward pass of an evaluation", function()
-    local mean, var, weight, x = double { 1 }, double { 4 }, random(1), double { { 3 }, { 7 } }
-    local y = F.batch_norm(x, mean, var, weight, { eps = 0 })
-    F.batch_norm(x, mean, var, { training = true })
+    local mean, var, weight, batch = double { 1 }, double { 4 }, random(1), double { { 3 }, { 7 } }
+    local y = F.batch_norm(batch, mean, var, weight, { eps = 0 })
+    F.batch_norm(batch, mean, var, { training = true })
     check.near({ 4 }, tycho.autograd.grad(y:sum(), weight)[1])
   end)
 
