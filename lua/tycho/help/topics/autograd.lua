@@ -149,10 +149,6 @@ unpack_dual -> Tensor, Tensor
 func
   Transforms of functions, which nest in any order. Arguments and results may be nested plain tables of tensors.
   > tycho.func.vmap(tycho.func.grad(tycho.square))(x) --> {2, 4}
-fuse (f: function) -> function
-  A function with the results, side effects and gradients of `f`, which runs each chain of elementwise ops, and a
-  reduction that ends one, in a single pass over memory.
-  > tycho.fuse(function(v) return (v * 2 + 1):relu():sum() end)(x) --> 8
 @ func.
 grad -> function
   The function that gives the gradient of `func`, which returns a 0-dim tensor, by the arguments at `argnums`, from 1.
