@@ -68,6 +68,7 @@ for _, page in ipairs(texts.pages) do
     local names = {}
     table.insert(parts, "## " .. section.title)
     for i, text in ipairs(section.texts) do
+      assert(described[text], text.names[1] .. ": there is no such name, or it has two texts")
       table.insert(parts, section_of(text))
       names[i] = "`" .. described[text][1].key .. "`"
     end

@@ -184,8 +184,8 @@ function catalog.signatures(entry)
     local results = text.results and " -> " .. text.results or ""
     lines[1] = ("%s(%s)%s"):format(entry.key, entry.parameters:gsub("^self%f[,\0],? ?", ""), results)
     local forward = entry.kind == "class" and by_name[entry.name .. ".forward"]
-    local has_options = forward and forward.parameters:find "%?"
-    lines[2] = has_options and ("forward(%s)"):format(forward.parameters:sub(#"self, " + 1)) or nil
+    local with_options = forward and forward.parameters:match "^self, (.*%?.*)$"
+    lines[2] = with_options and ("forward(%s)"):format(with_options) or nil
   elseif entry.kind == "field" and text.type then
     lines[1] = entry.key .. ": " .. text.type
   end
