@@ -100,7 +100,7 @@ static ty_status fold_box(const plan *self, ty_array box, const int64_t *corner,
   reduction.values = room;
   if (!self->final) reduction.divisor = 1;
   TY_TRY(TY_ISA(ty_cpu_reduce_kernels).reduce(&reduction));
-  int64_t place[TY_MAX_DIMS], shape[TY_MAX_DIMS], stride[TY_MAX_DIMS];
+  int64_t place[TY_MAX_DIMS] = {0}, shape[TY_MAX_DIMS] = {0}, stride[TY_MAX_DIMS];
   for (int axis = 0; axis < box.ndim; axis++) {
     place[axis] = is_reduced(self, axis) ? corner[axis] / self->extent[axis] : corner[axis];
     shape[axis] = is_reduced(self, axis) ? 1 : box.shape[axis];
