@@ -18,7 +18,7 @@ end
 local function outcome(op, call, device)
   local args, keywords = support.moved(call.args, device), support.moved(call.keywords, device)
   local leaves = differentiable(args, {})
-  if op.schema:find "%(Tensor%(a!%)" and args[1].requires_grad then args[1] = args[1]:clone() end
+  if op.schema:find "%(Tensor%(a!%)" and (args[1].requires_grad or op.name:find "resize") then args[1] = args[1]:clone() end
   if op.schema:find "%*.*Device%? device" then keywords.device = device end
   args[args.n + 1] = keywords
   tycho.manual_seed(1)
