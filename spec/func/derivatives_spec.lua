@@ -65,6 +65,16 @@ describe("a backward pass", function()
     end)
   end)
 
+  it("outside vmap reaches a value that was put where each example's mask is true", function()
+    local value = leaf(0)
+    vmap(function(x)
+      local y = x:clone()
+      y[x:gt(2.5)] = value
+      return y * x
+    end)(rows()):sum():backward()
+    near(18, value.grad)
+  end)
+
   it("computes a checkpoint again, with the same dropout", function()
     local x = tycho.ones(2, 32, { requires_grad = true })
     local y = vmap(function(row) return tycho.utils.checkpoint.checkpoint(tycho.nn.functional.dropout, row) end,

@@ -53,6 +53,16 @@ describe("vmap", function()
     assert.equal(tycho.float64, vmap(tycho.mul, { in_dims = { 1, false } })(tycho.ones(2), double(2)).dtype)
   end)
 
+  it("does not round an example without dims to the narrow dtype that it gives way to", function()
+    local halves, bytes = tycho.full({ 2, 3 }, 0.01):half(), tycho.full({ 2, 3 }, 30):to(tycho.int8)
+    agrees(tycho.mul, halves, tycho.tensor { 1e5, 7e4 })
+    agrees(function(x, scale) return x:clone():mul_(scale), x:lt(scale), x:logical_and(scale) end, halves,
+      tycho.tensor { 1e5, 1e-9 })
+    agrees(function(x, n) return x / n, x // n, x:atan2(n) end, bytes, tycho.tensor { 300, 259 })
+    agrees(function(x) return x * tycho.tensor(1e5) end, halves)
+    agrees(function(x, weight) return x:lerp(x * 2, weight), x[1]:lerp(x[2], weight) end, rows():float(), double { 1, 2 })
+  end)
+
   it("indexes by a position or a mask for each example", function()
     local at = tycho.tensor { 3, -3 }
     agrees(function(x, i) return x[i] end, rows(), at)

@@ -106,7 +106,14 @@ end
 ---@return tycho.Row
 function core.helpers.loop_step(node, grads, needed)
   local name = core.node_name(node)
-  local function step() return core.apply_node(node, grads, needed) end
+  -- A result may have dims to be summed away whose sizes differ among the examples, as after x[mask] = value.
+  local function step()
+    local results = core.apply_node(node, grads, needed)
+    for input, result in ipairs(results) do
+      results[input] = result and needed[input] and result:sum_to_size(core.node_shape(core.node_edge(node, input)))
+    end
+    return results
+  end
   local function loop(level)
     if not level.lane then return loops.in_lanes(name, level, function() return attempt(step, loop) end) end
   end

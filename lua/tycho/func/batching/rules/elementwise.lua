@@ -4,7 +4,7 @@ local levels = require "tycho.func.batching.levels"
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
 
-local is_tensor, bool = core.is_tensor, core.dtypes.bool
+local is_tensor, dtypes, bool = core.is_tensor, core.dtypes, core.dtypes.bool
 
 ---@type tycho.BatchingRule
 local function broadcast(call, ...)
@@ -17,26 +17,58 @@ local function broadcast(call, ...)
   return call:run(table.unpack(args, 1, count))
 end
 
----A 0-dim tensor gives way in promotion, but a batch of them would not, so it takes the common dtype first.
----@type tycho.BatchingRule
-local function promoting(call, ...)
-  local args, count, first, mixed = { ... }, select("#", ...), nil, false
-  for i = 1, count do
+---The dtype that the tensors among the arguments promote to; nil if a batch of them would do the same.
+---@param call tycho.BatchedCall
+---@param ... any
+---@return tycho.dtype?
+local function common_dtype(call, ...)
+  local args, first, mixed, single = { ... }, nil, false, false
+  for i = 1, select("#", ...) do
     local dtype = is_tensor(args[i]) and args[i].dtype
-    if dtype and dtype ~= bool then first, mixed = first or dtype, mixed or first and dtype ~= first end
+    if dtype and dtype ~= bool then
+      first, mixed = first or dtype, mixed or first and dtype ~= first
+      single = single or args[i].ndim == 0 and call:is_batched(args[i])
+    end
   end
-  if not mixed then return broadcast(call, ...) end
+  if not (mixed and single) then return nil end
   local ranks = { [true] = bool, [false] = bool }
-  for i = 1, count do
-    local x = args[i]
+  for _, x in pairs(args) do
     if is_tensor(x) then ranks[x.ndim > 0] = core.result_dtype(ranks[x.ndim > 0], x.dtype) end
   end
-  local gives_way = ranks[true] ~= bool and (ranks[true].is_floating_point or not ranks[false].is_floating_point)
-  for i = call.facts.mutates and 2 or 1, count do
-    local x = args[i]
-    if is_tensor(x) and x.ndim == 0 and x.dtype ~= bool then args[i] = x:to(ranks[gives_way]) end
+  return ranks[ranks[true] ~= bool and (ranks[true].is_floating_point or not ranks[false].is_floating_point)]
+end
+
+---A 0-dim tensor gives way in promotion, but a batch of them would not, so it is converted first: to the dtype in which
+---the kernel reads it, since a scale of 1e5 is no float16.
+---@param reads fun(dtype: tycho.dtype, ...: any): tycho.dtype from the common dtype and the arguments
+---@return tycho.BatchingRule
+local function promoting(reads)
+  return function(call, ...)
+    local dtype = common_dtype(call, ...)
+    if not dtype then return broadcast(call, ...) end
+    local args, read = table.pack(...), reads(dtype, ...)
+    for i = call.facts.mutates and 2 or 1, args.n do
+      local x = args[i]
+      if is_tensor(x) and x.ndim == 0 and x.dtype ~= bool then args[i] = levels.wrap(call:each(x:to(read)), call.id) end
+    end
+    local result = broadcast(call, table.unpack(args, 1, args.n))
+    return result and dtype.is_floating_point and read ~= dtype and result:to(dtype) or result
   end
-  return broadcast(call, table.unpack(args, 1, count))
+end
+
+---@param dtype tycho.dtype
+---@return tycho.dtype
+local function computed_as(dtype)
+  return (dtype == dtypes.float16 or dtype == dtypes.bfloat16) and dtypes.float32 or dtype
+end
+
+---For an op that gives fractions of integers too, unless it has a rounding mode.
+---@param dtype tycho.dtype
+---@param ... any the arguments
+---@return tycho.dtype
+local function lifted(dtype, ...)
+  if dtype.is_floating_point or select(3, ...) then return computed_as(dtype) end
+  return core.result_dtype(0, 0.5)
 end
 
 ---@type tycho.BatchingRule
@@ -54,13 +86,20 @@ return {
       round_ rsqrt_ selu_ sigmoid_ sign_ silu_ sin_ sinh_ softplus sqrt_ tan_ tanh_ trunc_
       clone _row_major_copy _to_copy empty_like full_like ones_like zeros_like zero_ fill_.Scalar]] ] = unary,
 
-  [ [[add_ addcdiv_ addcmul_ atan2_ bitwise_and_ bitwise_left_shift_ bitwise_or_ bitwise_right_shift_ bitwise_xor_
-      clamp_ div_ eq_ floor_divide_ fmod_ ge_ gt_ hypot_ le_ lerp_ logaddexp logical_and_ logical_or_ logical_xor_ lt_
-      maximum minimum mul_ ne_ pow_ remainder_ sub_ where xlogy_ _binary_cross_entropy _masked_scale_ _rescale
-      _scale_below_zero _gelu_backward _leaky_relu_backward _maximum_backward _relu_backward _sigmoid_backward
-      _silu_backward _tanh_backward]] ] = promoting,
+  [ [[add_ addcdiv_ addcmul_ bitwise_and_ bitwise_left_shift_ bitwise_or_ bitwise_right_shift_ bitwise_xor_ clamp_
+      floor_divide_ fmod_ hypot_ logaddexp maximum minimum mul_ pow_ remainder_ sub_ where _binary_cross_entropy
+      _masked_scale_ _rescale _scale_below_zero _gelu_backward _leaky_relu_backward _maximum_backward _relu_backward
+      _sigmoid_backward _silu_backward _tanh_backward]] ] = promoting(computed_as),
+  ["atan2_ div_ xlogy_"] = promoting(lifted),
+  ["eq_ ge_ gt_ le_ lt_ ne_"] = promoting(function(dtype) return dtype end),
 
-  ["copy_ isclose masked_fill_.Scalar"] = broadcast,
+  -- Only a weight without dims may have another dtype.
+  lerp_ = function(call, self, target, weight)
+    if call:is_batched(weight) and weight.ndim == 0 and self:element_size() > 2 then weight = weight:to(self.dtype) end
+    return broadcast(call, self, target, weight)
+  end,
+
+  ["copy_ isclose logical_and_ logical_or_ logical_xor_ masked_fill_.Scalar"] = broadcast,
   ["_copy _revalue"] = replaced,
 
   fill_ = function(call, self, value)
