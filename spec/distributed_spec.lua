@@ -53,6 +53,12 @@ describe("a job", function()
     end), "the disk is on fire")
   end)
 
+  it("ends when a rank of the command raises before it has joined", function()
+    fails(system.run("timeout 300 mpirun -n 2 tycho -e " .. system.quote [[
+      assert(os.getenv "PMI_RANK" ~= "1" and os.getenv "OMPI_COMM_WORLD_RANK" ~= "1", "no data here")
+      require "tycho".distributed.init_process_group()]]), "no data here")
+  end)
+
   it("ends when a rank is killed", function()
     fails(ranks(2, function(engine, rank)
       if rank == 1 then os.execute "kill -9 $PPID" end

@@ -60,7 +60,8 @@ describe("vmap", function()
       tycho.tensor { 1e5, 1e-9 })
     agrees(function(x, n) return x / n, x // n, x:atan2(n) end, bytes, tycho.tensor { 300, 259 })
     agrees(function(x) return x * tycho.tensor(1e5) end, halves)
-    agrees(function(x, weight) return x:lerp(x * 2, weight), x[1]:lerp(x[2], weight) end, rows():float(), double { 1, 2 })
+    agrees(function(x, weight) return x:lerp(x * 2, weight), x[1]:lerp(x[2], weight) end, rows():float(),
+      double { 1, 2 })
   end)
 
   it("indexes by a position or a mask for each example", function()

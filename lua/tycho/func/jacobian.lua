@@ -102,7 +102,8 @@ local function forward(name, f, options)
         errors.raise("%s: the function wrote to an argument, so the next chunk would be taken at another point: write "
           .. "to a clone, or leave out 'chunk_size'", name)
       end
-      local level, mapped, pushed = core.batch_of(tree.flatten(unit)[1]), {}, nil
+      local level, mapped = core.batch_of(tree.flatten(unit)[1]), {}
+      local pushed
       output, pushed, aux = jvp.push_forward(name, g, inputs, unit, options.has_aux)
       for i, x in ipairs(tree.flatten(aux)) do mapped[i] = core.batch_of(x) == level and x or nil end
       return tree.flatten(pushed), mapped

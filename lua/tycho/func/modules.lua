@@ -27,7 +27,9 @@ end
 local function locate(holder, path)
   local fields = fields_of(holder)
   if not fields then return nil end
-  local function key_of(part) return rawget(fields, part) == nil and part:find "^%d+$" and tonumber(part) + 1 or part end
+  local function key_of(part)
+    return rawget(fields, part) == nil and part:find "^%d+$" and tonumber(part) + 1 or part
+  end
   local own = rawget(fields, key_of(path))
   if core.is_tensor(own) or not own and not path:find(".", 1, true) then return fields, key_of(path) end
   for dot in path:gmatch "()%." do
@@ -105,6 +107,7 @@ local function substitute(module, found, values, given)
   for name, value in pairs(values) do
     local fields, key = locate(module, name)
     if not fields then errors.raise("functional_call: %s has no place for a tensor '%s'", class.name(module), name) end
+    ---@cast fields table
     swaps[#swaps + 1] = { name = name, fields = fields, key = key, own = rawget(fields, key), value = value }
   end
   for _, swap in ipairs(swaps) do
