@@ -51,14 +51,15 @@ end
 ---@param name string the caller, for the message
 ---@return { rank: integer, size: integer, local_rank: integer }
 function group.job(name)
-  return group.joined or errors.raise("%s: call tycho.distributed.init_process_group() first", name)
+  if not group.joined then errors.raise("%s: call tycho.distributed.init_process_group() first", name) end
+  return group.joined
 end
 
 ---Calls an op of the transport. Its message is about the job, so it is raised without the op's private name.
 ---@param name string
 ---@param ... any
 local function transport(name, ...)
-  local ok, message = pcall(mpi(name), ...)
+  local ok, message = pcall(mpi(name) --[[@as function]], ...)
   if not ok then error(type(message) == "string" and message:gsub("distributed::_%w+: ", "", 1) or message, 0) end
 end
 
