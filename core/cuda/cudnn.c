@@ -10,7 +10,7 @@
 
 // clang-format off
 #define FUNCTIONS(X)                                                                                                   \
-  X(cudnnCreate) X(cudnnDestroy) X(cudnnSetStream) X(cudnnGetErrorString)                                              \
+  X(cudnnCreate) X(cudnnDestroy) X(cudnnSetStream) X(cudnnGetErrorString) X(cudnnGetCudartVersion)                     \
   X(cudnnCreateTensorDescriptor) X(cudnnDestroyTensorDescriptor) X(cudnnSetTensor4dDescriptor)                         \
   X(cudnnCreateFilterDescriptor) X(cudnnDestroyFilterDescriptor) X(cudnnSetFilter4dDescriptor)                         \
   X(cudnnCreateConvolutionDescriptor) X(cudnnDestroyConvolutionDescriptor) X(cudnnSetConvolution2dDescriptor)          \
@@ -60,18 +60,19 @@ typedef struct {
 
 #define CUDNN(self, name, ...) status_of(self, (self)->name(__VA_ARGS__), #name)
 
-/* Whether cuDNN turns the problem down. The two versions number their results differently. */
-static bool is_refusal(const cudnn *self, int result) {
-  enum { BAD_PARAM_8 = 3, ARCH_MISMATCH_8 = 6, NOT_SUPPORTED_8 = 9, BAD_PARAM_9 = 2000, INTERNAL_ERROR_9 = 4000 };
-  if (self->major == 8) return result == BAD_PARAM_8 || result == ARCH_MISMATCH_8 || result == NOT_SUPPORTED_8;
-  return result >= BAD_PARAM_9 && result < INTERNAL_ERROR_9;
+/* TY_EVALUE if cuDNN turns the problem down. The two versions number their results differently. */
+static ty_status kind_of(const cudnn *self, int result) {
+  enum { ALLOC_FAILED_8 = 2, BAD_PARAM_8 = 3, ARCH_MISMATCH_8 = 6, NOT_SUPPORTED_8 = 9 };
+  enum { BAD_PARAM_9 = 2000, INTERNAL_ERROR_9 = 4000, DEVICE_ALLOCATION_FAILED_9 = 4004 };
+  if (result == (self->major == 8 ? ALLOC_FAILED_8 : DEVICE_ALLOCATION_FAILED_9)) return TY_ENOMEM;
+  bool refused = self->major == 8 ? result == BAD_PARAM_8 || result == ARCH_MISMATCH_8 || result == NOT_SUPPORTED_8
+                                  : result >= BAD_PARAM_9 && result < INTERNAL_ERROR_9;
+  return refused ? TY_EVALUE : TY_ESTATE;
 }
 
-/* A refusal is TY_EVALUE. */
 static ty_status status_of(const cudnn *self, cudnnStatus_t result, const char *name) {
   if (result == CUDNN_STATUS_SUCCESS) return TY_OK;
-  return ty_fail(is_refusal(self, (int)result) ? TY_EVALUE : TY_ESTATE, "cuDNN's %s failed: %s", name,
-                 self->cudnnGetErrorString(result));
+  return ty_fail(kind_of(self, (int)result), "cuDNN's %s failed: %s", name, self->cudnnGetErrorString(result));
 }
 
 static ty_status open_library(cudnn *self) {
@@ -86,9 +87,20 @@ static ty_status open_library(cudnn *self) {
   return ty_fail(TY_ESTATE, "a convolution on a GPU needs cuDNN 8 or 9: install it, or set CUDA_HOME; %s", reason);
 }
 
+/* cuDNN opens the cuBLASLt of its own CUDA by name, and ends the process if it finds none. */
+static ty_status open_companion(const cudnn *self) {
+  int major = (int)(self->cudnnGetCudartVersion() / 1000);
+  char file[64];
+  (void)snprintf(file, sizeof file, "libcublasLt.so.%d", major);
+  if (ty_cuda_open_library(file, NULL, 0) == TY_OK) return TY_OK;
+  return ty_fail(TY_ESTATE, "the cuDNN here is for CUDA %d, and needs its cuBLAS: install that, or set CUDA_HOME; %s",
+                 major, ty_last_error());
+}
+
 static ty_status start(void *state) {
   cudnn *self = state;
   TY_TRY(open_library(self));
+  TY_TRY(open_companion(self));
   cudnnHandle_t handle = NULL;
   TY_TRY(CUDNN(self, cudnnCreate, &handle));
   self->handle = handle;

@@ -21,6 +21,8 @@ cudaDataType type_of(cudnnDataType_t type) {
 
 } // namespace
 
+size_t cudnnGetCudartVersion() { return 13000; }
+
 cudnnStatus_t cudnnCreate(cudnnHandle_t *out) {
   require(sim::current_device() >= 0, "no context");
   *out = new cudnnContext{sim::current_device(), nullptr};
