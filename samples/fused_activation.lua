@@ -1,7 +1,16 @@
 -- A new activation, written as ordinary ops and made fast by fuse: no kernel, no derivative, no compiler.
+package.path = (arg[0]:match "^.*/" or "") .. "?.lua;" .. package.path
+
+local command = require "lib.command"
 local tycho = require "tycho"
 
-local size = math.tointeger(tonumber(arg[1] or "1024")) or error "expected the count of rows and columns"
+local options = command.parse({
+  name = "fused_activation",
+  usage = "usage: tycho fused_activation.lua [--size ROWS] [--device cpu|cuda]",
+  options = { size = command.kinds.count, device = command.kinds.device },
+  defaults = { size = 1024, device = "cpu" },
+}, { ... })
+local size, place = options.size, { device = options.device }
 
 -- A ReLU whose corner is rounded over a width that each feature learns, with a little leak.
 local function soft_corner(x, width)
@@ -9,8 +18,8 @@ local function soft_corner(x, width)
   return rounded * 0.99 + x * 0.01
 end
 
-local x = tycho.randn(size, size):requires_grad_()
-local width = tycho.full({ size }, 0.5):requires_grad_()
+local x = tycho.randn(size, size, place):requires_grad_()
+local width = tycho.full({ size }, 0.5, place):requires_grad_()
 
 ---The best time of a forward and a backward pass, and the gradients.
 local function measure(activation)
@@ -19,6 +28,7 @@ local function measure(activation)
     local start = tycho.clock()
     local y = activation(x, width)
     gradients = tycho.autograd.grad(y, { x, width }, { grad_outputs = { y:detach() } })
+    tycho.cuda.synchronize()
     best = math.min(best, tycho.clock() - start)
   end
   return best, gradients

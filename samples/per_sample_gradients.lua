@@ -1,6 +1,16 @@
 -- The gradient of each example's own loss, in one pass. Examples with wrong labels stand out by its norm.
+package.path = (arg[0]:match "^.*/" or "") .. "?.lua;" .. package.path
+
+local command = require "lib.command"
 local tycho = require "tycho"
 local func, nn, F = tycho.func, tycho.nn, tycho.nn.functional
+
+local options = command.parse({
+  name = "per_sample_gradients",
+  usage = "usage: tycho per_sample_gradients.lua [--device cpu|cuda]",
+  options = { device = command.kinds.device },
+  defaults = { device = "cpu" },
+}, { ... })
 
 tycho.manual_seed(1)
 
@@ -8,8 +18,9 @@ tycho.manual_seed(1)
 local labels = tycho.arange(64) % 2 + 1
 local points = tycho.randn(64, 2) * 0.5 + (labels * 4 - 6):unsqueeze(2)
 for _, wrong in ipairs { 7, 21, 40 } do labels[wrong] = 3 - labels[wrong] end
+points, labels = points:to(options.device), labels:to(options.device)
 
-local model = nn.Sequential(nn.Linear(2, 16), nn.Tanh(), nn.Linear(16, 2))
+local model = nn.Sequential(nn.Linear(2, 16), nn.Tanh(), nn.Linear(16, 2)):to(options.device)
 local optimizer = tycho.optim.SGD(model:parameters(), { lr = 0.1 })
 for _ = 1, 50 do
   optimizer:zero_grad()

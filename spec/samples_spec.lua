@@ -42,7 +42,7 @@ describe("the sample", function()
   end)
 
   it("fused_activation.lua gets the gradients of eager code", function()
-    assert.matches("the same gradients:\ttrue\n$", output_of "fused_activation.lua 128")
+    assert.matches("the same gradients:\ttrue\n$", output_of "fused_activation.lua --size 128")
   end)
 
   it("forward_mode.lua agrees with the same steps in plain Lua", function()
