@@ -33,7 +33,7 @@ find_path(LUA_INCDIR lua.h PATH_SUFFIXES lua5.4 lua54 lua-5.4 REQUIRED)
 find_program(LUA NAMES lua5.4 lua54 lua-5.4 lua REQUIRED)
 file(STRINGS "${LUA_INCDIR}/lua.h" is_lua_54 REGEX "define[ \t]+LUA_VERSION_NUM[ \t]+504")
 if(NOT is_lua_54)
-  message(FATAL_ERROR "${LUA_INCDIR}/lua.h is not from Lua 5.4: install its headers, and give their folder as LUA_INCDIR")
+  message(FATAL_ERROR "${LUA_INCDIR}/lua.h is not from Lua 5.4: give the folder of its headers as LUA_INCDIR")
 endif()
 
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c core/*/*.c)

@@ -117,14 +117,16 @@ describe("luarocks #rock", function()
 
   it("names a library that is missing", function()
     for _, name in ipairs { "EDIT", "JANSSON", "STB", "ZLIB" } do
-      local result = system.run(isolated(("%s install --tree none %s %s_DIR=/absent"):format(LUAROCKS, source_rock, name)))
+      local arguments = ("install --tree none %s %s_DIR=/absent"):format(source_rock, name)
+      local result = system.run(isolated(LUAROCKS .. arguments))
       assert.not_equal(0, result.status)
       assert.matches("Could not find header file for " .. name .. "\n.*You may have to install", result.err)
     end
   end)
 
   it("builds an extension against the installed header", function()
-    succeeds("cd extension && " .. LUAROCKS .. "make --tree ../source TYCHO_INCDIR=../source/share/lua/5.4/tycho/include")
+    local include = "../source/share/lua/5.4/tycho/include"
+    succeeds("cd extension && " .. LUAROCKS .. "make --tree ../source TYCHO_INCDIR=" .. include)
     assert.equal("8.0\n", succeeds [[source/bin/tycho -l tycho -l cube -e 'print(cube(tycho.tensor(2.0)):item())']])
   end)
 
