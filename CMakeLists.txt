@@ -75,7 +75,6 @@ set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
 add_library(editor MODULE lua/binding/editor/editor.c lua/binding/editor/keyboard.c)
 target_include_directories(editor SYSTEM PRIVATE ${LUA_INCDIR} ${EDIT_INCDIR})
 target_link_libraries(editor PRIVATE ${EDIT_LIBRARY})
-target_link_options(editor PRIVATE -Wl,-z,nodelete) # libedit keeps buffers that unloading it would leak
 set_target_properties(editor PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tycho)
 
 # lua_close unloads modules, and the pool's threads run on. macOS never unloads one that has thread-local variables,
@@ -84,6 +83,7 @@ if(APPLE)
   string(APPEND CMAKE_MODULE_LINKER_FLAGS " -undefined dynamic_lookup")
 else()
   target_link_options(core PRIVATE -Wl,-z,nodelete)
+  target_link_options(editor PRIVATE -Wl,-z,nodelete) # libedit keeps buffers that unloading it would leak
 endif()
 
 # The transport of tycho.distributed is a module apart too, built only where there is an MPI.
