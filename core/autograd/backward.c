@@ -225,7 +225,15 @@ static bool is_disposable(const pass *self, const ty_tensor *tensor) {
          !ty_is_inference(tensor) && !self->engine->open_levels;
 }
 
-/* Adds *grad, which it takes, to a slot. */
+/* Whether `first + second` would lie in memory as `second`, which is dense, does. */
+static bool follows_layout(const ty_tensor *first, const ty_tensor *second) {
+  int varying = 0;
+  for (int axis = 0; axis < first->ndim; axis++) varying += first->shape[axis] > 1 && first->stride[axis] != 0;
+  return varying <= 1 || ty_same_layout(first, second);
+}
+
+/* Adds *grad, which it takes, to a slot. What is disposable or pending depends on when garbage was collected, so the
+   sum has the same layout whichever way it is made: a later reduction follows that. */
 static ty_status deliver(pass *self, slot *into, ty_tensor **grad) {
   TY_TRY(check_unchanged(into));
   TY_AUTO ty_tensor *added = ty_take(grad);
@@ -237,8 +245,10 @@ static ty_status deliver(pass *self, slot *into, ty_tensor **grad) {
     TY_TRY(TY_CALL(NULL, self->engine, TY_OP_ADD_, ty_tensor_value(into->grad), ty_tensor_value(added)));
   } else {
     TY_AUTO ty_tensor *old = ty_take(&into->grad);
-    ty_known_op op = !defers && is_disposable(self, added) ? TY_OP_ADD_ : TY_OP_ADD;
-    TY_TRY(TY_CALL(&into->grad, self->engine, op, ty_tensor_value(added), ty_tensor_value(old)));
+    if (!defers && is_disposable(self, added) && follows_layout(old, added))
+      TY_TRY(TY_CALL(&into->grad, self->engine, TY_OP_ADD_, ty_tensor_value(added), ty_tensor_value(old)));
+    else
+      TY_TRY(TY_CALL(&into->grad, self->engine, TY_OP_ADD, ty_tensor_value(old), ty_tensor_value(added)));
   }
   into->version = ty_version_count(into->grad);
   return TY_OK;

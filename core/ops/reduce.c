@@ -45,7 +45,6 @@ static ty_status converted(ty_tensor **out, ty_tensor *self, ty_dtype dtype) {
     *out = ty_retain(self);
     return TY_OK;
   }
-  if (ty_is_pending(self)) return ty_defer_copy(out, self, dtype);
   ty_shape shape = ty_shape_of(self);
   for (int axis = 0; axis < self->ndim; axis++)
     if (self->stride[axis] == 0) shape.size[axis] = TY_MIN(shape.size[axis], 1);
@@ -82,14 +81,13 @@ static ty_status run(ty_call *call, const extent *over, const recipe *how, ty_te
   }
   if (self->numel == 0) return values.numel ? ty_fill(call->results[0].tensor, how->nothing) : TY_OK;
 
-  bool fuses = !positions && ty_may_reduce_pending(self);
-  TY_AUTO ty_tensor *input = NULL;
-  TY_TRY(converted(&input, self, how->input));
   ty_reduction reduction = {.kind = how->kind, .axes = over->axes, .values = values.data, .positions = found.data};
   reduction.divisor = how->mean ? (double)over->length : 1;
-  if (fuses && ty_is_pending(input)) {
-    TY_TRY(ty_fuse_reduction(&reduction, input));
+  if (TY_UNLIKELY(ty_is_fusing(call->engine)) && !positions && ty_fuses_reduction(self, how->input)) {
+    TY_TRY(ty_fuse_reduction(&reduction, self, how->input));
   } else {
+    TY_AUTO ty_tensor *input = NULL;
+    TY_TRY(converted(&input, self, how->input));
     TY_TRY(ty_read(&reduction.input, input));
     TY_TRY(ty_backend_of(call)->reduce->reduce(&reduction));
   }

@@ -89,13 +89,27 @@ ty_status ty_fuse_into(ty_tensor *into, const ty_application *application) {
   return ty_expression_write(formula, &out);
 }
 
-/* A gradient that several branches hold has more than one reference. */
-bool ty_may_reduce_pending(const ty_tensor *self) {
-  return ty_is_pending(self) && self->object.refs == 1 && !ty_is_overworked(ty_awaited(self->storage)) &&
-         !must_be_exact(self->object.engine);
+/* Whether a tensor is pending, and not known to be read again, for which it were better written. A gradient that
+   several branches hold has more than one reference. */
+static bool may_stay_pending(const ty_tensor *self) {
+  return ty_is_pending(self) && self->object.refs == 1 && !ty_is_overworked(ty_awaited(self->storage));
 }
 
-ty_status ty_fuse_reduction(ty_reduction *reduction, ty_tensor *input) {
+/* A fused reduction combines floats in another order than a plain one, so the CPU takes it for all that could be
+   pending, whether it is or not. */
+bool ty_fuses_reduction(const ty_tensor *self, ty_dtype dtype) {
+  const ty_engine *engine = self->object.engine;
+  if (must_be_exact(engine)) return false;
+  if (self->device.kind != TY_CPU || !ty_is_floating(dtype)) return may_stay_pending(self);
+  return self->numel >= engine->fusion.floor && !self->storage->deferred && ty_is_dense(self);
+}
+
+ty_status ty_fuse_reduction(ty_reduction *reduction, ty_tensor *self, ty_dtype dtype) {
+  bool pending = may_stay_pending(self);
+  if (pending && self->dtype == dtype) return ty_expression_reduce(ty_awaited(self->storage), reduction);
+  if (!pending) TY_TRY(ty_settle((ty_tensors){1, &self}));
+  TY_AUTO ty_tensor *input = NULL;
+  TY_TRY(ty_defer_copy(&input, self, dtype));
   return ty_expression_reduce(ty_awaited(input->storage), reduction);
 }
 

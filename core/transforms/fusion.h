@@ -1,7 +1,9 @@
 /* Fusion. Under TY_MODE_FUSE an elementwise kernel gives a pending result: its storage has an expression and no memory.
    Whatever opens the bytes evaluates it, together with the pending results that it is made of. Before anything writes
    to bytes that an expression reads, the expression gets a copy of them, so a pending tensor never goes stale and may
-   outlive the mode. Nothing above the native kernels can tell it from any other. */
+   outlive the mode. Nothing above the native kernels can tell it from any other. How long a tensor stays pending
+   depends on when garbage is collected, so on the CPU neither the bits nor the layout of a result may depend on that.
+ */
 #ifndef TY_TRANSFORMS_FUSION_H
 #define TY_TRANSFORMS_FUSION_H
 
@@ -35,10 +37,10 @@ bool ty_is_pending(const ty_tensor *self);
 bool ty_gains_in_place(const ty_tensor *into, const ty_application *application);
 /* Writes the result to a tensor of its shape and dtype, which no operand overlaps in part. A pending one stays so. */
 ty_status ty_fuse_into(ty_tensor *into, const ty_application *application);
-/* Whether a tensor is pending, and not known to be read again, for which it were better written. */
-bool ty_may_reduce_pending(const ty_tensor *self);
-/* Runs a reduction, complete but for its input, over a tensor that is pending and stays so. */
-ty_status ty_fuse_reduction(ty_reduction *reduction, ty_tensor *input);
+/* Whether a reduction of `self` as `dtype` goes by ty_fuse_reduction, given that the mode is on. */
+bool ty_fuses_reduction(const ty_tensor *self, ty_dtype dtype);
+/* Runs a reduction, complete but for its input, which is `self` as `dtype`. */
+ty_status ty_fuse_reduction(ty_reduction *reduction, ty_tensor *self, ty_dtype dtype);
 
 /* Evaluates those of the tensors that lie on a pending storage, several in a pass. Entries may be NULL. */
 ty_status ty_settle(ty_tensors tensors);

@@ -190,18 +190,16 @@ describe("on large tensors, fuse", function()
     end)))
   end)
 
-  it("holds no more memory in a long loop than in a short one, and none afterwards", function()
+  it("holds on to none of a long loop's past, and to nothing afterwards", function()
     local x = noise(20000)
     check.collect()
-    local before, most = tycho.memory_allocated(), 0
+    local before = tycho.memory_allocated()
     fuse(function()
       local y = x
-      for _ = 1, 1500 do
-        y = y * 0.5 + x
-        most = math.max(most, tycho.memory_allocated() - before)
-      end
+      for _ = 1, 1500 do y = y * 0.5 + x end
+      check.collect() -- how much garbage may wait depends on the size of Lua's heap
+      assert.is_true(tycho.memory_allocated() - before < 3 * 8 * y:numel())
     end)()
-    assert.is_true(most < 20 * 8 * 20000)
     check.collect()
     assert.equal(before, tycho.memory_allocated())
   end)
@@ -216,6 +214,48 @@ describe("on large tensors, fuse", function()
         end, x.dtype == tycho.float64 and 1e-11 or 1e-5)
       end
     end
+  end)
+
+  it("reduces to the same bits whether or not the input has been written", function()
+    for _, x in ipairs { tycho.randn(300, 401), tycho.randn(401, 300).T } do
+      local function reductions(prepare)
+        local function y() return prepare(x * 3 + 1) end
+        return {
+          y():sum(), y():mean(1), y():sum(2), y():logsumexp(1), y():sum(1, { dtype = tycho.float64 }),
+          prepare(x:half() * 3):sum(1, { dtype = tycho.float32 }), prepare(x:double() / 3):sum { dtype = tycho.float32 },
+        }
+      end
+      local function written(y) return y[1][1]:item() and y end
+      fusing.expect_same(fuse(reductions)(function(y) return y end), fuse(reductions)(written), 0)
+      local kept
+      fuse(function() kept = x * 3 + 1 end)()
+      fusing.expect_same({ (x * 3 + 1):sum(1) }, { kept:sum(1) }, 0)
+    end
+  end)
+
+  it("gives a sum of gradients the same layout whether or not they are pending", function()
+    local rows, columns = tycho.randn(100, 120), tycho.randn(120, 100).T
+    local function layout()
+      local y = tycho.randn(100, 120):requires_grad_() * 2
+      return tycho.autograd.grad({ y * 2, y * 3 }, y, { grad_outputs = { rows, columns } })[1]:stride()
+    end
+    assert.same(layout(), fuse(layout)())
+  end)
+
+  it("gives the same bits whenever garbage is collected", function()
+    local x, w = tycho.randn(200, 200), tycho.randn(200):requires_grad_()
+    local run = fuse(function(period)
+      local y, sums = x, {}
+      for turn = 1, 30 do
+        y = (y * w + x):tanh()
+        if turn % period == 0 then collectgarbage "step" end
+        sums[turn] = y:sum(1)
+      end
+      return { tycho.stack(sums), tycho.autograd.grad(y:sum(), w)[1] }
+    end)
+    collectgarbage "stop"
+    local _ <close> = setmetatable({}, { __close = function() collectgarbage "restart" end })
+    fusing.expect_same(run(100), run(1), 0)
   end)
 
   it("gives a checkpoint the same bits twice", function()
