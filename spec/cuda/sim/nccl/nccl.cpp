@@ -21,11 +21,15 @@ struct ncclComm {
   int rank, ranks, device;
   long turn = 0;
 
-  // What each rank gives in its same turn.
-  std::vector<bytes> exchange(const void *data, size_t size) {
-    auto path = [&](int of) { return folder + "/" + std::to_string(turn) + "-" + std::to_string(of); };
+  std::string path(int of) const { return folder + "/" + std::to_string(turn) + "-" + std::to_string(of); }
+
+  void give(const void *data, size_t size) const {
     std::ofstream(path(rank) + ".part", std::ios::binary).write(static_cast<const char *>(data), size);
     std::filesystem::rename(path(rank) + ".part", path(rank));
+  }
+
+  // What each rank gives in this turn, which then ends.
+  std::vector<bytes> take(size_t size) {
     std::vector<bytes> all(ranks, bytes(size));
     for (int other = 0; other < ranks; other++) {
       while (!std::filesystem::exists(path(other))) usleep(200);
@@ -39,8 +43,11 @@ struct ncclComm {
                        std::function<void(std::vector<bytes> &)> combine) {
     if (sim::current_device() != device || !sim::is_device_memory(from, read) || !sim::is_device_memory(to, written))
       return ncclInvalidArgument;
+    // Streams here run only while the host waits for them, and the host may next wait for a rank that needs this data.
+    if (sim::enqueue(stream, [=] { give(from, read); }) != CUDA_SUCCESS || cuStreamSynchronize(stream) != CUDA_SUCCESS)
+      return ncclUnhandledCudaError;
     auto work = [=] {
-      std::vector<bytes> all = exchange(from, read);
+      std::vector<bytes> all = take(read);
       combine(all);
     };
     return sim::enqueue(stream, work) == CUDA_SUCCESS ? ncclSuccess : ncclUnhandledCudaError;
@@ -80,7 +87,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank) {
   if (rank < 0 || rank >= ranks || sim::current_device() < 0) return ncclInvalidArgument;
   ncclComm made = {id.internal, rank, ranks, sim::current_device()};
-  std::vector<bytes> devices = made.exchange(&made.device, sizeof made.device);
+  made.give(&made.device, sizeof made.device);
+  std::vector<bytes> devices = made.take(sizeof made.device);
   if (std::set<bytes>(devices.begin(), devices.end()).size() < devices.size()) return ncclInvalidUsage;
   *comm = new ncclComm(made);
   return ncclSuccess;
