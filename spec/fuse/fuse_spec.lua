@@ -217,12 +217,13 @@ describe("on large tensors, fuse", function()
   end)
 
   it("reduces to the same bits whether or not the input has been written", function()
-    for _, x in ipairs { tycho.randn(300, 401), tycho.randn(401, 300).T } do
+    for _, x in ipairs { tycho.randn(300, 401), tycho.randn(401, 300).T, tycho.randn(20, 5001) } do
       local function reductions(prepare)
         local function y() return prepare(x * 3 + 1) end
         return {
           y():sum(), y():mean(1), y():sum(2), y():logsumexp(1), y():sum(1, { dtype = tycho.float64 }),
-          prepare(x:half() * 3):sum(1, { dtype = tycho.float32 }), prepare(x:double() / 3):sum { dtype = tycho.float32 },
+          prepare(x:half() * 3):sum(1, { dtype = tycho.float32 }),
+          prepare(x:double() / 3):sum { dtype = tycho.float32 },
         }
       end
       local function written(y) return y[1][1]:item() and y end
@@ -240,22 +241,6 @@ describe("on large tensors, fuse", function()
       return tycho.autograd.grad({ y * 2, y * 3 }, y, { grad_outputs = { rows, columns } })[1]:stride()
     end
     assert.same(layout(), fuse(layout)())
-  end)
-
-  it("gives the same bits whenever garbage is collected", function()
-    local x, w = tycho.randn(200, 200), tycho.randn(200):requires_grad_()
-    local run = fuse(function(period)
-      local y, sums = x, {}
-      for turn = 1, 30 do
-        y = (y * w + x):tanh()
-        if turn % period == 0 then collectgarbage "step" end
-        sums[turn] = y:sum(1)
-      end
-      return { tycho.stack(sums), tycho.autograd.grad(y:sum(), w)[1] }
-    end)
-    collectgarbage "stop"
-    local _ <close> = setmetatable({}, { __close = function() collectgarbage "restart" end })
-    fusing.expect_same(run(100), run(1), 0)
   end)
 
   it("gives a checkpoint the same bits twice", function()

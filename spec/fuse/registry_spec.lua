@@ -35,7 +35,7 @@ end
 describe("under fuse, every op", function()
   fusing.at_any_size(before_each, after_each)
 
-  for title, written in pairs { ["takes pending arguments"] = false, ["spares the formulas on its arguments"] = true } do
+  for title, written in pairs { ["takes pending arguments"] = false, ["spares what reads its arguments"] = true } do
     it(title, function()
       local by_name = samples.load()
       for _, name in ipairs(samples.names()) do

@@ -110,6 +110,15 @@ static ty_status fold_box(const plan *self, ty_array box, const int64_t *corner,
   return TY_ISA(ty_cpu_elementwise).copy((ty_array[]){to, {room, to.dtype, to.ndim, to.numel, shape, stride}});
 }
 
+/* Whether the chain would only copy a box that already lies as `arrays[0]` does. */
+static bool lies_ready(const ty_chain *chain, const ty_array *arrays) {
+  const ty_term *last = &chain->terms[chain->count - 1];
+  if (chain->count != 2 || last->formula != TY_FORMULA_same || arrays[0].dtype != arrays[1].dtype) return false;
+  for (int axis = 0; axis < arrays[0].ndim; axis++)
+    if (arrays[0].shape[axis] > 1 && arrays[0].stride[axis] != arrays[1].stride[axis]) return false;
+  return true;
+}
+
 static void run_boxes(void *context, int64_t begin, int64_t end, int part) {
   plan *self = context;
   const ty_chain *chain = self->routine.chain;
@@ -129,7 +138,10 @@ static void run_boxes(void *context, int64_t begin, int64_t end, int part) {
     }
     arrays[0] = (ty_array){room, input->dtype, input->ndim, numel, shape, stride};
     for (int k = 1; k < chain->array_count; k++) arrays[k] = window(chain->arrays[k], corner, shape);
-    TY_ISA(ty_run_tiled)(&job);
+    if (lies_ready(chain, arrays))
+      arrays[0].data = arrays[1].data;
+    else
+      TY_ISA(ty_run_tiled)(&job);
     if (fold_box(self, arrays[0], corner, room + BOX_BYTES) != TY_OK) self->failed = true;
   }
 }
