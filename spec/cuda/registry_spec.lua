@@ -18,7 +18,9 @@ end
 local function outcome(op, call, device)
   local args, keywords = support.moved(call.args, device), support.moved(call.keywords, device)
   local leaves = differentiable(args, {})
-  if op.schema:find "%(Tensor%(a!%)" and (args[1].requires_grad or op.name:find "resize") then args[1] = args[1]:clone() end
+  if op.schema:find "%(Tensor%(a!%)" and (args[1].requires_grad or op.name:find "resize") then
+    args[1] = args[1]:clone()
+  end
   if op.schema:find "%*.*Device%? device" then keywords.device = device end
   args[args.n + 1] = keywords
   tycho.manual_seed(1)
@@ -28,7 +30,7 @@ local function outcome(op, call, device)
   return { results, total ~= 0 and tycho.autograd.grad(total, leaves, { allow_unused = true }) or nil }
 end
 
--- Libraries choose the signs of these ops' vectors, or what is left beside a triangle. linalg_spec.lua has their values.
+-- Libraries choose the signs of these ops' vectors, or what is left beside a triangle. linalg_spec.lua checks them.
 local OPEN_RESULTS = {
   _gesvd = true, _householder = true, _potrf = true, _qr = true, _syevd = true,
   linalg_eigh = true, linalg_qr = true, linalg_svd = true,
