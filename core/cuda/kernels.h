@@ -46,11 +46,11 @@ ty_status ty_cuda_checksum(uint64_t *out, ty_engine *engine, ty_address start, s
 ty_status ty_cuda_reduce_by(CUfunction kernel, const ty_reduction *given, const ty_sharing *work, const void *extra);
 
 /* A scan whose output may have another dtype. */
-ty_status ty_cuda_scan_into(const ty_scan *scan, ty_dtype output);
-ty_status ty_cuda_softmax(const ty_softmax *softmax);
+ty_status ty_cuda_scan_into(const ty_scan *given, ty_dtype output);
+ty_status ty_cuda_softmax(const ty_softmax *given);
 ty_status ty_cuda_nll_loss(const ty_class_loss *loss);
 ty_status ty_cuda_nll_loss_backward(const ty_class_loss *loss);
-ty_status ty_cuda_argsort(const ty_ranking *ranking);
+ty_status ty_cuda_argsort(const ty_ranking *given);
 /* The positions, from 1, that sort `count` int64 keys stably. */
 ty_status ty_cuda_sort_keys(void *positions, void *keys, int64_t count);
 ty_status ty_cuda_scatter(const ty_pairing *pairing, ty_put_mode mode, ty_value alpha);
