@@ -5,6 +5,7 @@ Usage: python bench/distributed.py [ROUNDS], with `tycho` and `mpirun` on the PA
 
 import math
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -64,18 +65,21 @@ def run_tycho(ranks):
 
 
 def main(rounds):
-    best, losses = {}, []
+    times, losses = {}, []
     for _ in range(rounds):
         for name, run in ("PyTorch", run_peer), ("Tycho", run_tycho):
             for ranks in 1, 2:
                 seconds, loss = map(float, run(ranks).split())
-                best[name, ranks] = min(seconds, best.get((name, ranks), math.inf))
+                times.setdefault((name, ranks), []).append(seconds)
                 losses.append(loss)
     if not math.isclose(min(losses), max(losses), rel_tol=1e-2):
         sys.exit(f"the losses after five steps differ: {losses}")
-    print(f"{'ms a step':10}{'1 rank':>10}{'2 ranks':>10}{'speed-up':>10}")
+    print(f"{'':10}{'best ms, 1 rank':>16}{'2 ranks':>10}{'median speed-up':>17}  in each round")
     for name in "PyTorch", "Tycho":
-        print(f"{name:10}{best[name, 1] * 1e3:10.2f}{best[name, 2] * 1e3:10.2f}{best[name, 1] / best[name, 2]:10.2f}")
+        one, two = times[name, 1], times[name, 2]
+        ratios = [alone / together for alone, together in zip(one, two)]  # of neighbouring runs, under a like load
+        print(f"{name:10}{min(one) * 1e3:16.2f}{min(two) * 1e3:10.2f}{statistics.median(ratios):17.2f} ",
+              *(f"{ratio:.2f}" for ratio in ratios))
 
 
 if __name__ == "__main__":
