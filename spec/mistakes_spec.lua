@@ -61,6 +61,9 @@ local FROM_THE_LIBRARY = {
   { "tycho.optim.SGD(model:parameters(), { learning_rate = 1 })", "did you mean 'lr'?" },
   { "_ = 'loss ' .. x:sum()", "x:item()" },
   { "x.T:view(-1)", "reshape" },
+  { "tycho.plot.plot(w)", "write tycho.plot.line" },
+  { "tycho.plot.hist(w)", "write tycho.plot.histogram" },
+  { "tycho.plot.imshow(x)", "write tycho.plot.image" },
 }
 
 -- Lua itself refuses these, so it is the tycho command that adds the advice.
@@ -84,6 +87,9 @@ local FROM_THE_COMMAND = {
   { "y = x:sum(1, keepdim=true)", "f(x, { keepdim = ... })" },
   { "y = x:repeat(2, 1)", "x:tile(...)" },
   { "y = len(x)", "write #x" },
+  { "help(F.relu)", "write ?name" },
+  { "plt.plot(w)", "tycho.plot.line" },
+  { "w.grad:zero_()", "nil until backward" },
   { "y = x:shape()", "write x.shape" },
   { "y = (x == x):sum()", MASK .. "eq(y)" },
   { "y = ('%f'):format(x:sum())", "x:item()" },

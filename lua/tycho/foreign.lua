@@ -1,4 +1,4 @@
--- What to write for the names of PyTorch and NumPy that Tycho does not have.
+-- What to write for the names of PyTorch, NumPy and Matplotlib that Tycho does not have.
 local errors = require "tycho.errors"
 
 local TYPED = "write tycho.tensor(data, { dtype = tycho.%s })"
@@ -25,6 +25,11 @@ local ADVICE = {
     LongTensor = TYPED:format "int64",
     Size = "a shape is a sequence, as in x.shape == { 2, 3 }",
     compile = "tycho.fuse(f) fuses the elementwise ops of a function",
+  },
+  ["tycho.plot"] = {
+    plot = "write tycho.plot.line",
+    hist = "write tycho.plot.histogram",
+    imshow = "write tycho.plot.image",
   },
 }
 

@@ -32,6 +32,8 @@ local SYNTAX = {
 local RUNTIME = {
   { "nil value %(global 'torch'%)", 'the library is `tycho`, from `local tycho = require "tycho"`' },
   { "nil value %(global 'np'%)", "there is no NumPy: use the functions of `tycho`" },
+  { "nil value %(global 'plt'%)", "draw with tycho.plot.line, tycho.plot.histogram or tycho.plot.image" },
+  { "call a nil value %(global 'help'%)", "at the prompt, write ?name, as in ?F.relu" },
   { "call a nil value %(global 'len'%)", "write #x" },
   { "call a nil value %(global 'range'%)", "write `for i = 1, n do`, or tycho.arange for a tensor" },
   { "call a nil value %(global 'enumerate'%)", "write `for i, value in ipairs(list) do`" },
@@ -42,6 +44,7 @@ local RUNTIME = {
   { "call a table value %(for iterator", "to loop over a sequence, write `for i, value in ipairs(list) do`" },
   { "'for iterator'.*tycho%.Tensor", "to loop over a tensor, write `for i = 1, #x do`, and read x[i]" },
   { "call a tycho%.Tensor value %(for iterator", "to loop over a tensor, write `for i = 1, #x do`, and read x[i]" },
+  { "index a nil value %(field 'grad'%)", "a grad is nil until backward reaches a leaf with requires_grad = true" },
   { "call a tycho%.%w+ value %(method '([%w_]+)'%)", "it is a field: write x.%s, with no call" },
   { "call a tycho%.Shape value %(field '([%w_]+)'%)", "it is a field: write x.%s, with no call" },
   { "index a function value %(field 'size'%)", "write x:size(1), or x.shape[1]" },
