@@ -3,6 +3,8 @@
 
 #include "ops/copy.h"
 #include "ops/dense.h"
+#include "ops/elementwise.h"
+#include "transforms/fusion.h"
 
 /* Reads the layout at args[index] and the kind after it. The job has no arrays yet. */
 static ty_status describe(ty_norm *job, const ty_call *call, const ty_tensor *input, int index) {
@@ -19,14 +21,15 @@ static ty_status describe(ty_norm *job, const ty_call *call, const ty_tensor *in
     return ty_fail_arg(TY_ESHAPE, call, index, "expected 4 sizes for the elements of shape %s, got %s", TY_SHAPE(input),
                        ty_shape_text(layout.count, layout.integers).text);
   const int64_t *size = layout.integers;
-  *job = (ty_norm){ty_math_dtype(input->dtype), kind, size[0], size[1], size[2], size[3]};
+  ty_dtype dtype = ty_math_dtype(input->dtype), stored = ty_backend_of(call)->norm->takes_narrow ? input->dtype : dtype;
+  *job = (ty_norm){dtype, stored, kind, size[0], size[1], size[2], size[3]};
   return TY_OK;
 }
 
 /* The caller releases *held when it is done with *data. */
-static ty_status open_input(const void **data, ty_tensor **held, ty_tensor *tensor, const ty_norm *job) {
+static ty_status open_input(const void **data, ty_tensor **held, ty_tensor *tensor, ty_dtype dtype) {
   void *opened = NULL;
-  TY_TRY(ty_open_packed(&opened, held, tensor, job->dtype));
+  TY_TRY(ty_open_packed(&opened, held, tensor, dtype));
   *data = opened;
   return TY_OK;
 }
@@ -43,12 +46,12 @@ static ty_status open_parameter(const void **data, ty_tensor **held, ty_tensor *
     return ty_fail(TY_ESHAPE, "expected a weight and a bias of %" PRId64 " elements, got shape %s", count,
                    TY_SHAPE(tensor));
   }
-  return open_input(data, held, tensor ? tensor : filled, job);
+  return open_input(data, held, tensor ? tensor : filled, job->dtype);
 }
 
-static ty_status add_result(void **data, ty_call *call, int index, const ty_norm *job, int ndim, const int64_t *shape) {
+static ty_status add_result(void **data, ty_call *call, int index, ty_dtype dtype, int ndim, const int64_t *shape) {
   ty_array array;
-  TY_TRY(ty_output(&array, call, index, job->dtype, ndim, shape));
+  TY_TRY(ty_output(&array, call, index, dtype, ndim, shape));
   *data = array.data;
   return TY_OK;
 }
@@ -65,11 +68,11 @@ static ty_status moments(ty_call *call) {
   ty_norm job;
   TY_TRY(describe(&job, call, input, 1));
   int64_t shape[] = {job.kind == TY_NORM_POOLED ? 1 : job.outer, job.groups};
-  TY_TRY(add_result(&job.mean, call, 0, &job, 2, shape));
-  TY_TRY(add_result(&job.var, call, 1, &job, 2, shape));
+  TY_TRY(add_result(&job.mean, call, 0, job.dtype, 2, shape));
+  TY_TRY(add_result(&job.var, call, 1, job.dtype, 2, shape));
   if (input->numel == 0) return zero_results(call, 0);
   TY_AUTO ty_tensor *packed = NULL;
-  TY_TRY(open_input(&job.input, &packed, input, &job));
+  TY_TRY(open_input(&job.input, &packed, input, job.stored));
   return ty_backend_of(call)->norm->moments(&job);
 }
 
@@ -83,10 +86,10 @@ static ty_status standardize(ty_call *call) {
   TY_TRY(describe(&job, call, input, 1));
   job.eps = call->args[3].real;
   TY_AUTO ty_tensor *packed = NULL, *weight = NULL, *bias = NULL;
-  TY_TRY(open_input(&job.input, &packed, input, &job));
+  TY_TRY(open_input(&job.input, &packed, input, job.stored));
   TY_TRY(open_parameter(&job.weight, &weight, operands[1], 1, &job, call));
   TY_TRY(open_parameter(&job.bias, &bias, operands[2], 0, &job, call));
-  TY_TRY(add_result(&job.output, call, 0, &job, input->ndim, input->shape));
+  TY_TRY(add_result(&job.output, call, 0, job.stored, input->ndim, input->shape));
   if (input->numel > 0) TY_TRY(ty_backend_of(call)->norm->forward(&job));
   return ty_narrow_result(call, input->dtype);
 }
@@ -100,19 +103,55 @@ static ty_status standardize_backward(ty_call *call) {
   TY_TRY(describe(&job, call, input, 3));
   job.eps = call->args[5].real;
   TY_AUTO ty_tensor *packed_grad = NULL, *packed = NULL, *weight = NULL;
-  TY_TRY(open_input(&job.grad, &packed_grad, grad, &job));
-  TY_TRY(open_input(&job.input, &packed, input, &job));
+  TY_TRY(open_input(&job.grad, &packed_grad, grad, job.stored));
+  TY_TRY(open_input(&job.input, &packed, input, job.stored));
   TY_TRY(open_parameter(&job.weight, &weight, ty_optional_tensor(call->args[2]), 1, &job, call));
-  TY_TRY(add_result(&job.output, call, 0, &job, input->ndim, input->shape));
-  TY_TRY(add_result(&job.weight_grad, call, 1, &job, 1, &weight->numel));
-  TY_TRY(add_result(&job.bias_grad, call, 2, &job, 1, &weight->numel));
+  TY_TRY(add_result(&job.output, call, 0, job.stored, input->ndim, input->shape));
+  TY_TRY(add_result(&job.weight_grad, call, 1, job.dtype, 1, &weight->numel));
+  TY_TRY(add_result(&job.bias_grad, call, 2, job.dtype, 1, &weight->numel));
   TY_TRY(input->numel > 0 ? ty_backend_of(call)->norm->backward(&job) : zero_results(call, 1));
   return ty_narrow_result(call, input->dtype);
+}
+
+enum { SELF, MEAN, SCALE, SHIFT };
+
+/* Whether the three others have a number for each position along one dim of a contiguous `self`, with more than one
+   element from each position to the next. If so, it completes the sizes of `job`. */
+static bool is_by_channel(ty_norm *job, const ty_value *args) {
+  const ty_tensor *self = args[SELF].tensor, *mean = args[MEAN].tensor;
+  int axis = self->ndim - mean->ndim;
+  if (!self->contiguous || self->numel == 0 || axis < 0 || mean->ndim == 0 || mean->shape[0] != self->shape[axis] ||
+      mean->numel != mean->shape[0] || !ty_same_shape(args[SCALE].tensor, mean) ||
+      !ty_same_shape(args[SHIFT].tensor, mean))
+    return false;
+  job->groups = mean->numel;
+  job->channels = job->inner = 1;
+  for (int k = axis + 1; k < self->ndim; k++) job->inner *= self->shape[k];
+  job->outer = self->numel / (job->groups * job->inner);
+  return job->inner > 1;
+}
+
+/* The result has the dtype of `self`. */
+static ty_status rescale(ty_call *call) {
+  ty_tensor *self = call->args[SELF].tensor;
+  const ty_norm_kernels *kernels = ty_backend_of(call)->norm;
+  ty_norm job = {ty_math_dtype(self->dtype), self->dtype};
+  if (!kernels->rescale || !ty_is_floating(self->dtype) || ty_is_fusing(call->engine) ||
+      !is_by_channel(&job, call->args))
+    return ty_apply(call, TY_FORMULA_rescale, self->dtype, call->args);
+  TY_AUTO ty_tensor *packed = NULL, *mean = NULL, *scale = NULL, *shift = NULL;
+  TY_TRY(open_input(&job.input, &packed, self, job.stored));
+  TY_TRY(ty_open_packed(&job.mean, &mean, call->args[MEAN].tensor, job.dtype));
+  TY_TRY(open_input(&job.weight, &scale, call->args[SCALE].tensor, job.dtype));
+  TY_TRY(open_input(&job.bias, &shift, call->args[SHIFT].tensor, job.dtype));
+  TY_TRY(add_result(&job.output, call, 0, job.stored, self->ndim, self->shape));
+  return kernels->rescale(&job);
 }
 
 const ty_native ty_native_norm[] = {
     {"_moments", moments},
     {"_standardize", standardize},
     {"_standardize_backward", standardize_backward},
+    {"_rescale", rescale},
     {0},
 };

@@ -12,9 +12,10 @@ typedef enum {
 } ty_norm_kind;
 
 /* With `var` the mean of (input - mean)^2 over a set, r = 1 / sqrt(var + eps) and z = (input - mean) * r. The variance
-   must stay accurate when the mean dwarfs the spread. Every array is contiguous and of `dtype`. */
+   must stay accurate when the mean dwarfs the spread. Every array is contiguous. */
 typedef struct {
-  ty_dtype dtype; /* float32 or float64 */
+  ty_dtype dtype;  /* of the other arrays: float32 or float64 */
+  ty_dtype stored; /* of `input`, `grad` and `output`: the same, or a 16-bit float if the kernels take those */
   ty_norm_kind kind;
   int64_t outer, groups, channels, inner; /* the shape of `input`, `grad` and `output`; none is 0 */
   double eps;
@@ -34,7 +35,7 @@ static inline int64_t ty_norm_set_size(const ty_norm *norm) {
   return norm->channels * norm->inner * (norm->kind == TY_NORM_POOLED ? norm->outer : 1);
 }
 
-/* Each measures the sets itself, and uses only the arrays that its comment names, besides `input`. */
+/* Each uses only the arrays that its comment names, besides `input`. The first three measure the sets themselves. */
 typedef struct ty_norm_kernels {
   /* Writes `mean` and `var`. */
   ty_status (*moments)(const ty_norm *norm);
@@ -44,6 +45,10 @@ typedef struct ty_norm_kernels {
      TY_NORM_RMS leaves out mean(h). weight_grad and bias_grad are the sums of grad * z and of grad over outer and
      inner. */
   ty_status (*backward)(const ty_norm *norm);
+  /* output = (input - mean) * weight + bias, with one channel and one given mean for each group. It is NULL on a device
+     whose formulas broadcast as fast. */
+  ty_status (*rescale)(const ty_norm *norm);
+  bool takes_narrow; /* `stored` may be a 16-bit float */
 } ty_norm_kernels;
 
 #endif

@@ -35,7 +35,7 @@ describe("the norms", function()
   end)
 
   it("follow their definitions by channel, for short and long runs", function()
-    for _, length in ipairs { 1, 3, 19 } do
+    for _, length in ipairs { 1, 3, 19, 67 } do
       local inputs = { random(2, 4, length), random(4), random(4) }
       local function by_channel(normalize, fused)
         agree(function(x, w, b) return normalize(x) * w:unsqueeze(2) + b:unsqueeze(2) end, fused, table.unpack(inputs))
@@ -57,6 +57,33 @@ describe("the norms", function()
     local x, w = tycho.randn({ 600, 100 }, FLOAT64), random(100)
     F.layer_norm(x, { 100 }, w):sum():backward()
     close(standardized(x, 2):sum(1), w.grad)
+  end)
+
+  it("share the rows or the channels of a large batch among the threads", function()
+    for _, shape in ipairs { { 1103, 33, 1 }, { 3, 5, 4401 } } do
+      local x, w, b = random(table.unpack(shape)), random(shape[2]), random(shape[2])
+      local mean, var = tycho.randn({ #w }, FLOAT64), tycho.rand({ #w }, FLOAT64)
+      agree(function() return standardized(x, { 1, 3 }) * w:unsqueeze(2) + b:unsqueeze(2) end,
+        function() return F.batch_norm(x, nil, nil, w, b, true) end, x, w, b)
+      close((x - mean:unsqueeze(2)) / (var:unsqueeze(2) + 1e-5):sqrt(), F.batch_norm(x, mean, var))
+    end
+  end)
+
+  it("give 16-bit input the results of float32, rounded once", function()
+    local w = tycho.randn(6)
+    for _, normalize in ipairs {
+      function(x) return F.layer_norm(x, { x:size(3) }) end,
+      function(x) return F.group_norm(x, 2, w, w) end,
+      function(x) return F.batch_norm(x, nil, nil, w, w, true) end,
+      function(x) return F.batch_norm(x, w, w:abs(), w, w) end,
+    } do
+      for dtype, length in pairs { [tycho.float16] = 5, [tycho.bfloat16] = 70 } do
+        local x, seed = tycho.randn(50, 6, length):to(dtype):requires_grad_(), tycho.randn(50, 6, length):to(dtype)
+        local expected, got = normalize(x:float()):to(dtype), normalize(x)
+        tycho.testing.assert_close(got, expected)
+        tycho.testing.assert_close(tycho.autograd.grad(got, x, { seed }), tycho.autograd.grad(expected, x, { seed }))
+      end
+    end
   end)
 
   it("stay accurate in float32 when the mean dwarfs the spread", function()

@@ -1,26 +1,22 @@
-/* The norms. A set is read twice: for its sums, and then, while it is still in the cache, for its results. */
-#include "ops/norm.h"
+/* The norms. A set is read twice: for its sums, and then, while it is still in the cache, for its results. Small sets
+   go in batches, so that the square root of one does not hold up the next. */
+#include "cpu/vector/norm.h"
 
 #include "base/blocks.h"
 #include "base/pool.h"
-#include "cpu/isa.h"
-#include "cpu/vector/math.h"
+#include "cpu/vector/convert.h"
 
-#include <math.h>
 #include <string.h>
 
-enum { GRAIN = 1 << 14 }; /* elements that are worth a thread */
+enum {
+  BATCH = 32,            /* the most sets in a batch, */
+  BATCH_ELEMENTS = 1024, /* and the most elements in one of several sets */
+  SHORT_GROUP = 64,      /* pooled groups with fewer neighbouring elements go by columns */
+};
 
 /* Sums are vectors by hand: a compiler's reduction takes longer to begin and end than a short run takes. */
-#if defined(__AVX512F__)
-enum { LANES = 8 };
-#elif defined(__AVX__)
-enum { LANES = 4 };
-#else
-enum { LANES = 2 };
-#endif
-
-typedef double doubles __attribute__((vector_size(LANES * sizeof(double))));
+enum { LANES = TY_VECTOR_BYTES / sizeof(double) };
+typedef double doubles __attribute__((vector_size(TY_VECTOR_BYTES)));
 
 TY_INLINE double sum_of_lanes(doubles lanes) {
   double even = lanes[0], odd = lanes[1];
@@ -34,101 +30,128 @@ TY_INLINE double sum_of_lanes(doubles lanes) {
 /* A set is walked in runs of neighbouring elements: `runs` in each of its `blocks`. */
 typedef struct {
   const ty_norm *job;
+  norm_pass pass;
   bool across; /* a run crosses the channels, with a weight for each element; otherwise it is one channel */
   int64_t blocks, runs, length;
+  int64_t batch_sets;
   int64_t parameters; /* groups x channels */
+  double share;       /* 1 over the size of a set */
   double *totals;     /* for each part of the work, its share of weight_grad and then of bias_grad */
+  float *stage;       /* for each part, a batch of the input, the gradient and the output, if those are 16-bit */
 } plan;
 
-static plan plan_for(const ty_norm *job) {
-  bool across = job->inner == 1;
-  return (plan){.job = job,
-                .across = across,
-                .blocks = job->kind == TY_NORM_POOLED ? job->outer : 1,
-                .runs = across ? 1 : job->channels,
-                .length = across ? job->channels : job->inner,
-                .parameters = job->groups * job->channels};
-}
+/* Some sets that follow each other. */
+typedef struct {
+  const void *input, *grad;
+  void *output;
+  int64_t first, count;
+  int64_t block_step; /* from one block of a set to the next */
+  double *totals;
+} batch;
 
 typedef struct {
-  int64_t at;      /* of its first element */
+  int64_t at;      /* of its first element in the batch */
   int64_t channel; /* where its weights start */
-  int64_t block, index;
 } run;
 
-static run first_run(const plan *p, int64_t set) {
-  return (run){.at = set * p->runs * p->length, .channel = set % p->job->groups * p->job->channels};
+/* The channel at which the next set starts. */
+TY_INLINE int64_t next_channel(const plan *p, int64_t channel) {
+  return channel + p->job->channels == p->parameters ? 0 : channel + p->job->channels;
 }
 
-static void next_run(run *r, const plan *p) {
-  r->at += p->length;
-  r->channel++;
-  if (++r->index < p->runs) return;
-  *r = (run){r->at + (p->job->groups - 1) * p->runs * p->length, r->channel - p->runs, r->block + 1};
-}
-
-#define EACH_RUN(r, p, set) for (run r = first_run(p, set); (r).block < (p)->blocks; next_run(&(r), p))
-
-/* Over a set, with d the distance of an element from the first, so that a large mean cancels before it is squared. */
-typedef struct {
-  double d, dd, h, hd;
-} sums;
-
-TY_INLINE void add_sums(sums *total, sums more, double weight) {
-  *total = (sums){total->d + more.d, total->dd + more.dd, total->h + more.h * weight, total->hd + more.hd * weight};
-}
-
-typedef struct {
-  double origin, offset; /* the mean is their sum */
-  double var, r;
-  double mean_h, mean_hz;
-} statistics;
-
-static statistics statistics_of(const ty_norm *job, double origin, sums total) {
-  double n = (double)ty_norm_set_size(job);
-  bool centred = job->kind != TY_NORM_RMS;
-  statistics s = {.origin = origin, .offset = centred ? total.d / n : 0, .mean_h = centred ? total.h / n : 0};
-  s.var = total.dd / n - s.offset * s.offset;
-  if (s.var < 0) s.var = 0;
-  s.r = 1 / sqrt(s.var + job->eps);
-  s.mean_hz = (total.hd - s.offset * total.h) * s.r / n;
-  return s;
-}
+/* Each run `r` of the set that starts with the run `start`. */
+#define EACH_RUN(r, p, b, start)                                                                                       \
+  for (int64_t block = 0; block < (p)->blocks; block++)                                                                \
+    for (run r = {(start).at + block * (b)->block_step, (start).channel}; (r).channel < (start).channel + (p)->runs;   \
+         (r).at += (p)->length, (r).channel++)
 
 #define TY_TEMPLATE "cpu/vector/norm_typed.h"
 #define TY_TEMPLATE_WIDE
 #include "cpu/each_dtype.h"
 
-static int parts_for(const ty_norm *job) {
-  return ty_parallel_parts(ty_norm_sets(job), 1 + GRAIN / ty_norm_set_size(job));
+/* Converts between a batch in one of the job's 16-bit arrays and its copy in the stage. */
+static void convert_batch(const plan *p, const batch *b, float *staged, const void *array, bool back) {
+  ty_dtype stored = p->job->stored;
+  int64_t span = p->runs * p->length;
+  for (int64_t block = 0; block < p->blocks; block++) {
+    void *narrow = (uint16_t *)array + (block * p->job->groups + b->first) * span;
+    void *wide = staged + block * b->block_step;
+    if (back)
+      TY_ISA(ty_converters)[stored][TY_FLOAT32]((void *[]){narrow, wide}, b->block_step, NULL);
+    else
+      TY_ISA(ty_converters)[TY_FLOAT32][stored]((void *[]){wide, narrow}, b->block_step, NULL);
+  }
 }
 
-static ty_status run_sets(const ty_norm *job, ty_task *of_float32, ty_task *of_float64) {
-  plan p = plan_for(job);
-  ty_parallel_run(ty_norm_sets(job), parts_for(job), job->dtype == TY_FLOAT32 ? of_float32 : of_float64, &p);
+static void run_staged(const plan *p, batch *b, int part) {
+  int64_t room = p->batch_sets * ty_norm_set_size(p->job);
+  float *input = p->stage + 3 * room * part, *grad = input + room, *output = grad + room;
+  *b = (batch){input, grad, output, b->first, b->count, b->count * p->runs * p->length, b->totals};
+  convert_batch(p, b, input, p->job->input, false);
+  if (p->pass == BACKWARD) convert_batch(p, b, grad, p->job->grad, false);
+  run_batch_float32(p, b);
+  if (p->pass != MOMENTS) convert_batch(p, b, output, p->job->output, true);
+}
+
+static void run_in_place(const plan *p, batch *b) {
+  const ty_norm *job = p->job;
+  int64_t span = p->runs * p->length, bytes = b->first * span * ty_dtype_size(job->dtype);
+  b->input = (const char *)job->input + bytes;
+  if (p->pass == BACKWARD) b->grad = (const char *)job->grad + bytes;
+  if (p->pass != MOMENTS) b->output = (char *)job->output + bytes;
+  b->block_step = job->groups * span;
+  (job->dtype == TY_FLOAT32 ? run_batch_float32 : run_batch_float64)(p, b);
+}
+
+static void run_sets(void *context, int64_t begin, int64_t end, int part) {
+  const plan *p = context;
+  for (int64_t first = begin; first < end; first += p->batch_sets) {
+    batch b = {.first = first, .count = TY_MIN(p->batch_sets, end - first)};
+    if (p->pass == BACKWARD) b.totals = p->totals + 2 * p->parameters * part;
+    if (p->stage)
+      run_staged(p, &b, part);
+    else
+      run_in_place(p, &b);
+  }
+}
+
+static plan plan_for(const ty_norm *job, norm_pass pass) {
+  bool across = job->inner == 1;
+  int64_t size = ty_norm_set_size(job);
+  return (plan){.job = job,
+                .pass = pass,
+                .across = across,
+                .blocks = job->kind == TY_NORM_POOLED ? job->outer : 1,
+                .runs = across ? 1 : job->channels,
+                .length = across ? job->channels : job->inner,
+                .batch_sets = TY_MAX(1, TY_MIN(BATCH, BATCH_ELEMENTS / size)),
+                .parameters = job->groups * job->channels,
+                .share = 1 / (double)size};
+}
+
+static ty_status run_pass(const ty_norm *job, norm_pass pass) {
+  if (job->kind == TY_NORM_POOLED && job->outer > 1 && job->channels * job->inner < SHORT_GROUP)
+    return TY_ISA(ty_norm_by_columns)(job, pass);
+  plan p = plan_for(job, pass);
+  int64_t size = ty_norm_set_size(job);
+  int parts = ty_parallel_parts(ty_norm_sets(job), 1 + NORM_GRAIN / size);
+  /* The input is in memory, and far too small for these to overflow. */
+  size_t totals = pass == BACKWARD ? 2 * sizeof(double) * (size_t)(p.parameters * parts) : 0;
+  size_t stage = job->stored != job->dtype ? 3 * sizeof(float) * (size_t)(p.batch_sets * size * parts) : 0;
+  char *memory = totals + stage ? ty_block_alloc(totals + stage) : NULL;
+  if (totals + stage && !memory) return TY_ENOMEM;
+  if (totals) p.totals = memset(memory, 0, totals);
+  if (stage) p.stage = (float *)(memory + totals);
+  ty_parallel_run(ty_norm_sets(job), parts, run_sets, &p);
+  if (p.totals) (job->dtype == TY_FLOAT32 ? store_totals_float32 : store_totals_float64)(&p, parts);
+  ty_block_free(memory, totals + stage);
   return TY_OK;
 }
 
-static ty_status moments(const ty_norm *job) { return run_sets(job, moments_float32, moments_float64); }
+static ty_status moments(const ty_norm *job) { return run_pass(job, MOMENTS); }
 
-static ty_status forward(const ty_norm *job) { return run_sets(job, forward_float32, forward_float64); }
+static ty_status forward(const ty_norm *job) { return run_pass(job, FORWARD); }
 
-static ty_status backward(const ty_norm *job) {
-  plan p = plan_for(job);
-  int parts = parts_for(job);
-  size_t bytes = 0;
-  if (__builtin_mul_overflow((size_t)p.parameters, 2 * sizeof(double) * (size_t)parts, &bytes))
-    return ty_fail(TY_ENOMEM, "out of memory");
-  p.totals = ty_block_alloc(bytes);
-  if (!p.totals) return TY_ENOMEM;
-  memset(p.totals, 0, bytes);
-  bool single = job->dtype == TY_FLOAT32;
-  ty_parallel_run(ty_norm_sets(job), parts, single ? backward_float32 : backward_float64, &p);
-  for (int part = 1; part < parts; part++)
-    for (int64_t i = 0; i < 2 * p.parameters; i++) p.totals[i] += p.totals[2 * p.parameters * part + i];
-  (single ? store_totals_float32 : store_totals_float64)(&p);
-  ty_block_free(p.totals, bytes);
-  return TY_OK;
-}
+static ty_status backward(const ty_norm *job) { return run_pass(job, BACKWARD); }
 
-const ty_norm_kernels TY_ISA(ty_cpu_norm) = {moments, forward, backward};
+const ty_norm_kernels TY_ISA(ty_cpu_norm) = {moments, forward, backward, TY_ISA(ty_norm_rescale), .takes_narrow = true};

@@ -6,12 +6,12 @@ typedef struct {
   WIDE high, low, r;
 } TYPED(centre);
 
-static TYPED(centre) TYPED(centre_of)(statistics s) {
-  WIDE high = (WIDE)(s.origin + s.offset);
-  return (TYPED(centre)){high, (WIDE)(s.origin - high + s.offset), (WIDE)s.r};
+TY_INLINE TYPED(centre) TYPED(centre_of)(const statistics *s) {
+  WIDE high = (WIDE)(s->origin + s->offset);
+  return (TYPED(centre)){high, (WIDE)(s->origin - high + s->offset), (WIDE)s->r};
 }
 
-static inline WIDE TYPED(z)(WIDE x, TYPED(centre) c) { return (x - c.high - c.low) * c.r; }
+TY_INLINE WIDE TYPED(z)(WIDE x, TYPED(centre) c) { return (x - c.high - c.low) * c.r; }
 
 TY_INLINE doubles TYPED(widen)(const WIDE *from) {
   doubles lanes;
@@ -19,76 +19,67 @@ TY_INLINE doubles TYPED(widen)(const WIDE *from) {
   return lanes;
 }
 
-/* The sums over `n` elements. Without `weight`, h is `grad`; without `grad`, it is 0. */
+/* The sums over `n` elements. Without `weight`, h is `grad`; without `grad`, it is 0. Two vectors go at once, since
+   an addition must wait for the one before it. */
 TY_INLINE sums TYPED(sum_run)(const WIDE *x, const WIDE *grad, const WIDE *weight, int64_t n, double origin) {
-  doubles d = {0}, dd = {0}, h = {0}, hd = {0};
+  doubles d[2] = {0}, dd[2] = {0}, h[2] = {0}, hd[2] = {0};
   int64_t i = 0;
-  for (; i + LANES <= n; i += LANES) {
-    doubles distance = TYPED(widen)(x + i) - origin;
-    d += distance;
-    dd += distance * distance;
-    if (!grad) continue;
-    doubles weighted = weight ? TYPED(widen)(grad + i) * TYPED(widen)(weight + i) : TYPED(widen)(grad + i);
-    h += weighted;
-    hd += weighted * distance;
+  while (i + LANES + LANES <= n) {
+#pragma GCC unroll 2
+    for (int k = 0; k < 2; k++, i += LANES) {
+      doubles distance = TYPED(widen)(x + i) - origin;
+      d[k] += distance;
+      dd[k] += distance * distance;
+      if (!grad) continue;
+      doubles weighted = weight ? TYPED(widen)(grad + i) * TYPED(widen)(weight + i) : TYPED(widen)(grad + i);
+      h[k] += weighted;
+      hd[k] += weighted * distance;
+    }
   }
-  sums total = {sum_of_lanes(d), sum_of_lanes(dd), sum_of_lanes(h), sum_of_lanes(hd)};
-  for (; i < n; i++) {
+  sums total = {sum_of_lanes(d[0] + d[1]), sum_of_lanes(dd[0] + dd[1]), sum_of_lanes(h[0] + h[1]),
+                sum_of_lanes(hd[0] + hd[1])};
+  for (int k = 1; k < 2 * LANES && i < n; k++, i++) { /* the bound keeps it scalar */
     double distance = x[i] - origin, weighted = grad ? (double)grad[i] * (weight ? weight[i] : 1) : 0;
     add_sums(&total, (sums){distance, distance * distance, weighted, weighted * distance}, 1);
   }
   return total;
 }
 
-static statistics TYPED(measure)(const plan *p, int64_t set) {
-  const WIDE *x = p->job->input, *grad = p->job->grad, *weight = p->job->weight;
-  double origin = p->job->kind == TY_NORM_RMS ? 0 : x[first_run(p, set).at];
+TY_INLINE sums TYPED(sum_set)(const plan *p, const batch *b, run start, double origin) {
+  const WIDE *x = b->input, *grad = b->grad, *weight = p->job->weight;
   sums total = {0};
-  EACH_RUN(r, p, set) {
-    if (!grad)
+  EACH_RUN(r, p, b, start) {
+    if (p->pass != BACKWARD)
       add_sums(&total, TYPED(sum_run)(x + r.at, NULL, NULL, p->length, origin), 1);
     else if (p->across)
       add_sums(&total, TYPED(sum_run)(x + r.at, grad + r.at, weight + r.channel, p->length, origin), 1);
     else
       add_sums(&total, TYPED(sum_run)(x + r.at, grad + r.at, NULL, p->length, origin), weight[r.channel]);
   }
-  return statistics_of(p->job, origin, total);
+  return total;
 }
 
-static void TYPED(moments)(void *context, int64_t begin, int64_t end, int part) {
-  (void)part;
-  const plan *p = context;
-  for (int64_t set = begin; set < end; set++) {
-    statistics s = TYPED(measure)(p, set);
-    ((WIDE *)p->job->mean)[set] = (WIDE)(s.origin + s.offset);
-    ((WIDE *)p->job->var)[set] = (WIDE)s.var;
-  }
-}
-
-static void TYPED(forward_run)(WIDE *restrict y, const plan *p, run r, TYPED(centre) c) {
-  const WIDE *x = (const WIDE *)p->job->input + r.at;
+TY_INLINE void TYPED(forward_run)(const plan *p, const batch *b, run r, TYPED(centre) c) {
+  const WIDE *x = (const WIDE *)b->input + r.at;
   const WIDE *weight = (const WIDE *)p->job->weight + r.channel, *bias = (const WIDE *)p->job->bias + r.channel;
-  if (p->across)
-    for (int64_t i = 0; i < p->length; i++) y[i] = TYPED(z)(x[i], c) * weight[i] + bias[i];
-  else
-    for (int64_t i = 0; i < p->length; i++) y[i] = TYPED(z)(x[i], c) * *weight + *bias;
-}
-
-static void TYPED(forward)(void *context, int64_t begin, int64_t end, int part) {
-  (void)part;
-  const plan *p = context;
-  for (int64_t set = begin; set < end; set++) {
-    TYPED(centre) c = TYPED(centre_of)(TYPED(measure)(p, set));
-    EACH_RUN(r, p, set) TYPED(forward_run)((WIDE *)p->job->output + r.at, p, r, c);
+  WIDE *y = (WIDE *)b->output + r.at;
+  int64_t n = p->length;
+  if (p->across) {
+#pragma omp simd
+    for (int64_t i = 0; i < n; i++) y[i] = TYPED(z)(x[i], c) * weight[i] + bias[i];
+    return;
   }
+  WIDE scale = *weight, shift = *bias;
+#pragma omp simd
+  for (int64_t i = 0; i < n; i++) y[i] = TYPED(z)(x[i], c) * scale + shift;
 }
 
-static void TYPED(backward_run)(double *totals, const plan *p, run r, const statistics *s) {
-  const WIDE *x = (const WIDE *)p->job->input + r.at, *grad = (const WIDE *)p->job->grad + r.at;
+TY_INLINE void TYPED(backward_run)(const plan *p, const batch *b, run r, const statistics *s) {
+  const WIDE *x = (const WIDE *)b->input + r.at, *grad = (const WIDE *)b->grad + r.at;
   const WIDE *weight = (const WIDE *)p->job->weight + r.channel;
-  WIDE *out = (WIDE *)p->job->output + r.at, mean_h = (WIDE)s->mean_h, mean_hz = (WIDE)s->mean_hz;
-  double *weight_grad = totals + r.channel, *bias_grad = weight_grad + p->parameters;
-  TYPED(centre) c = TYPED(centre_of)(*s);
+  WIDE *out = (WIDE *)b->output + r.at, mean_h = (WIDE)s->mean_h, mean_hz = (WIDE)s->mean_hz;
+  double *weight_grad = b->totals + r.channel, *bias_grad = weight_grad + p->parameters;
+  TYPED(centre) c = TYPED(centre_of)(s);
   int64_t n = p->length;
   if (p->across) {
 #pragma omp simd
@@ -108,16 +99,50 @@ static void TYPED(backward_run)(double *totals, const plan *p, run r, const stat
   *bias_grad += own.h;
 }
 
-static void TYPED(backward)(void *context, int64_t begin, int64_t end, int part) {
-  const plan *p = context;
-  for (int64_t set = begin; set < end; set++) {
-    statistics s = TYPED(measure)(p, set);
-    EACH_RUN(r, p, set) TYPED(backward_run)(p->totals + 2 * p->parameters * part, p, r, &s);
+TY_INLINE void TYPED(finish_set)(const plan *p, const batch *b, run start, const statistics *s) {
+  if (p->pass == FORWARD) {
+    EACH_RUN(r, p, b, start) TYPED(forward_run)(p, b, r, TYPED(centre_of)(s));
+  } else {
+    EACH_RUN(r, p, b, start) TYPED(backward_run)(p, b, r, s);
   }
 }
 
-static void TYPED(store_totals)(const plan *p) {
+TY_INLINE void TYPED(run_planned)(const plan *p, const batch *b) {
+  const ty_norm *job = p->job;
+  statistics found[BATCH];
+  run starts[BATCH];
+  int64_t channel = b->first % job->groups * job->channels;
+  for (int64_t k = 0; k < b->count; k++, channel = next_channel(p, channel)) {
+    starts[k] = (run){k * p->runs * p->length, channel};
+    double origin = job->kind == TY_NORM_RMS ? 0 : ((const WIDE *)b->input)[starts[k].at];
+    found[k] = statistics_of(job, p->share, origin, TYPED(sum_set)(p, b, starts[k], origin));
+  }
+  for (int64_t k = 0; k < b->count; k++) {
+    if (p->pass != MOMENTS) {
+      TYPED(finish_set)(p, b, starts[k], &found[k]);
+      continue;
+    }
+    ((WIDE *)job->mean)[b->first + k] = (WIDE)(found[k].origin + found[k].offset);
+    ((WIDE *)job->var)[b->first + k] = (WIDE)found[k].var;
+  }
+}
+
+/* Where a set is one row, the loops over its blocks and runs could cost more than it does: constants remove them. */
+static __attribute__((noinline)) void TYPED(run_batch)(const plan *p, const batch *b) {
+  if (!p->across || p->blocks > 1) {
+    TYPED(run_planned)(p, b);
+    return;
+  }
+  plan rows = *p;
+  rows.across = true;
+  rows.blocks = rows.runs = 1;
+  TYPED(run_planned)(&rows, b);
+}
+
+static void TYPED(store_totals)(const plan *p, int parts) {
   WIDE *weight_grad = p->job->weight_grad, *bias_grad = p->job->bias_grad;
+  for (int part = 1; part < parts; part++)
+    for (int64_t i = 0; i < 2 * p->parameters; i++) p->totals[i] += p->totals[2 * p->parameters * part + i];
   for (int64_t i = 0; i < p->parameters; i++) {
     weight_grad[i] = (WIDE)p->totals[i];
     bias_grad[i] = (WIDE)p->totals[p->parameters + i];

@@ -7,7 +7,7 @@ local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 local dtypes = require("tycho.core").dtypes
 
--- Pooled groups whose runs in memory are shorter than this are gathered into rows first.
+-- On a GPU, pooled groups whose runs in memory are shorter than this are gathered into rows first.
 local SHORT_RUN = 16
 
 ---@param schema string
@@ -155,9 +155,9 @@ local function by_running(input, mean, var, weight, bias, eps)
   local along = shapes.along(#mean, 1, input.ndim - 1)
   local scale = (reduced.widened(var) + eps):rsqrt()
   if weight then scale = scale * weight end
-  bias = bias and bias:view(along) or scale:new_zeros {}
+  bias = bias or ops.zeros_like(scale)
   -- A copy of the mean is saved, since a pass in training may move it before the backward pass.
-  return ops._rescale(input, mean:clone():view(along), scale:view(along), bias):to(input.dtype)
+  return ops._rescale(input, mean:clone():view(along), scale:view(along), bias:view(along))
 end
 
 ---Moves the running statistics towards the mean and the unbiased variance of each channel.
@@ -188,7 +188,7 @@ norm("batch_norm(Tensor input, Tensor(a!)? running_mean, Tensor(b!)? running_var
     if batch * inner == 1 then
       errors.raise("argument 1 'input': expected more than 1 value in a channel in training, got shape %s", input.shape)
     end
-    local gathered = inner < SHORT_RUN
+    local gathered = inner < SHORT_RUN and input.device ~= "cpu"
     if gathered then input, layout = input:transpose(1, 2):contiguous(), { 1, channels, 1, batch * inner } end
     local output = standardize(input, weight, bias, layout, "pooled", eps)
     track(running_mean, running_var, momentum, input, layout, "pooled")

@@ -74,13 +74,13 @@ op("_standardize_backward(Tensor grad_output, Tensor input, Tensor? weight, int[
   },
 }
 
--- (self - mean) * scale + shift
+-- (self - mean) * scale + shift, in the dtype of `self`
 op "_rescale(Tensor self, Tensor mean, Tensor scale, Tensor shift) -> Tensor" {
   backward = {
     self = function(grad, scale) return grad * scale end,
     mean = function(grad, scale) return grad * -scale end,
-    scale = function(grad, self, mean) return grad * (self - mean) end,
-    shift = function(grad) return grad end,
+    scale = function(grad, self, mean) return grad * (reduced.widened(self) - mean) end,
+    shift = function(grad) return reduced.widened(grad) end,
   },
   jvp = "elementwise",
 }

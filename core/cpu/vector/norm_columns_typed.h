@@ -1,0 +1,142 @@
+/* The norms by columns of one dtype: a template for cpu/each_dtype.h, which norm_columns.c instantiates. */
+#if FLOATING
+
+TY_INLINE WIDE *TYPED(term)(const columns *c, int which) { return (WIDE *)c->terms + which * c->pitch; }
+
+TY_INLINE void TYPED(add_rows)(double *totals, const columns *c, int64_t row, int rows, bool with_grad) {
+  int64_t width = c->width, pitch = c->pitch;
+  const ELEMENT *x = (const ELEMENT *)c->job->input + row * width;
+  const ELEMENT *grad = with_grad ? (const ELEMENT *)c->job->grad + row * width : NULL;
+  const WIDE *origin = TYPED(term)(c, ORIGIN);
+#pragma omp simd
+  for (int64_t j = 0; j < width; j++) {
+    double d = 0, dd = 0, g = 0, gd = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < rows; i++) {
+      double distance = (double)LOAD(x[i * width + j]) - origin[j], each = with_grad ? LOAD(grad[i * width + j]) : 0;
+      d += distance;
+      dd += distance * distance;
+      g += each;
+      gd += each * distance;
+    }
+    totals[D * pitch + j] += d;
+    totals[DD * pitch + j] += dd;
+    if (!with_grad) continue;
+    totals[G * pitch + j] += g;
+    totals[GD * pitch + j] += gd;
+  }
+}
+
+TY_INLINE void TYPED(add_range)(double *totals, const columns *c, int64_t row, int64_t end, bool with_grad) {
+  for (; row + ROWS <= end; row += ROWS) TYPED(add_rows)(totals, c, row, ROWS, with_grad);
+  for (; row < end; row++) TYPED(add_rows)(totals, c, row, 1, with_grad);
+}
+
+static void TYPED(measure)(void *context, int64_t begin, int64_t end, int part) {
+  const columns *c = context;
+  double *totals = memset(c->sums + SUMS * c->pitch * part, 0, sizeof(double) * (size_t)c->pitch * SUMS);
+  if (c->pass == BACKWARD)
+    TYPED(add_range)(totals, c, begin, end, true);
+  else
+    TYPED(add_range)(totals, c, begin, end, false);
+}
+
+/* The sums of a channel, with h for the bare gradient. */
+static sums TYPED(channel_sums)(const columns *c, int64_t channel) {
+  sums total = {0};
+  for (int part = 0; part < c->parts; part++) {
+    const double *at = c->sums + SUMS * c->pitch * part + channel * c->job->inner;
+    for (int64_t j = 0; j < c->job->inner; j++)
+      add_sums(&total, (sums){at[D * c->pitch + j], at[DD * c->pitch + j], at[G * c->pitch + j], at[GD * c->pitch + j]},
+               1);
+  }
+  return total;
+}
+
+static void TYPED(settle_channel)(const columns *c, int64_t channel, const statistics *s) {
+  const ty_norm *job = c->job;
+  WIDE high = (WIDE)(s->origin + s->offset);
+  for (int64_t j = channel * job->inner; j < (channel + 1) * job->inner; j++) {
+    TYPED(term)(c, HIGH)[j] = high;
+    TYPED(term)(c, LOW)[j] = (WIDE)(s->origin - high + s->offset);
+    TYPED(term)(c, R)[j] = (WIDE)s->r;
+    TYPED(term)(c, WEIGHT)[j] = ((const WIDE *)job->weight)[channel];
+    TYPED(term)(c, SHIFT)[j] = c->pass == FORWARD ? ((const WIDE *)job->bias)[channel] : (WIDE)s->mean_h;
+    TYPED(term)(c, SLOPE)[j] = (WIDE)s->mean_hz;
+  }
+  if (c->pass != BACKWARD) return;
+  sums own = TYPED(channel_sums)(c, channel);
+  ((WIDE *)job->weight_grad)[channel] = (WIDE)((own.hd - s->offset * own.h) * s->r);
+  ((WIDE *)job->bias_grad)[channel] = (WIDE)own.h;
+}
+
+/* Turns the sums into the statistics of each group, and those into the terms of its columns. */
+static void TYPED(settle)(const columns *c) {
+  const ty_norm *job = c->job;
+  double share = 1 / (double)ty_norm_set_size(job);
+  for (int64_t group = 0; group < job->groups; group++) {
+    int64_t first = group * job->channels, end = first + job->channels;
+    sums total = {0};
+    for (int64_t channel = first; channel < end; channel++)
+      add_sums(&total, TYPED(channel_sums)(c, channel), c->pass == BACKWARD ? ((const WIDE *)job->weight)[channel] : 0);
+    statistics s = statistics_of(job, share, TYPED(term)(c, ORIGIN)[first * job->inner], total);
+    if (c->pass == MOMENTS) {
+      ((WIDE *)job->mean)[group] = (WIDE)(s.origin + s.offset);
+      ((WIDE *)job->var)[group] = (WIDE)s.var;
+    } else {
+      for (int64_t channel = first; channel < end; channel++) TYPED(settle_channel)(c, channel, &s);
+    }
+  }
+}
+
+static void TYPED(finish)(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const columns *c = context;
+  const WIDE *high = TYPED(term)(c, HIGH), *low = TYPED(term)(c, LOW), *r = TYPED(term)(c, R);
+  const WIDE *weight = TYPED(term)(c, WEIGHT), *shift = TYPED(term)(c, SHIFT), *slope = TYPED(term)(c, SLOPE);
+  const ELEMENT *x = c->job->input, *grad = c->job->grad;
+  ELEMENT *out = c->job->output;
+  for (int64_t width = c->width, at = begin * width; at < end * width; at += width) {
+    if (c->pass == FORWARD) {
+#pragma omp simd
+      for (int64_t j = 0; j < width; j++)
+        out[at + j] = STORE((LOAD(x[at + j]) - high[j] - low[j]) * r[j] * weight[j] + shift[j]);
+      continue;
+    }
+#pragma omp simd
+    for (int64_t j = 0; j < width; j++) {
+      WIDE z = (LOAD(x[at + j]) - high[j] - low[j]) * r[j];
+      out[at + j] = STORE(r[j] * (LOAD(grad[at + j]) * weight[j] - shift[j] - z * slope[j]));
+    }
+  }
+}
+
+static void TYPED(by_columns)(columns *c) {
+  const ELEMENT *x = c->job->input;
+  int64_t span = c->job->channels * c->job->inner;
+  for (int64_t first = 0; first < c->width; first += span)
+    for (int64_t j = first; j < first + span; j++) TYPED(term)(c, ORIGIN)[j] = LOAD(x[first]);
+  ty_parallel_run(c->job->outer, c->parts, TYPED(measure), c);
+  TYPED(settle)(c);
+  if (c->pass != MOMENTS) ty_parallel_for(c->job->outer, 1 + NORM_GRAIN / c->width, TYPED(finish), c);
+}
+
+static void TYPED(rescale)(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const ty_norm *job = context;
+  const ELEMENT *x = job->input;
+  ELEMENT *out = job->output;
+  int64_t inner = job->inner, group = begin / inner % job->groups;
+  for (int64_t stop = begin - begin % inner + inner; begin < end; begin = stop, stop += inner) {
+    WIDE mean = ((const WIDE *)job->mean)[group];
+    WIDE scale = ((const WIDE *)job->weight)[group], shift = ((const WIDE *)job->bias)[group];
+    int64_t last = TY_MIN(stop, end);
+#pragma omp simd
+    for (int64_t i = begin; i < last; i++) out[i] = STORE((LOAD(x[i]) - mean) * scale + shift);
+    if (++group == job->groups) group = 0;
+  }
+}
+
+static const typed_kernels TYPED(kernels) = {TYPED(by_columns), TYPED(rescale)};
+
+#endif
