@@ -17,7 +17,6 @@ records_folder() {
 }
 
 use_sim() {
-  build "$root/build"
   build_sim
   export LD_LIBRARY_PATH=$sim${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   export TYCHO_CACHE=${TYCHO_CACHE:-$sim/cache/$(<"$sim/fingerprint")}
@@ -25,16 +24,23 @@ use_sim() {
 }
 
 run_on_sim() {
+  build "$root/build"
   use_sim
   use_build "$root/build"
   exec tycho "$@"
 }
 
-dev_cuda_sim_test() {
+# run_specs_on_sim FOLDER [BUSTED_ARGS]
+run_specs_on_sim() {
   use_sim
-  (($#)) || rm -rf -- "$sim/records"
   export_once LUA_CPATH_5_4 ';' "$sim/?.so" "${LUA_CPATH_5_4:-${LUA_CPATH:-;}}"
-  TYCHO_CUDA_EXACT=1 run_specs "$root/build" --run cuda "$@"
+  TYCHO_CUDA_EXACT=1 run_specs "$1" --run cuda "${@:2}"
+}
+
+dev_cuda_sim_test() {
+  build "$root/build"
+  (($#)) || rm -rf -- "$sim/records"
+  run_specs_on_sim "$root/build" "$@"
   (($#)) || [[ ! -d $TYCHO_SIM_RECORDS ]] || touch -- "$TYCHO_SIM_RECORDS/complete"
 }
 
