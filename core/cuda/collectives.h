@@ -2,20 +2,10 @@
 #ifndef TY_CUDA_COLLECTIVES_H
 #define TY_CUDA_COLLECTIVES_H
 
+#include "base/collective.h"
 #include "tensor/gpus.h"
 
 enum { TY_GROUP_ID_BYTES = 128 };
-
-/* These count as in lua/tycho/distributed/group.lua. */
-typedef enum {
-  TY_GROUP_SUM,
-  TY_GROUP_PRODUCT,
-  TY_GROUP_MIN,
-  TY_GROUP_MAX,
-  TY_GROUP_BROADCAST,
-  TY_GROUP_GATHER, /* the data are one equal part for each rank, and this rank's is filled in */
-  TY_GROUP_KINDS,
-} ty_group_kind;
 
 /* Each takes a GPU that is open. */
 typedef struct {

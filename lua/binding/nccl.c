@@ -41,13 +41,13 @@ static int nccl_join(lua_State *L) {
 static int nccl_start(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   int gpu = check_gpu(L, b), root = (int)luaL_checkinteger(L, 4);
-  lua_Integer kind = luaL_checkinteger(L, 3);
+  ty_group_kind kind = ty_group_kind_named(luaL_checkstring(L, 3));
   ty_tensor *data = ty_lua_check_tensor(L, b, NULL, 2, "data");
   bool is_there = ty_same_device(data->device, (ty_device){TY_CUDA, (int16_t)gpu});
-  luaL_argcheck(L, is_there && data->contiguous && kind >= 0 && kind < TY_GROUP_KINDS, 2, "no collective");
+  luaL_argcheck(L, is_there && data->contiguous && kind <= TY_GROUP_GATHER, 2, "no collective");
   ty_array array;
   TY_LUA_TRY(L, b, NULL, ty_write(&array, data));
-  TY_LUA_TRY(L, b, NULL, collectives(L)->start(&b->engine, gpu, &array, (ty_group_kind)kind, root));
+  TY_LUA_TRY(L, b, NULL, collectives(L)->start(&b->engine, gpu, &array, kind, root));
   return 0;
 }
 

@@ -117,12 +117,13 @@ static bool reduce_by(const ty_mpi_job *job, int64_t size, MPI_Op op) {
 
 static bool reduce(const ty_mpi_job *job, int64_t size) {
   const MPI_Op ops[] = {
-      [TY_MPI_SUM] = MPI_SUM, [TY_MPI_PRODUCT] = MPI_PROD, [TY_MPI_MIN] = MPI_MIN, [TY_MPI_MAX] = MPI_MAX};
-  bool compares = job->kind == TY_MPI_MIN || job->kind == TY_MPI_MAX;
+      [TY_GROUP_SUM] = MPI_SUM, [TY_GROUP_PRODUCT] = MPI_PROD, [TY_GROUP_MIN] = MPI_MIN, [TY_GROUP_MAX] = MPI_MAX};
+  bool compares = job->kind == TY_GROUP_MIN || job->kind == TY_GROUP_MAX;
   if (!compares || (job->dtype != TY_FLOAT32 && job->dtype != TY_FLOAT64 && job->dtype != TY_UINT8))
     return reduce_by(job, size, ops[job->kind]);
   MPI_Op own = MPI_OP_NULL;
-  if (!ty_mpi_succeeded(MPI_Op_create(job->kind == TY_MPI_MIN ? keep_least : keep_greatest, true, &own))) return false;
+  if (!ty_mpi_succeeded(MPI_Op_create(job->kind == TY_GROUP_MIN ? keep_least : keep_greatest, true, &own)))
+    return false;
   bool done = reduce_by(job, size, own);
   (void)MPI_Op_free(&own);
   return done;
@@ -156,9 +157,9 @@ static bool run(const ty_mpi_job *job, bool background) {
   (void)MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   (void)MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   if (!agree(job, rank, ranks, background ? 0 : 0.01)) return false;
-  if (job->kind == TY_MPI_AGREE || job->count == 0) return true;
-  if (job->kind == TY_MPI_BROADCAST) return broadcast(job->data, job->count * sizes[job->dtype], job->root);
-  if (job->kind == TY_MPI_GATHER) return gather(job->data, job->count * sizes[job->dtype], ranks);
+  if (job->kind == TY_GROUP_AGREE || job->count == 0) return true;
+  if (job->kind == TY_GROUP_BROADCAST) return broadcast(job->data, job->count * sizes[job->dtype], job->root);
+  if (job->kind == TY_GROUP_GATHER) return gather(job->data, job->count * sizes[job->dtype], ranks);
   return reduce(job, sizes[job->dtype]);
 }
 

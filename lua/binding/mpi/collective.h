@@ -2,24 +2,14 @@
 #ifndef TY_MPI_COLLECTIVE_H
 #define TY_MPI_COLLECTIVE_H
 
+#include "base/collective.h"
+
 #include <tycho.h>
 
 enum { TY_MPI_TEXT = 512 };
 
-/* These count as in lua/tycho/distributed/group.lua. */
-typedef enum {
-  TY_MPI_SUM,
-  TY_MPI_PRODUCT,
-  TY_MPI_MIN,
-  TY_MPI_MAX,
-  TY_MPI_BROADCAST,
-  TY_MPI_GATHER, /* the data are one equal part for each rank, and this rank's is filled in */
-  TY_MPI_AGREE,  /* moves no data */
-  TY_MPI_KINDS,
-} ty_mpi_kind;
-
 typedef struct {
-  ty_mpi_kind kind;
+  ty_group_kind kind;
   int root;
   ty_dtype dtype; /* of a reduction: no bool, and no 16-bit float */
   void *data;

@@ -37,7 +37,7 @@ static void leave(int status, void *unused) {
     (void)MPI_Abort(MPI_COMM_WORLD, status);
   }
   (void)ty_worker_wait(NULL);
-  while (!ty_mpi_run(&(ty_mpi_job){TY_MPI_AGREE, .text = "has ended"}, false))
+  while (!ty_mpi_run(&(ty_mpi_job){TY_GROUP_AGREE, .text = "has ended"}, false))
     if (strncmp(ty_mpi_failure(), "MPI", 3) == 0) return;
   (void)MPI_Finalize();
 }
@@ -132,8 +132,8 @@ static ty_status wait_kernel(const ty_kernel_call *call) {
 
 static bool is_well_formed(const ty_mpi_job *work, const ty_array *array) {
   bool has_arithmetic = work->dtype != TY_BOOL && work->dtype != TY_FLOAT16 && work->dtype != TY_BFLOAT16;
-  return array->ndim == 1 && (array->numel < 2 || array->stride[0] == 1) && (unsigned)work->kind < TY_MPI_KINDS &&
-         (work->kind > TY_MPI_MAX || has_arithmetic) && work->root >= 0 && work->root < job.facts[SIZE];
+  return array->ndim == 1 && (array->numel < 2 || array->stride[0] == 1) && work->kind != TY_GROUP_UNKNOWN &&
+         (work->kind > TY_GROUP_MAX || has_arithmetic) && work->root >= 0 && work->root < job.facts[SIZE];
 }
 
 static ty_status run_kernel(const ty_kernel_call *call) {
@@ -144,7 +144,8 @@ static ty_status run_kernel(const ty_kernel_call *call) {
   ty_status status = check_member(call);
   if (status == TY_OK) status = ty->write(&array, data);
   if (status != TY_OK) return status;
-  ty_mpi_job work = {call->args[KIND].integer, (int)call->args[ROOT].integer, array.dtype, array.data, array.numel};
+  ty_group_kind kind = ty_group_kind_named(call->args[KIND].string);
+  ty_mpi_job work = {kind, (int)call->args[ROOT].integer, array.dtype, array.data, array.numel};
   (void)snprintf(work.text, sizeof work.text, "%s", call->args[TEXT].string);
   if (!is_well_formed(&work, &array)) return ty->fail(TY_EVALUE, "that is no collective");
   if (call->args[BACKGROUND].integer && job.threaded && ty_worker_add(&work, data)) {
@@ -162,7 +163,7 @@ static ty_status open_mpi(const ty_api *ty, ty_engine *engine) {
   } ops[] = {
       {"distributed::_library", "() -> str", library_kernel},
       {"distributed::_join", "() -> (int, int, int, int)", join_kernel},
-      {"distributed::_run", "(Tensor(a!) data, int kind, int root, str text, bool background) -> ()", run_kernel},
+      {"distributed::_run", "(Tensor(a!) data, str kind, int root, str text, bool background) -> ()", run_kernel},
       {"distributed::_wait", "() -> ()", wait_kernel},
   };
   ty_status status = TY_OK;

@@ -5,9 +5,6 @@ local ops = require("tycho.ops").ops
 
 local dtypes = core.dtypes
 
--- As the transports count them.
-local KINDS = { sum = 0, product = 1, min = 2, max = 3, broadcast = 4, gather = 5, agree = 6 }
-
 -- Each launcher says in one of these how many ranks it has started.
 local LAUNCHED = { "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS" }
 
@@ -65,13 +62,13 @@ end
 
 ---Returns once every rank has come with the same text, and raises if any has another.
 ---@param text string what this rank does, as in "calls barrier"
-function group.agree(text) transport("run", ops.empty(0), KINDS.agree, 0, text, false) end
+function group.agree(text) transport("run", ops.empty(0), "agree", 0, text, false) end
 
 ---@param holds any
 ---@return boolean everywhere
 local function on_all_ranks(holds)
   local flag = ops.full({ 1 }, holds and 1 or 0)
-  transport("run", flag, KINDS.min, 0, "starts NCCL", false)
+  transport("run", flag, "min", 0, "starts NCCL", false)
   return flag:item() == 1
 end
 
@@ -90,7 +87,7 @@ local function join_nccl(device)
   local id = job.size > 1 and core.nccl_prepare(gpu, job.rank == 0)
   if not on_all_ranks(id) then return false end
   local shared = core.from_bytes(id, dtypes.uint8)
-  transport("run", shared, KINDS.broadcast, 0, "starts NCCL", false)
+  transport("run", shared, "broadcast", 0, "starts NCCL", false)
   local ok, problem = pcall(core.nccl_join, gpu, shared:tobytes(), job.rank, job.size)
   if on_all_ranks(ok) then return true end
   if job.rank == 0 then
@@ -138,10 +135,10 @@ function group.run(kind, data, text, options)
   if device == nccl_device then
     group.agree(text .. " through NCCL")
     travelling[data] = false
-    core.nccl_start(gpu_of(device), data, KINDS[kind], root)
+    core.nccl_start(gpu_of(device), data, kind, root)
   else
     local copy = data:cpu()
-    transport("run", copy, KINDS[kind], root, text, background)
+    transport("run", copy, kind, root, text, background)
     travelling[data] = copy ~= data and copy or nil
   end
   if not background then group.wait() end
