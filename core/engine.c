@@ -60,6 +60,7 @@ ty_status ty_engine_open(ty_engine *self, ty_host *host) {
   defaults[TY_KEY_BATCHED] = ty_batch_kernel;
   defaults[TY_KEY_INTERCEPT] = ty_intercept_kernel;
   defaults[TY_KEY_REWRITE] = ty_rewrite_kernel;
+  self->registry->run_fusing = ty_run_fusing;
   return TY_OK;
 }
 

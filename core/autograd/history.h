@@ -3,7 +3,7 @@
 #define TY_AUTOGRAD_HISTORY_H
 
 #include "autograd/node.h"
-#include "autograd/window.h"
+#include "dispatch/window.h"
 
 static inline bool ty_is_recording(const ty_engine *engine) {
   return !(engine->modes.flags & (TY_MODE_NO_GRAD | TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE));

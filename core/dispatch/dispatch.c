@@ -2,7 +2,6 @@
 
 #include "dispatch/autocast.h"
 #include "dispatch/profiler.h"
-#include "transforms/fusion.h"
 
 ty_status ty_redispatch(ty_call *call, ty_keyset done) {
   const ty_op *op = call->op;
@@ -58,7 +57,7 @@ static inline ty_status route(ty_call *call) {
 
 static __attribute__((noinline)) ty_status run_attended(ty_call *call) {
   TY_PROFILED(call->engine, TY_EVENT_OP, call->op->word);
-  return call->op->fuses ? ty_run_fusing(call) : ty_redispatch(call, 0);
+  return call->op->fuses ? call->engine->registry->run_fusing(call) : ty_redispatch(call, 0);
 }
 
 static inline ty_status run(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args,

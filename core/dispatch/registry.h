@@ -91,6 +91,7 @@ typedef struct ty_registry {
   ty_op *known[TY_KNOWN_OP_COUNT];
   ty_registration *fallbacks[TY_KEYS];
   ty_kernel *defaults[TY_KEYS]; /* the engine's own kernel for an op that has none at a key */
+  ty_kernel *run_fusing;        /* comes before all the kernels of an op that fuses */
   uint64_t last_id;
   bool sealed; /* the built-in ops are complete */
 } ty_registry;

@@ -2,7 +2,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/factory.h"
-#include "transforms/fusion.h"
+#include "ops/pending.h"
 
 static const ty_elementwise_kernels *kernels_of(const ty_tensor *self) {
   return ty_backend_on(self->object.engine, self->device)->elementwise;

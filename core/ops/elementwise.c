@@ -2,8 +2,8 @@
 #include "ops/elementwise.h"
 
 #include "ops/copy.h"
+#include "ops/pending.h"
 #include "tensor/iterator.h"
-#include "transforms/fusion.h"
 
 #include <math.h>
 #include <string.h>

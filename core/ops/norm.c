@@ -4,7 +4,7 @@
 #include "ops/copy.h"
 #include "ops/dense.h"
 #include "ops/elementwise.h"
-#include "transforms/fusion.h"
+#include "ops/pending.h"
 
 /* Reads the layout at args[index] and the kind after it. The job has no arrays yet. */
 static ty_status describe(ty_norm *job, const ty_call *call, const ty_tensor *input, int index) {

@@ -2,7 +2,7 @@
 #include "ops/reduce.h"
 
 #include "ops/copy.h"
-#include "transforms/fusion.h"
+#include "ops/pending.h"
 
 #include <math.h>
 

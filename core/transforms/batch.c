@@ -1,8 +1,8 @@
 #include "transforms/batch.h"
 
-#include "autograd/window.h"
 #include "dispatch/variants.h"
-#include "transforms/fusion.h"
+#include "dispatch/window.h"
+#include "ops/pending.h"
 
 /* A trace sees no view of a batched tensor being taken, so one that cuts the history says so in spare bits of its keys,
    which its own views and aliases inherit. */
@@ -172,11 +172,16 @@ ty_status ty_batch_kernel(ty_call *call) {
   ty_engine *engine = call->engine;
   const ty_schema *schema = call->op->schema;
   bool views = schema->has_views || ty_op_restrides(call->op);
+  const ty_batch_scope *scope = engine->batching.scopes;
   ty_batch_level top = {0};
+  bool writes_outside = false; /* to memory from before the vmap, which may be a mapped argument's */
   TY_EACH_BIT(i, schema->tensor_params) {
     ty_tensors tensors = ty_tensors_in(&call->args[i]);
+    bool writes = !views && schema->mutated_params >> i & 1;
     for (int j = 0; j < tensors.count; j++) {
-      ty_batch *batch = tensors.at[j] ? ty_batch_of(tensors.at[j]) : NULL;
+      if (!tensors.at[j]) continue;
+      writes_outside |= writes && scope && (int64_t)tensors.at[j]->storage->serial <= scope->level.id;
+      ty_batch *batch = ty_batch_of(tensors.at[j]);
       if (!batch) continue;
       /* Only the backward steps of a function run after its vmap has returned. */
       if (!engine->batching.passes && !ty_batch_scope_of(engine, batch->level.id)) {
@@ -185,9 +190,9 @@ ty_status ty_batch_kernel(ty_call *call) {
         return status;
       }
       if (batch->level.id > top.id) top = batch->level;
-      batch->written |= !views && schema->mutated_params >> i & 1;
+      batch->written |= writes;
     }
   }
-  if (!top.id && !(engine->batching.scopes && draws(schema))) return ty_redispatch(call, TY_KEY_BIT(TY_KEY_BATCHED));
+  if (!top.id && !writes_outside && !(scope && draws(schema))) return ty_redispatch(call, TY_KEY_BIT(TY_KEY_BATCHED));
   return views ? take_view(call) : engine->host->run_batched(engine->host, call, top);
 }

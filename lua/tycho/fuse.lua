@@ -1,4 +1,4 @@
--- tycho.fuse. The engine does the work (core/transforms/fusion.h): this sets its mode, and evaluates what is returned.
+-- tycho.fuse. The engine does the work (core/ops/pending.h): this sets its mode, and evaluates what is returned.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local modes = require "tycho.modes"

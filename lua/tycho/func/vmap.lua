@@ -218,7 +218,9 @@ local function run(mapping, args, level, first)
     arguments[#arguments + 1] = enter(x, dim == 1 and all or all:movedim(dim, 1), level, path)
     return arguments[#arguments].example
   end)
+  level.arguments = arguments
   local results, out_dims = table.pack(mapping.f(table.unpack(given, 1, args.n))), mapping.out_dims
+  level.arguments = nil
   settle(arguments, sources, level)
   if results.n == 1 and tree.is_branch(results[1]) then out_dims = { out_dims } end
   local dims, storages = {}, {}

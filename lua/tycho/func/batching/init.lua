@@ -50,6 +50,26 @@ local function plan_for(op)
   return plans[op]
 end
 
+---Calls `fn(x, level)` for each tensor that an op writes to.
+---@param facts tycho.OpFacts
+---@param fn fun(x: tycho.Tensor, level: tycho.BatchLevel)
+---@param level tycho.BatchLevel?
+---@param ... any the op's arguments
+local function each_target(facts, fn, level, ...)
+  for position, parameter in ipairs(facts.parameters) do
+    local value = parameter.mutated and select(position, ...)
+    for _, x in ipairs(core.is_tensor(value) and { value } or value or {}) do
+      if x then fn(x, level --[[@as tycho.BatchLevel]]) end
+    end
+  end
+end
+
+---@param x tycho.Tensor
+---@param level tycho.BatchLevel
+local function separate(x, level)
+  if not level.lane or core.batch_of(x) == level.id then levels.separate(x, level) end
+end
+
 ---@param op tycho.Op
 ---@param facts tycho.OpFacts
 ---@param level tycho.BatchLevel
@@ -59,12 +79,7 @@ local function prepare_writes(op, facts, level, ...)
   if op == COPY and not level.lane then
     return levels.separate(first, level, first.shape == second.shape and not core.shares_storage(first, second))
   end
-  for position, parameter in ipairs(facts.parameters) do
-    local value = parameter.mutated and select(position, ...)
-    for _, x in ipairs(core.is_tensor(value) and { value } or value or {}) do
-      if x and (not level.lane or core.batch_of(x) == level.id) then levels.separate(x, level) end
-    end
-  end
+  each_target(facts, separate, level, ...)
 end
 
 ---@param op tycho.Op
@@ -162,13 +177,14 @@ end
 
 ---@param op tycho.Op
 ---@param keys integer those below Batched
----@param id integer the highest level of the arguments; 0 for a random op that has none
+---@param id integer the highest level of the arguments; 0 if none is batched, for an op that draws or writes
 ---@param size integer
 ---@param ... any every argument, by position
 ---@return any ...
 function core.helpers.run_batched(op, keys, id, size, ...)
   local plan = plans[op] or plan_for(op)
   local facts = plan.facts
+  if facts.mutates then each_target(facts, levels.refuse_bypass, nil, ...) end
   if facts.draws then replays.note(facts, ...) end
   local drawing = facts.draws and next_to_draw(id)
   if drawing then return draw(op, plan, drawing, drawing.id ~= id, ...) end

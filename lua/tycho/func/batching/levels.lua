@@ -9,6 +9,7 @@ local ops = require("tycho.ops.builtin").ops
 ---@field size integer
 ---@field randomness "error"|"same"|"different"
 ---@field picks table<integer, true> the storages of the copies that stand for views
+---@field arguments tycho.MappedArgument[]? while its function runs
 ---@field lane integer? the one example that its tensors stand for, while a loop runs below autograd
 ---@field looping boolean? a loop is running, so a random op draws for one example
 ---@field drawing boolean? a random op has been served at this level, and is on its way to the lower ones
@@ -65,6 +66,20 @@ function levels.spread(x, size) return ops.expand(x, { size, table.unpack(x.shap
 function core.helpers.stands_for_view(x)
   local level = by_id[core.batch_of(x) or 0]
   if level then level.picks[select(2, core.identify(x))] = true end
+end
+
+---Raises if `x`, which is about to be written to, is the caller's side of a mapped argument. The function may work on
+---a copy of that, which would miss the write and then replace it.
+---@param x tycho.Tensor
+function levels.refuse_bypass(x)
+  for _, level in ipairs(levels.open) do
+    for _, argument in ipairs(level.arguments or {}) do
+      if core.may_overlap(x, argument.source) then
+        errors.raise("under vmap this tensor shares memory with %s, which is being mapped: write to that argument "
+          .. "itself, or to a clone", argument.path)
+      end
+    end
+  end
 end
 
 local UNSEEN = core.NO_GRAD | core.INFERENCE -- a copy that stands in for a storage keeps all that was true of it

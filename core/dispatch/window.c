@@ -1,4 +1,4 @@
-#include "autograd/window.h"
+#include "dispatch/window.h"
 
 ty_window ty_window_of(const ty_tensor *self, int64_t origin) {
   ty_window window = {.shape = ty_shape_of(self), .offset = self->offset - origin};

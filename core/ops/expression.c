@@ -1,4 +1,4 @@
-#include "transforms/expression.h"
+#include "ops/expression.h"
 
 #include <math.h>
 #include <string.h>

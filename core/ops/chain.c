@@ -1,5 +1,5 @@
 /* From expressions to the chains that a device runs. */
-#include "transforms/expression.h"
+#include "ops/expression.h"
 
 typedef struct {
   ty_chain chain;

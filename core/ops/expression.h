@@ -1,9 +1,9 @@
 /* The graph behind pending tensors. An expression's values never change, though it may come to hold them otherwise. */
-#ifndef TY_TRANSFORMS_EXPRESSION_H
-#define TY_TRANSFORMS_EXPRESSION_H
+#ifndef TY_OPS_EXPRESSION_H
+#define TY_OPS_EXPRESSION_H
 
+#include "ops/pending.h"
 #include "tensor/storage.h"
-#include "transforms/fusion.h"
 
 typedef struct ty_expression ty_expression;
 

@@ -1,6 +1,6 @@
 /* Where a view lies in its storage. Autograd follows views by this alone, whichever ops made them. */
-#ifndef TY_AUTOGRAD_WINDOW_H
-#define TY_AUTOGRAD_WINDOW_H
+#ifndef TY_DISPATCH_WINDOW_H
+#define TY_DISPATCH_WINDOW_H
 
 #include "dispatch/dispatch.h"
 
