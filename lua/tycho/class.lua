@@ -129,7 +129,9 @@ local function class_text(Class) return "class " .. records[Class].name end
 local function new_class(name, parent, constructor)
   local Class = {}
   records[Class] = { name = name, parent = parent, construct = constructor, instances = setmetatable({}, WEAK_KEYS) }
-  return setmetatable(Class, { __index = parent, __newindex = define, __call = constructor, __tostring = class_text })
+  return setmetatable(Class, {
+    __index = parent, __newindex = define, __call = constructor, __tostring = class_text, __metatable = "tycho.Class",
+  })
 end
 
 ---Makes a subclass.

@@ -7,31 +7,16 @@ local NO_GRAD, INFERENCE = core.NO_GRAD, core.INFERENCE
 
 local modes = {}
 
----@class tycho.Guard
----@field private name string
----@field private mask integer? nil once it is closed
----@field private before integer
----@field private holder integer
----@field private held integer
+local Scope = { __close = function(scope) core.leave_mode(scope.mask, scope.before, scope.holder, scope.held) end }
 
----@param guard table
-local function leave(guard)
-  local mask = guard.mask
-  guard.mask = nil
-  if mask then core.leave_mode(mask, guard.before, guard.holder, guard.held) end
+---@param mask integer
+---@param values integer
+---@return table scope
+local function enter(mask, values)
+  local scope = { mask = mask, before = 0, holder = 0, held = 0 }
+  scope.before, scope.holder, scope.held = core.enter_mode(mask, values)
+  return setmetatable(scope, Scope)
 end
-
--- Only a guard that a script gets can be forgotten, and a finalizer is too dear for the others.
-local Scope = { __close = leave }
-local Guard = {
-  __name = "tycho.Guard",
-  __close = leave,
-  __gc = function(guard)
-    if not guard.mask then return end
-    errors.warn("the guard of %s from %s was collected without being closed: write `local _ <close> = %s()`",
-      guard.name, guard.place, guard.name)
-  end,
-}
 
 ---Sets the flags in `mask` to `values`: around the function that comes first in `...`, or until the guard closes.
 ---@param name string
@@ -40,15 +25,10 @@ local Guard = {
 ---@param ... any
 ---@return any ...
 function modes.manage(name, mask, values, ...)
-  if select("#", ...) == 0 then
-    local guard = setmetatable({ name = name, place = core.locate() }, Guard)
-    guard.mask, guard.before, guard.holder, guard.held = mask, core.enter_mode(mask, values)
-    return guard
-  end
+  if select("#", ...) == 0 then return require "tycho.guard"({ name = name, open = enter }, mask, values) end
   local fn = ...
   errors.check_callable(name, 1, "fn", fn)
-  local scope <close> = setmetatable({ mask = false, before = 0, holder = 0, held = 0 }, Scope)
-  scope.mask, scope.before, scope.holder, scope.held = mask, core.enter_mode(mask, values)
+  local _ <close> = enter(mask, values)
   return fn(select(2, ...))
 end
 

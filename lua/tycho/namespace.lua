@@ -29,5 +29,6 @@ return function(name, members, lazy)
   -- `tycho_names` marks a namespace, and gives the names that its `__index` serves.
   local function lazy_names() return lazy end
 
-  return setmetatable(members, { __index = index, __pairs = all_pairs, __name = name, tycho_names = lazy_names })
+  return setmetatable(members,
+    { __index = index, __pairs = all_pairs, __name = name, __metatable = name, tycho_names = lazy_names })
 end

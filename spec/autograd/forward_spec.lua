@@ -80,14 +80,28 @@ describe("forward mode", function()
     end
   end)
 
-  it("keeps a coroutine's level from its resumer, and refuses a write that its tangent would miss", function()
+  it("refuses a yield while a guard holds a level, and only then", function()
+    local thread = coroutine.create(function()
+      do
+        local _ <close> = forward_ad.dual_level()
+        raises(coroutine.yield, "attempt to yield out of dual_level")
+        assert.equal("inner", coroutine.wrap(function() coroutine.yield "inner" end)())
+      end
+      coroutine.yield "after"
+    end)
+    debug.sethook(thread)
+    assert.same({ true, "after" }, { coroutine.resume(thread) })
+  end)
+
+  it("keeps a debugged coroutine's level from its resumer, and refuses a write that its tangent would miss", function()
     forward_ad.dual_level(function()
       local x = forward_ad.make_dual(double(2), double(1))
       local thread = coroutine.create(function()
         local _ <close> = forward_ad.dual_level()
         coroutine.yield()
       end)
-      coroutine.resume(thread)
+      debug.sethook(thread, function() end, "r")
+      assert(coroutine.resume(thread))
       near(4, (select(2, forward_ad.unpack_dual(x * x))))
       coroutine.close(thread)
       raises(function() tycho.inference_mode(x.mul_, x, 2) end, "tangent")

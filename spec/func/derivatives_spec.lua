@@ -45,8 +45,9 @@ describe("a backward pass", function()
   it("outside vmap makes no gradient of a shared weight for each example", function()
     local w, x = tycho.ones(64, 64, { requires_grad = true }), tycho.ones(256, 64)
     local total, most = vmap(function(row) return tycho.nn.functional.linear(row, w) end)(x):sum(), 0
-    local report = tycho.profiler.profile(total.backward, total)
-    for _, event in ipairs(report.events) do most = math.max(most, event.bytes) end
+    for _, event in ipairs(require "spec.support.events"(total.backward, total)) do
+      most = math.max(most, event.args.bytes)
+    end
     assert.is_true(most < 256 * 64 * 64)
     near(256, w.grad[1][1], 1e-6)
   end)

@@ -45,10 +45,7 @@ end
 ---The names of the ops that vmap loops while `fn` runs, sorted.
 function mapping.looped(fn, ...)
   local names = {}
-  for _, event in ipairs(tycho.profiler.profile(fn, ...).events) do
-    names[event.name:match "^vmap loop: (.*)" or ""] = true
-  end
-  names[""] = nil
+  for name in tycho.profiler.profile(fn, ...):table():gmatch "vmap loop: (%S+)" do names[name] = true end
   return tree.keys(names)
 end
 

@@ -2,28 +2,47 @@
 local core = require "tycho.core"
 local dual = require "tycho.autograd.dual"
 local errors = require "tycho.errors"
+local guard = require "tycho.guard"
 local namespace = require "tycho.namespace"
 local signature = require "tycho.signature"
 
 local forward_ad = {}
 
-local Guard = {
-  __name = "tycho.Guard",
-  __close = function(guard) guard.level:close() end,
-  __gc = function(guard)
-    if not guard.level.number then return end
-    if not dual.is_in_force(guard.level.number) then guard.level:close() end
-    errors.warn("the guard of dual_level from %s was collected without being closed: write "
-      .. "`local _ <close> = dual_level()`", guard.place)
-  end,
-}
+local yield = coroutine.yield
+
+local function refuse_yield()
+  if debug.getinfo(2, "f").func ~= yield then return end
+  errors.raise "attempt to yield out of dual_level: close its guard first"
+end
+
+local Held = {}
+
+function Held.__close(held)
+  if held.thread and debug.gethook(held.thread) == refuse_yield then debug.sethook(held.thread) end
+  held.level:close()
+end
+
+---Opens a level for a guard. No frame of C stands in the way of a yield there, so a hook does, unless one is in use.
+---@return table scope
+local function hold()
+  local thread = coroutine.isyieldable() and not debug.gethook() and coroutine.running()
+  local held = setmetatable({ thread = thread, level = false }, Held)
+  held.level = dual.open()
+  if thread then debug.sethook(refuse_yield, "c") end
+  return held
+end
+
+---@param held table
+local function abandon(held)
+  if not dual.is_in_force(held.level.number) then Held.__close(held) end
+end
 
 ---Opens a level, in which tensors can have tangents: for `fn(...)`, or until the guard closes. Levels nest.
 ---@overload fun(): tycho.Guard
 ---@param ... any fn and its arguments
 ---@return any ...
 function forward_ad.dual_level(...)
-  if select("#", ...) == 0 then return setmetatable({ place = core.locate(), level = dual.open() }, Guard) end
+  if select("#", ...) == 0 then return guard { name = "dual_level", open = hold, abandon = abandon } end
   errors.check_callable("dual_level", 1, "fn", (...))
   local _ <close> = dual.open()
   return core.sealed(core.BELOW_AUTOGRAD, 0, ...)

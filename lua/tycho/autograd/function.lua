@@ -28,6 +28,7 @@ local FIELDS = {
 
 local metatable = {
   __name = "tycho.Function",
+  __metatable = "tycho.Function",
   __call = function(self) errors.raise("%s: a Function is called as %s.apply(...)", self.name, self.name) end,
 }
 

@@ -109,9 +109,6 @@ end
 ---@type fun(...: any): (tycho.Tensor|false)[]
 passes.grad = core.public_grad
 
----@class tycho.Handle
----@field remove fun(self: tycho.Handle)
-
 ---@param name string
 ---@param x tycho.Tensor
 ---@param hook function
@@ -122,12 +119,10 @@ local function add_hook(name, x, hook, late)
   errors.check_callable(name, 2, "hook", hook)
   if late and not (x.is_leaf and x.requires_grad) then errors.raise("%s: expected a leaf that requires grad", name) end
   local node, output, id = core.add_hook(x, hook, late)
-  return {
-    remove = function()
-      if node then core.remove_hook(node, output, id) end
-      node = nil
-    end,
-  }
+  return require "tycho.handle"(function()
+    if node then core.remove_hook(node, output, id) end
+    node = nil
+  end)
 end
 
 ---Calls `hook` with each gradient of `x`. If it returns a tensor, that takes the gradient's place.

@@ -6,6 +6,7 @@ local class = require "tycho.class"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local group = require "tycho.distributed.group"
+local guard = require "tycho.guard"
 local members = require "tycho.nn.members"
 local modes = require "tycho.modes"
 local namespace = require "tycho.namespace"
@@ -77,17 +78,15 @@ function Parallel:forward(...)
   return marked(reducer, first, self.module(...))
 end
 
-local Unsynced = {
-  __name = "tycho.Guard",
-  __close = function(guard)
-    if guard.parallel then guard.parallel.require_backward_grad_sync, guard.parallel = guard.before, nil end
-  end,
-  __gc = function(guard)
-    if not guard.parallel then return end
-    errors.warn("the guard of no_sync from %s was collected without being closed, so gradients are no longer averaged: "
-      .. "write `local _ <close> = model:no_sync()`", guard.place)
-  end,
-}
+local Unsynced = { __close = function(scope) scope.parallel.require_backward_grad_sync = scope.before end }
+
+---@param parallel table
+---@return table scope
+local function stop_averaging(parallel)
+  local scope = setmetatable({ parallel = parallel, before = parallel.require_backward_grad_sync }, Unsynced)
+  parallel.require_backward_grad_sync = false
+  return scope
+end
 
 ---Gradients from the forwards in `fn(...)`, or until the guard closes, add up on each rank. The next backward pass from
 ---a forward outside it averages the sums.
@@ -95,12 +94,12 @@ local Unsynced = {
 ---@return any ...
 function Parallel:no_sync(...)
   if not members.records[self] then errors.argument("no_sync", 1, "self", NAME, self) end
-  if select("#", ...) > 0 then errors.check_callable("no_sync", 2, "fn", (...)) end
-  local guard = { parallel = self, before = self.require_backward_grad_sync, place = core.locate() }
-  setmetatable(guard, Unsynced)
-  self.require_backward_grad_sync = false
-  if select("#", ...) == 0 then return guard end
-  local _ <close> = guard
+  if select("#", ...) == 0 then
+    return guard({ name = "no_sync", call = "model:no_sync()", open = stop_averaging,
+      consequence = "gradients are no longer averaged" }, self)
+  end
+  errors.check_callable("no_sync", 2, "fn", (...))
+  local _ <close> = stop_averaging(self)
   return (...)(select(2, ...))
 end
 

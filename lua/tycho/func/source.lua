@@ -190,7 +190,7 @@ function Printer:finish(outputs)
   self.body[#self.body + 1] = outputs.n > 0 and "return " .. list or nil
 end
 
----@param graph tycho.Graph
+---@param graph tycho.Recording
 ---@param references any[]? gets the constants, which the chunk then takes as its argument
 ---@return string
 return function(graph, references)

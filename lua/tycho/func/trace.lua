@@ -9,30 +9,37 @@ local tree = require "tycho.func.tree"
 ---Call it to run it again; `tostring` gives its source.
 ---@class tycho.Graph
 ---@field nodes { op: string }[] the calls, in order
+---@overload fun(...: any): ...
+
+---What a graph keeps to itself.
+---@class tycho.Recording
 ---@field calls tycho.GraphNode[]
 ---@field outputs table what the function returned, with `n` and a value for each tensor
 ---@field assumed tycho.Assumptions
 ---@field hides_backward boolean?
 ---@field compiled function?
----@overload fun(...: any): ...
 
-local Graph = { __name = "tycho.Graph" }
+---@type table<tycho.Graph, tycho.Recording>
+local recordings = setmetatable({}, { __mode = "k" })
+
+local Graph = { __name = "tycho.Graph", __metatable = "tycho.Graph" }
 
 ---@param graph tycho.Graph
 ---@return string
-function Graph.__tostring(graph) return source(graph) end
+function Graph.__tostring(graph) return source(recordings[graph]) end
 
 ---@param graph tycho.Graph
 ---@param ... any
 ---@return any ...
 function Graph.__call(graph, ...)
-  if not graph.compiled then
+  local recording = recordings[graph]
+  if not recording.compiled then
     local constants = {}
     -- With this file's name, an error starts with the line of the script that ran the graph.
-    local chunk = assert(load(source(graph, constants), debug.getinfo(1, "S").source, "t", { require = require }))
-    graph.compiled = chunk(constants)
+    local chunk = assert(load(source(recording, constants), debug.getinfo(1, "S").source, "t", { require = require }))
+    recording.compiled = chunk(constants)
   end
-  return graph.compiled(...)
+  return recording.compiled(...)
 end
 
 ---@param x tycho.Tensor
@@ -101,11 +108,12 @@ return function(f, ...)
   end)
   local calls, nodes = tracer:live_nodes(outputs), {}
   for i, call in ipairs(calls) do nodes[i] = { op = call.op } end
-  return setmetatable({
-    nodes = nodes,
+  local graph = setmetatable({ nodes = nodes }, Graph)
+  recordings[graph] = {
     calls = calls,
     outputs = results,
     assumed = assumptions(tracer, calls, examples, tracked),
     hides_backward = tracer.hides_backward,
-  }, Graph)
+  }
+  return graph
 end

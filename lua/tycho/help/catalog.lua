@@ -46,7 +46,7 @@ end
 local function kind_of(value)
   if type(value) ~= "table" then return type(value) == "function" and "function" or "field" end
   if class.is_class(value) then return "class" end
-  local metatable = getmetatable(value)
+  local metatable = debug.getmetatable(value)
   return (not metatable or metatable.__index) and "namespace" or "field"
 end
 

@@ -3,6 +3,7 @@ local core = require "tycho.core"
 local declare = require "tycho.library.declare"
 local derivatives = require "tycho.library.derivatives"
 local errors = require "tycho.errors"
+local handle = require "tycho.handle"
 local modes = require "tycho.modes"
 local namespace = require "tycho.namespace"
 local op = require "tycho.library.op"
@@ -14,7 +15,7 @@ local library = {}
 ---@param id integer
 ---@return tycho.Handle
 local function handle_for(target, id)
-  return { remove = function() core.unregister(target, id) end }
+  return handle(function() core.unregister(target, id) end)
 end
 
 ---Declares an op, in place of any that a script declared under that name.

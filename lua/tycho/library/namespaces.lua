@@ -22,8 +22,10 @@ end
 ---@param prefix string a namespace and "::"
 ---@return table
 local function namespace_of(prefix)
+  local title = "tycho.ops." .. prefix:sub(1, -3)
   return setmetatable({}, {
-    __name = "tycho.ops." .. prefix:sub(1, -3),
+    __name = title,
+    __metatable = title,
     tycho_names = function() return op.names_after(prefix) end,
     __index = function(members, name)
       local found = type(name) == "string" and core.find_op(prefix .. name)
@@ -38,6 +40,7 @@ end
 
 return setmetatable(ops, {
   __name = "tycho.ops",
+  __metatable = "tycho.ops",
   tycho_names = function() return op.names_after "" end,
   __index = function(_, name)
     local known = op.names_after ""

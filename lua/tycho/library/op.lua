@@ -13,8 +13,7 @@ local errors = require "tycho.errors"
 ---The dispatch keys that a call has still to pass.
 ---@class tycho.KeySet
 local KeySet = {}
-KeySet.__index = KeySet
-KeySet.__name = "tycho.KeySet"
+local keyset_metatable = { __name = "tycho.KeySet", __metatable = "tycho.KeySet", __index = KeySet }
 
 local op = {
   ---From the first to run to the last.
@@ -30,7 +29,7 @@ local keysets = {}
 ---@return tycho.KeySet
 function op.keyset(bits)
   if not keysets[bits] then
-    keysets[bits] = setmetatable({}, KeySet)
+    keysets[bits] = setmetatable({}, keyset_metatable)
     bits_of[keysets[bits]] = bits
   end
   return keysets[bits]
@@ -62,7 +61,7 @@ function KeySet:has(key)
   return bits & wanted ~= 0
 end
 
-function KeySet:__tostring()
+function keyset_metatable.__tostring(self)
   local names = {}
   for _, key in ipairs(op.KEYS) do names[#names + 1] = self:has(key) and key or nil end
   return "KeySet(" .. table.concat(names, ", ") .. ")"

@@ -1,5 +1,6 @@
 -- Hooks around a module's `forward`. Only a module that has some pays for them: its own `__call` is replaced.
 local class = require "tycho.class"
+local handle = require "tycho.handle"
 local members = require "tycho.nn.members"
 
 local records = members.records
@@ -51,32 +52,22 @@ local function edit(module, when, change)
   hooks.install(module, lists)
 end
 
----@type table<table, function>
-local removers = setmetatable({}, { __mode = "k" })
-
-local Handle = class.new "RemovableHandle"
-
----Takes the hook away. A second call does nothing.
-function Handle:remove() removers[self]() end
-
-Handle.__close = Handle.remove
-
 ---@param module tycho.nn.Module
 ---@param when "before"|"after"
 ---@param fn function
 ---@param prepend boolean?
----@return { remove: fun(self: table) } handle
+---@return tycho.Handle
 function hooks.add(module, when, fn, prepend)
-  local hook, handle = { fn = fn }, class.allocate(Handle)
-  edit(module, when, function(list) table.insert(list, prepend and 1 or #list + 1, hook) end)
-  removers[handle] = function()
+  local hook = { fn = fn }
+  local made = handle(function()
     edit(module, when, function(list)
       for position = #list, 1, -1 do
         if list[position] == hook then table.remove(list, position) end
       end
     end)
-  end
-  return handle
+  end)
+  edit(module, when, function(list) table.insert(list, prepend and 1 or #list + 1, hook) end)
+  return made
 end
 
 return hooks

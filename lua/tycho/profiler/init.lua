@@ -1,8 +1,9 @@
 -- tycho.profiler: time and memory by op, by backward step and by named region.
-local Report = require "tycho.profiler.report"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local guard = require "tycho.guard"
 local namespace = require "tycho.namespace"
+local new_report = require "tycho.profiler.report"
 
 local profiler = {}
 
@@ -10,7 +11,7 @@ local profiler = {}
 ---@field log integer? nil if no profile was running, or once it has ended
 ---@field index integer
 
-local Region = { __name = "tycho.Guard" }
+local Region = {}
 
 ---@param region tycho.Region
 function Region.__close(region)
@@ -25,19 +26,6 @@ local function begin(name)
   return setmetatable({ log = log, index = index }, Region)
 end
 
-local Guard = { __name = Region.__name }
-
-function Guard.__close(guard)
-  Region.__close(guard)
-  guard.place = nil
-end
-
-function Guard.__gc(guard)
-  if not guard.place then return end
-  errors.warn("the guard of record_function from %s was collected without being closed: "
-    .. "write `local _ <close> = record_function(name)`", guard.place)
-end
-
 ---Shows `fn(...)`, whose results it returns, under `name` in any profile that is running. Without `fn` it returns a
 ---guard for a `<close>` variable.
 ---@param name string
@@ -46,9 +34,7 @@ end
 function profiler.record_function(name, ...)
   if type(name) ~= "string" then errors.argument("record_function", 1, "name", "string", name) end
   if select("#", ...) == 0 then
-    local guard = begin(name) --[[@as table]]
-    guard.place = core.locate()
-    return setmetatable(guard, Guard)
+    return guard({ name = "record_function", call = "record_function(name)", open = begin }, name)
   end
   local fn = ...
   errors.check_callable("record_function", 2, "fn", fn)
@@ -93,7 +79,7 @@ function profiler.profile(fn, ...)
   local whole = begin ""
   local results = table.pack(fn(...))
   Region.__close(whole)
-  return Report.new(events_from(whole.index)), table.unpack(results, 1, results.n)
+  return new_report(events_from(whole.index)), table.unpack(results, 1, results.n)
 end
 
 return namespace("tycho.profiler", profiler)

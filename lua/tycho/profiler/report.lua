@@ -21,14 +21,14 @@ local signature = require "tycho.signature"
 ---@field open integer
 
 ---@class tycho.ProfileReport
----@field private whole tycho.Event
----@field private events tycho.Event[] in the order in which they began
-local Report = { __name = "tycho.ProfileReport" }
-Report.__index = Report
+local Report = {}
 
----@param events tycho.Event[] the first is the profile itself
----@return tycho.ProfileReport
-function Report.new(events) return setmetatable({ whole = table.remove(events, 1), events = events }, Report) end
+---@class tycho.Profile
+---@field whole tycho.Event
+---@field events tycho.Event[] in the order in which they began
+
+---@type table<any, tycho.Profile>
+local profiles = setmetatable({}, { __mode = "k" })
 
 ---@param events tycho.Event[]
 ---@return tycho.ProfileRow[]
@@ -112,8 +112,9 @@ local SORT_KEYS = {
 
 ---@param name string the method
 ---@param self any
-local function check_self(name, self)
-  if getmetatable(self) ~= Report then errors.raise("%s: a method is called with ':', not '.'", name) end
+---@return tycho.Profile
+local function profile_of(name, self)
+  return profiles[self] or errors.raise("%s: a method is called with ':', not '.'", name)
 end
 
 local read_table = signature("table", "sort_by?: string, row_limit?: integer")
@@ -122,9 +123,9 @@ local read_table = signature("table", "sort_by?: string, row_limit?: integer")
 ---@param ... any
 ---@return string
 function Report:table(...)
-  check_self("table", self)
+  local profile = profile_of("table", self)
   local sort_by, row_limit = read_table(...)
-  local field, rows = SORT_KEYS[sort_by or "self_cpu_time_total"], rows_of(self.events)
+  local field, rows = SORT_KEYS[sort_by or "self_cpu_time_total"], rows_of(profile.events)
   if not field then
     errors.raise("table: 'sort_by': there is no column '%s'%s", sort_by, errors.suggest(sort_by, SORT_KEYS))
   end
@@ -132,7 +133,7 @@ function Report:table(...)
     if a[field] ~= b[field] then return a[field] > b[field] end
     return a.name .. a.pass < b.name .. b.pass
   end)
-  local total = self.whole.stop - self.whole.start
+  local total = profile.whole.stop - profile.whole.start
   local lines = { { "Name", "Pass", "Calls", "Self %", "Self time", "Total time", "Self memory", "Total memory" } }
   for i, row in ipairs(rows) do
     if row_limit and row_limit >= 0 and i > row_limit then break end
@@ -142,10 +143,9 @@ function Report:table(...)
       time_text(row.self_time), time_text(row.total_time), bytes_text(row.self_memory), bytes_text(row.total_memory),
     }
   end
-  return ("%s\nIn all: %s, and %s allocated"):format(aligned(lines), time_text(total), bytes_text(self.whole.bytes))
+  return ("%s\nIn all: %s, and %s allocated"):format(aligned(lines), time_text(total),
+    bytes_text(profile.whole.bytes))
 end
-
-function Report:__tostring() return self:table() end
 
 ---@param text string
 ---@return string
@@ -162,12 +162,12 @@ local read_path = signature("export_chrome_trace", "path: string")
 ---Writes the events as JSON in the Trace Event Format.
 ---@param ... any the path
 function Report:export_chrome_trace(...)
-  check_self("export_chrome_trace", self)
+  local profile = profile_of("export_chrome_trace", self)
   local path, entries = read_path(...), {}
   if path:find("\0", 1, true) then errors.raise("export_chrome_trace: the path holds a NUL byte") end
-  for i, event in ipairs(self.events) do
+  for i, event in ipairs(profile.events) do
     entries[i] = ('{"name":%s,"cat":"%s","ph":"X","pid":1,"tid":1,"ts":%s,"dur":%s,"args":{"bytes":%d}}'):format(
-      json_string(event.name), event.kind, microseconds(event.start - self.whole.start),
+      json_string(event.name), event.kind, microseconds(event.start - profile.whole.start),
       microseconds(event.stop - event.start), event.bytes)
   end
   local file, problem = io.open(path, "wb")
@@ -179,4 +179,17 @@ function Report:export_chrome_trace(...)
   end
 end
 
-return Report
+local metatable = {
+  __name = "tycho.ProfileReport",
+  __metatable = "tycho.ProfileReport",
+  __index = Report,
+  __tostring = Report.table,
+}
+
+---@param events tycho.Event[] the first is the profile itself
+---@return tycho.ProfileReport
+return function(events)
+  local report = setmetatable({}, metatable)
+  profiles[report] = { whole = table.remove(events, 1), events = events }
+  return report
+end

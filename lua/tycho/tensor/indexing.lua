@@ -7,7 +7,9 @@ local is_tensor = core.is_tensor
 
 local indexing = {
   ---In an index, a new dim of size 1.
-  newaxis = setmetatable({}, { __name = "tycho.newaxis", __tostring = function() return "tycho.newaxis" end }),
+  newaxis = setmetatable({}, {
+    __name = "tycho.newaxis", __metatable = "tycho.newaxis", __tostring = function() return "tycho.newaxis" end,
+  }),
 }
 
 ---A whole number, or the value of an integer tensor of one element.

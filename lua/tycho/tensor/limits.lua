@@ -15,7 +15,7 @@ local FLOATS = { float16 = { 10, 15 }, bfloat16 = { 7, 127 }, float32 = { 23, 12
 ---@param shown string[]
 ---@return table<string, any>
 local function described(name, facts, shown)
-  local metatable = getmetatable(namespace(name, facts))
+  local metatable = debug.getmetatable(namespace(name, facts))
   function metatable.__tostring()
     local entries = {}
     for i, key in ipairs(shown) do

@@ -57,7 +57,7 @@ end
 ---@return tycho.Op
 local function crossing(schema, kernel, formula)
   local definition = { forward = kernel, backward = { self = formula }, jvp = "linear" }
-  local op = declare.op("vmap::" .. schema .. " -> Tensor", definition, "vmap", {})
+  local op = declare.op("vmap::_" .. schema .. " -> Tensor", definition, "vmap", {})
   core.register(op, "ADInplaceOrView", kernel, "vmap")
   return op
 end
