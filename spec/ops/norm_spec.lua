@@ -7,7 +7,9 @@ local FLOAT64 = { dtype = tycho.float64 }
 
 local function random(...) return tycho.randn({ ... }, FLOAT64):requires_grad_() end
 
-local function close(expected, got, tolerance) check.near(expected:tolist(), got, tolerance) end
+local function close(expected, got, tolerance)
+  tycho.testing.assert_close(got:double(), expected:double(), { rtol = 0, atol = tolerance or 1e-9 })
+end
 
 ---The definition, in plain ops.
 local function standardized(x, dims)
