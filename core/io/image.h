@@ -5,6 +5,8 @@
 #include "io/input.h"
 #include "io/output.h"
 
+enum { TY_MAX_PIXELS = 1 << 28 }; /* stb counts bytes in ints */
+
 /* Decodes a PNG, JPEG, BMP or GIF file into a C×H×W uint8 CPU tensor. `channels` is 1 to 4, or 0 for the file's own.
    `upright` turns and mirrors the image as its EXIF orientation says. */
 ty_status ty_image_read(ty_tensor **out, ty_engine *engine, ty_infile *input, int channels, bool upright);

@@ -1,24 +1,9 @@
 local tycho = require "tycho"
+local images = require "spec.support.images"
 local refuses = require "spec.support.refuses"
 local system = require "spec.support.system"
 
-local function crc32(bytes)
-  local crc = 0xFFFFFFFF
-  for i = 1, #bytes do
-    crc = crc ~ bytes:byte(i)
-    for _ = 1, 8 do crc = crc >> 1 ~ 0xEDB88320 * (crc & 1) end
-  end
-  return crc ~ 0xFFFFFFFF
-end
-
-local function chunk(kind, body) return (">I4"):pack(#body) .. kind .. body .. (">I4"):pack(crc32(kind .. body)) end
-
----A grey PNG whose rows are stored without compression.
-local function png(width, height, bits, rows, extra)
-  local data = "\0" .. table.concat(rows, "\0")
-  return "\x89PNG\r\n\26\n" .. chunk("IHDR", (">I4 I4 B xxxx"):pack(width, height, bits)) .. (extra or "")
-    .. chunk("IDAT", "\x78\1\1" .. ("<I2 I2"):pack(#data, #data ~ 0xFFFF) .. data .. "\0\0\0\0") .. chunk("IEND", "")
-end
+local chunk, png = images.png_chunk, images.png
 
 local function exif(order, orientation)
   return (order == "<" and "II" or "MM")
@@ -72,6 +57,32 @@ describe("images:", function()
     refuses("truncated", read, png(10000, 10000, 8, { "" }))
     refuses("expected an image of 1 to 268435456 pixels, got 20000 by 20000", read, png(20000, 20000, 8, { "" }))
     refuses("image': expected a PNG, JPEG, BMP or GIF image", read, "<html>")
+  end)
+
+  it("read_image refuses a size that is not that of the data", function()
+    local function jpeg(width, height)
+      local at = JPEG:find("\xFF\xC0", 1, true) + 5
+      return JPEG:sub(1, at - 1) .. (">I2 I2"):pack(height, width) .. JPEG:sub(at + 4)
+    end
+    local function grey(width, height) return png(width, height, 8, { "\1\2\3", "\4\5\6" }) end
+    for _, case in ipairs { { grey, 3, 2, 1 }, { images.bmp, 2, 2, 1 }, { images.gif, 2, 2, 1 }, { jpeg, 32, 16, 16 },
+      { images.progressive_jpeg, 48, 16, 8 } } do
+      local make, width, height, step = table.unpack(case)
+      local shape = read(make(width, height)).shape
+      assert.same({ height, width }, { shape[2], shape[3] })
+      refuses(("%d by %d pixels, and it holds more"):format(width - step, height), read, make(width - step, height))
+      refuses("truncated", read, make(width + step, height))
+      refuses("truncated", read, make(width, height + step))
+    end
+  end)
+
+  it("read_image takes interlaced rows, and the padding that some writers leave", function()
+    local passes = { "\1", "\3", "\2", "\4\5\6" }
+    assert.same({ { { 1, 2, 3 }, { 4, 5, 6 } } }, read(png(3, 2, 8, passes, "", true)):tolist())
+    refuses("it holds more", read, png(3, 1, 8, passes, "", true))
+    assert.same({ { { 7, 8 } } }, read(png(2, 1, 8, { "\7\8", "\0\0" })):tolist())
+    assert.is_true(read(JPEG:sub(1, -3) .. ("\0"):rep(40) .. JPEG:sub(-2)):equal(read(JPEG)))
+    assert.is_true(read(images.bmp(2, 2) .. "a trailer"):equal(read(images.bmp(2, 2))))
   end)
 
   it("write_png keeps the pixels of any channels and strides", function()
