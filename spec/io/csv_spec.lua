@@ -132,6 +132,17 @@ describe("read_csv", function()
     for _, cell in ipairs { "(1.5)", "12%", "#DIV/0!" } do refuses("line 1 may hold the names", cell .. "\n2\n3\n") end
   end)
 
+  it('asks whether text above "" in a single column is a title', function()
+    local text = 'Report\n""\n1\n2\n'
+    refuses("line 1 may be a title above an empty line, or the header above a missing value; pass skip = 2", text)
+    refuses("line 3 may be a title above an empty line", 'Report\n\n"North, 2024"\r\n""\r\n1.5', { columns = { 1 } })
+    gives({ { 1 }, { 2 } }, nil, text, { skip = 2 })
+    for _, options in ipairs { { header = true }, { skip = 0 }, { columns = { "report" } } } do
+      gives({ { "nan" }, { 1 }, { 2 } }, { "Report" }, text, options)
+    end
+    gives({ { "nan" }, { 1 } }, { "x" }, "x\nNA\n1\n")
+  end)
+
   it("picks columns by name, in any letter case, or by position", function()
     gives({ { 215000, 72.5, 3 }, { -0.5, 1234.25, "nan" } }, { "price", "größe", "rooms" }, CLEAN,
       { columns = { -1, "GRÖSSE", 2 } })

@@ -112,6 +112,7 @@ describe("load", function()
       ['["table",1,["tensor","y"]]'] = "the tensor 'y'",
       ['["table",1,["tensor","x"],2,["tensor","x"]]'] = "the tensor 'x' twice",
       [('["table",1,'):rep(1000) .. "1" .. ("]"):rep(1000)] = "nested too deep",
+      [('["table",1,'):rep(201) .. '["tensor","x"]' .. ("]"):rep(201)] = "nested more than 200 deep",
     } do
       refuses(file({ metadata("1", tree), entry("x", "U8", "1", 0, 1) }, "a"), cause)
     end

@@ -119,4 +119,12 @@ describe("NumPy's files:", function()
       end
     end
   end)
+
+  it("a message shows the control bytes that it quotes, and its cause after a long name", function()
+    refuses("got the dtype '\\0\\27[2J': an unknown one", read, npy("'\0\27[2J'", "()", ""))
+    formats.write_npz({ [("é"):rep(5000)] = tycho.ones(1) }, path)
+    local _, message = pcall(read_archive, (system.read(path):gsub("NUMPY", "NUMPI")))
+    assert.matches("éé%.%.%.éé.*%.npy': expected an npy file", message)
+    assert.is_number(utf8.len(message))
+  end)
 end)

@@ -23,6 +23,7 @@ local signature = require "tycho.signature"
 local file = {}
 
 local Refusal = {}
+local KEPT_BYTES = 500 -- at each end of a long cause
 
 ---Gives up on the file that is being read or written, for this cause.
 ---@param format string
@@ -41,6 +42,21 @@ function file.check(result, ...)
   return result, ...
 end
 
+---Whether the string is UTF-8 without a NUL, which every program takes as it is.
+---@param text string
+---@return boolean
+function file.is_text(text) return utf8.len(text) ~= nil and not text:find("\0", 1, true) end
+
+---A cause as a message shows it. What it quotes from a file can neither hide the rest nor command a terminal.
+---@param reason string
+---@return string
+function file.shown(reason)
+  reason = reason:gsub("[\0-\31\127]", function(byte) return "\\" .. byte:byte() end)
+  if #reason <= 2 * KEPT_BYTES then return reason end
+  return reason:sub(1, KEPT_BYTES):gsub("[\192-\255][\128-\191]*$", "") .. "..."
+    .. reason:sub(-KEPT_BYTES):gsub("^[\128-\191]+", "")
+end
+
 ---@param on_refusal fun(reason: string)
 ---@param ok boolean
 ---@param ... any
@@ -49,7 +65,7 @@ local function settle(on_refusal, ok, ...)
   if ok then return ... end
   local thrown = ...
   if getmetatable(thrown) ~= Refusal then error(thrown, 0) end
-  on_refusal(thrown.reason)
+  on_refusal(file.shown(thrown.reason))
 end
 
 ---Returns what `fn(...)` returns. The cause of a refusal in it is put after the name of the `part` of the file.

@@ -86,7 +86,7 @@ local function read_array(input, bytes)
   local code = descr:gsub("^[<>|=]", "")
   local dtype = DTYPES[code] or WIDENED[code]
   if not dtype then
-    refuse("expected booleans, integers or floats, got the dtype '%.20s': %s", descr,
+    refuse("expected booleans, integers or floats, got the dtype '%s': %s", descr:sub(1, 20),
       REFUSED[code:sub(1, 1)] or "an unknown one")
   end
 
@@ -159,7 +159,7 @@ function numpy.write_npz(...)
   local names, by_name = {}, {}
   for key, tensor in pairs(tensors) do
     local name = math.type(key) == "integer" and key >= 1 and "arr_" .. key - 1 or key
-    if type(name) ~= "string" or not utf8.len(name) or name:find "\0" then
+    if type(name) ~= "string" or not file.is_text(name) then
       bad("expected names in UTF-8 or positions as keys, got %s", type(key) == "string" and ("%q"):format(key) or key)
     end
     if not core.is_tensor(tensor) then bad("expected a Tensor for '%s', got %s", name, core.type(tensor)) end

@@ -1,16 +1,13 @@
 -- Turns nested tables into named tensors and a tree of JSON values, and back. docs/files.md gives the format, which
 -- saved files depend on. Both directions refuse what does not fit it.
 local core = require "tycho.core"
-local refuse = require("tycho.io.file").refuse
+local file = require "tycho.io.file"
+
+local is_text, refuse = file.is_text, file.refuse
 
 local MAX_DEPTH = 200
 
 local tree = {}
-
----Whether every JSON reader takes the string as it is.
----@param text string
----@return boolean
-local function is_text(text) return utf8.len(text) ~= nil and not text:find("\0", 1, true) end
 
 ---@param value any
 ---@return boolean
@@ -148,16 +145,17 @@ end
 ---@return table
 function tree.unpack(root, tensors)
   ---@return any
-  local function value_of(node)
+  local function value_of(node, depth)
     if type(node) ~= "table" then return node end
     local kind, content = node[1], node[2]
     if kind == "table" and #node % 2 == 1 then
+      if depth > MAX_DEPTH then refuse("tables are nested more than %d deep", MAX_DEPTH) end
       local result = {}
       for i = 2, #node, 2 do
-        local key = value_of(node[i])
+        local key = value_of(node[i], depth + 1)
         if not is_key(key) then refuse "expected a string or an integer as key" end
         if result[key] ~= nil then refuse("the key %q stands twice in one table", key) end
-        result[key] = value_of(node[i + 1])
+        result[key] = value_of(node[i + 1], depth + 1)
       end
       return result
     elseif #node == 2 and kind == "bytes" then
@@ -173,7 +171,7 @@ function tree.unpack(root, tensors)
   end
 
   if type(root) ~= "table" or root[1] ~= "table" then refuse "expected a table at the top" end
-  local result = value_of(root)
+  local result = value_of(root, 1)
   if next(tensors) then refuse("it has no place for the tensor '%s'", (next(tensors))) end
   return result
 end

@@ -148,6 +148,23 @@ local function refuse_unsure(row)
   file.refuse("line %d may hold the names of the columns or data; pass header = true or header = false", row.line)
 end
 
+---A title looks like the header of a single column, so what stands between that and the numbers has two readings.
+---@param found tycho.io.csv.Table
+---@param top integer the position of the header
+---@param options tycho.io.csv.Options
+local function check_lone_header(found, top, options)
+  local row, below, last = found.sample[top], found.sample[top + 1], found.sample[found.body - 1]
+  if last and last.line > row.line and last.kinds:find "^t" then
+    file.refuse("line %d may be a title above the header on line %d, or the header above text; pass skip = %d for a "
+      .. "title, or else skip = { %d }", row.line, last.line, last.line - 1, last.line)
+  end
+  if below and below.used == 0 and not options.header
+    and not columns.are_named(options.columns or {}, rows.names(row, 1)) then
+    file.refuse("line %d may be a title above an empty line, or the header above a missing value; pass skip = %d for a "
+      .. "title, or else header = true", row.line, below.next_line - 1)
+  end
+end
+
 ---Finds the row at which the table starts.
 ---@param sample tycho.io.csv.Row[] not empty
 ---@param options tycho.io.csv.Options
@@ -167,10 +184,6 @@ return function(sample, options)
   if options.header == nil and (is_header and not sure or not is_header and has_labels(row, sample[top + 1])) then
     refuse_unsure(row)
   end
-  local last = sample[found.body - 1]
-  if is_header and not no_title and found.used == 1 and last and last.line > row.line and last.kinds:find "^t" then
-    file.refuse("line %d may be a title above the header on line %d, or the header above text; pass skip = %d for a "
-      .. "title, or else skip = { %d }", row.line, last.line, last.line - 1, last.line)
-  end
+  if is_header and not no_title and found.used == 1 then check_lone_header(found, top, options) end
   return row, is_header, math.max(1, row.used, math.min(#row, found.used))
 end

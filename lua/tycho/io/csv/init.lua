@@ -49,7 +49,7 @@ local function describe(plan, cell)
   local text = cell.text
   if #text > SHOWN_BYTES then text = text:sub(1, SHOWN_BYTES):gsub("[\128-\255]+$", "") .. "..." end
   return ("line %d, column %d%s: '%s'"):format(cell.line, cell.column, name ~= "" and (" (%s)"):format(name) or "",
-    (rows.text(text):gsub("[\0-\31]", function(byte) return "\\" .. byte:byte() end)))
+    rows.text(text))
 end
 
 ---Refuses the file for what ended a pass, if anything did.
@@ -144,7 +144,7 @@ local function read_table(input, options, path)
   end
   if report.rounded then
     errors.warn("read_csv: '%s': %s is rounded in %s; pass %s to keep such numbers", path,
-      describe(plan, report.rounded), dtype, dtype == tycho.float64 and "tycho.int64" or "tycho.float64")
+      file.shown(describe(plan, report.rounded)), dtype, dtype == tycho.float64 and "tycho.int64" or "tycho.float64")
   end
 
   if not plan.names then return tensor, nil end
