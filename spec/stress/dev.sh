@@ -9,3 +9,5 @@ dev_stress() {
   cd -- "$root"
   "stress_$1" "${@:2}"
 }
+
+source "$root/spec/stress/fuzz/dev.sh"
