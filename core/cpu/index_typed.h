@@ -1,23 +1,33 @@
 /* The scatters that do arithmetic, for one dtype: a template for cpu/each_dtype.h, which index.c instantiates. */
 
-static inline ELEMENT TYPED(combined)(ELEMENT old, ELEMENT value, ty_put_mode mode, WRAPPING alpha) {
+SPECIALISED ELEMENT TYPED(combined)(ELEMENT old, ELEMENT value, ty_put_mode mode, WRAPPING alpha) {
   WIDE a = LOAD(old), b = LOAD(value);
   if (mode == TY_PUT_ADD) return STORE((WRAPPING)a + alpha * (WRAPPING)b);
   if (mode == TY_PUT_MULTIPLY) return STORE((WRAPPING)a * (WRAPPING)b);
-  return (mode == TY_PUT_MAX ? a > b : a < b) || IS_NAN(a) ? old : value;
+  WIDE extreme = mode == TY_PUT_MAX ? (a > b ? a : b) : (a < b ? a : b); /* one instruction, and b if either is NaN */
+  return STORE(IS_NAN(a) ? a : extreme);
 }
 
-static void TYPED(combine)(run row, ty_put_mode mode, ty_value factor) {
-  const int64_t size = sizeof(ELEMENT);
-  WRAPPING alpha = factor.tag == TY_V_FLOAT ? (WRAPPING)factor.real : (WRAPPING)factor.integer;
-  if (mode == TY_PUT_ADD && row.offset_step == 0 && row.value_step == size && row.indexed_step == size) {
-    ELEMENT *restrict out = (ELEMENT *)partner(&row, 0);
-    const ELEMENT *values = (const ELEMENT *)row.values;
-    for (int64_t i = 0; i < row.n; i++) out[i] = TYPED(combined)(out[i], values[i], TY_PUT_ADD, alpha);
+SPECIALISED void TYPED(combine_as)(ty_put_mode mode, sheet rows, WRAPPING alpha) {
+  if (is_of_slices(&rows, sizeof(ELEMENT))) {
+    for (; rows.count > 0; next_row(&rows)) {
+      ELEMENT *restrict out = (ELEMENT *)partner(&rows, 0);
+      const ELEMENT *values = (const ELEMENT *)rows.at[VALUES];
+      for (int64_t i = 0; i < rows.n; i++) out[i] = TYPED(combined)(out[i], values[i], mode, alpha);
+    }
     return;
   }
-  for (int64_t i = 0; i < row.n; i++) {
-    ELEMENT *out = (ELEMENT *)partner(&row, i);
-    *out = TYPED(combined)(*out, *(const ELEMENT *)(row.values + i * row.value_step), mode, alpha);
-  }
+  for (; rows.count > 0; next_row(&rows))
+    for (int64_t i = 0; i < rows.n; i++) {
+      ELEMENT *out = (ELEMENT *)partner(&rows, i);
+      *out = TYPED(combined)(*out, *(const ELEMENT *)value_at(&rows, i), mode, alpha);
+    }
+}
+
+static void TYPED(combine)(const sheet *rows, ty_put_mode mode, ty_value factor) {
+  WRAPPING alpha = factor.tag == TY_V_FLOAT ? (WRAPPING)factor.real : (WRAPPING)factor.integer;
+  if (mode == TY_PUT_ADD) TYPED(combine_as)(TY_PUT_ADD, *rows, alpha);
+  if (mode == TY_PUT_MULTIPLY) TYPED(combine_as)(TY_PUT_MULTIPLY, *rows, alpha);
+  if (mode == TY_PUT_MAX) TYPED(combine_as)(TY_PUT_MAX, *rows, alpha);
+  if (mode == TY_PUT_MIN) TYPED(combine_as)(TY_PUT_MIN, *rows, alpha);
 }

@@ -7,11 +7,23 @@
 
 enum {
   GRAIN = 1 << 15, /* elements that are worth a thread */
-  TILE = 512,      /* lines that advance together */
+  TILE = 512,      /* adjacent lines that advance together, */
+  LANES = 4,       /* and others that do */
+  WIDE_ROW = 16,   /* adjacent lines that fill vectors */
 };
 
 static double log_add_exp(double a, double b) {
   return a == b ? a + log(2) : (a > b ? a : b) + log1p(exp(-fabs(a - b)));
+}
+
+/* The way along a line, in elements: where it starts, each step, and from an element to the factor before it. */
+typedef struct {
+  int64_t first, step, link;
+} course;
+
+static inline course course_of(const ty_scan *job) {
+  int64_t inner = job->lines.inner;
+  return job->reverse ? (course){(job->lines.length - 1) * inner, -inner, inner} : (course){0, inner, 0};
 }
 
 #define SPECIALISED static inline __attribute__((always_inline))
@@ -19,9 +31,10 @@ static double log_add_exp(double a, double b) {
 #define TY_TEMPLATE "cpu/scan_typed.h"
 #include "cpu/each_dtype.h"
 
+static void (*const tiles[TY_DTYPES])(const ty_scan *, int64_t, int64_t) = TY_BY_DTYPE(scan_tile);
+
 static void scan_lines(void *context, int64_t begin, int64_t end, int part) {
   (void)part;
-  static void (*const tiles[TY_DTYPES])(const ty_scan *, int64_t, int64_t) = TY_BY_DTYPE(scan_tile);
   const ty_scan *job = context;
   for (int64_t line = begin, width = 0; line < end; line += width) {
     int64_t column = line % job->lines.inner;
@@ -30,8 +43,20 @@ static void scan_lines(void *context, int64_t begin, int64_t end, int part) {
   }
 }
 
+static void scan_slices(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const ty_scan *job = context;
+  tiles[job->dtype](job, begin * job->lines.length * job->lines.inner, (end - begin) * job->lines.inner);
+}
+
+/* Threads share no narrow row, where they would contend for cache lines. */
 ty_status ty_cpu_scan(const ty_scan *scan) {
   ty_scan job = *scan;
-  ty_parallel_for(job.lines.outer * job.lines.inner, 1 + GRAIN / job.lines.length, scan_lines, &job);
+  const ty_lines *lines = &job.lines;
+  int64_t grain = 1 + (job.kind == TY_SCAN_LOGSUMEXP ? GRAIN / 16 : GRAIN) / lines->length;
+  if (lines->inner < WIDE_ROW)
+    ty_parallel_for(lines->outer, 1 + (grain - 1) / lines->inner, scan_slices, &job);
+  else
+    ty_parallel_for(lines->outer * lines->inner, TY_MAX(grain, WIDE_ROW), scan_lines, &job);
   return TY_OK;
 }

@@ -15,44 +15,111 @@ SPECIALISED TYPED(running) TYPED(next)(ty_scan_kind kind, TYPED(running) y, TYPE
   if (kind == TY_SCAN_AFFINE) return y * LOAD(*factor) + x;
 #endif
   if (kind == TY_SCAN_SUM) return (TYPED(running))((TYPED(wrapping))y + (TYPED(wrapping))x);
-  if (kind == TY_SCAN_PRODUCT) return (TYPED(running))((TYPED(wrapping))y * (TYPED(wrapping))x);
-  return IS_NAN(x) || (kind == TY_SCAN_MAX ? x >= y : x <= y) ? x : y;
+  return (TYPED(running))((TYPED(wrapping))y * (TYPED(wrapping))x);
 }
 
-SPECIALISED void TYPED(scan_as)(ty_scan_kind kind, const ty_scan *job, int64_t start, int64_t width) {
+/* Scans the `lanes` lines that start at those elements, with their totals in registers. `lanes` is a constant too. */
+SPECIALISED void TYPED(scan_few)(ty_scan_kind kind, const ty_scan *job, const int64_t *starts, int lanes) {
+  const ELEMENT *x = job->input, *factors = kind == TY_SCAN_AFFINE ? job->factors : x;
+  ELEMENT *restrict y = job->output;
+  const course way = course_of(job);
+  TYPED(running) totals[LANES];
+  int64_t first[LANES];
+  for (int j = 0; j < lanes; j++) {
+    first[j] = starts[j] + way.first;
+    totals[j] = LOAD(y[first[j]] = x[first[j]]);
+  }
+  for (int64_t left = job->lines.length - 1, at = way.step; left > 0; left--, at += way.step)
+    for (int j = 0; j < lanes; j++) {
+      totals[j] = TYPED(next)(kind, totals[j], LOAD(x[first[j] + at]), factors + first[j] + at + way.link);
+      y[first[j] + at] = STORE((WIDE)totals[j]);
+    }
+}
+
+/* Scans lines that lie apart, several at a time, since each step waits for the one before. */
+SPECIALISED void TYPED(scan_apart)(ty_scan_kind kind, const ty_scan *job, int64_t start, int64_t count) {
+  const int64_t inner = job->lines.inner, jump = inner * (job->lines.length - 1);
+  for (int64_t column = 0, starts[LANES]; count > 0;) {
+    int lanes = kind == TY_SCAN_LOGSUMEXP ? 1 : (int)TY_MIN(count, LANES);
+    for (int j = 0; j < lanes; j++, count--) {
+      starts[j] = start++;
+      if (++column < inner) continue;
+      column = 0;
+      start += jump;
+    }
+    for (int j = lanes; j < LANES; j++) starts[j] = starts[0]; /* which is then written twice */
+    if (lanes == 1)
+      TYPED(scan_few)(kind, job, starts, 1);
+    else
+      TYPED(scan_few)(kind, job, starts, LANES);
+  }
+}
+
+SPECIALISED void TYPED(scan_as)(ty_scan_kind kind, const ty_scan *job, int64_t start, int64_t count) {
+  if (job->lines.inner < WIDE_ROW) {
+    TYPED(scan_apart)(kind, job, start, count);
+    return;
+  }
   const ELEMENT *x = (const ELEMENT *)job->input + start;
   const ELEMENT *factors = kind == TY_SCAN_AFFINE ? (const ELEMENT *)job->factors + start : x;
   ELEMENT *restrict y = (ELEMENT *)job->output + start;
-  int64_t length = job->lines.length, step = job->reverse ? -job->lines.inner : job->lines.inner;
-  int64_t at = job->reverse ? (length - 1) * job->lines.inner : 0, link = job->reverse ? job->lines.inner : 0;
-  if (width == 1) {
-    TYPED(running) total = LOAD(y[at] = x[at]);
-    for (int64_t i = 1; i < length; i++) {
-      at += step;
-      total = TYPED(next)(kind, total, LOAD(x[at]), factors + at + link);
-      y[at] = STORE((WIDE)total);
-    }
-    return;
-  }
+  const course way = course_of(job);
   TYPED(running) totals[TILE];
-  for (int64_t j = 0; j < width; j++) totals[j] = LOAD(y[at + j] = x[at + j]);
-  for (int64_t i = 1; i < length; i++) {
-    at += step;
-    for (int64_t j = 0; j < width; j++) {
-      totals[j] = TYPED(next)(kind, totals[j], LOAD(x[at + j]), factors + at + link + j);
+  for (int64_t j = 0; j < count; j++) totals[j] = LOAD(y[way.first + j] = x[way.first + j]);
+  for (int64_t left = job->lines.length - 1, at = way.first + way.step; left > 0; left--, at += way.step)
+    for (int64_t j = 0; j < count; j++) {
+      totals[j] = TYPED(next)(kind, totals[j], LOAD(x[at + j]), factors + at + way.link + j);
       y[at + j] = STORE((WIDE)totals[j]);
+    }
+}
+
+SPECIALISED bool TYPED(leads)(ty_scan_kind kind, WIDE x, WIDE best) {
+  return IS_NAN(x) || (kind == TY_SCAN_MAX ? x >= best : x <= best);
+}
+
+/* The running extremes of `count` adjacent lines. A row follows from the one before it in the output. */
+SPECIALISED void TYPED(extremes_across)(ty_scan_kind kind, const ty_scan *job, int64_t start, int64_t count) {
+  const ELEMENT *x = job->input;
+  ELEMENT *y = job->output;
+  int64_t *positions = job->positions;
+  const int64_t inner = job->lines.inner, length = job->lines.length;
+  for (int64_t i = 0; i < length; i++, start += inner)
+    for (int64_t at = start; at < start + count; at++) {
+      bool leads = i == 0 || TYPED(leads)(kind, LOAD(x[at]), LOAD(y[at - inner]));
+      y[at] = leads ? x[at] : y[at - inner];
+      if (positions) positions[at] = leads ? ty_offset_position(i) : positions[at - inner];
+    }
+}
+
+SPECIALISED void TYPED(extremes)(ty_scan_kind kind, const ty_scan *job, int64_t start, int64_t count) {
+  const int64_t inner = job->lines.inner, length = job->lines.length;
+  for (; inner > 1 && count > 0; count -= inner, start += inner * length)
+    TYPED(extremes_across)(kind, job, start, TY_MIN(count, inner));
+  const ELEMENT *x = job->input;
+  ELEMENT *y = job->output;
+  int64_t *positions = job->positions;
+  for (; count > 0; count--, start += length) {
+    ELEMENT best = x[start];
+    for (int64_t i = 0, seen = 0; i < length; i++) {
+      if (TYPED(leads)(kind, LOAD(x[start + i]), LOAD(best))) {
+        best = x[start + i];
+        seen = i;
+      }
+      y[start + i] = best;
+      if (positions) positions[start + i] = ty_offset_position(seen);
     }
   }
 }
 
-/* Scans `width` adjacent lines, the first of which starts at element `start`. */
-static void TYPED(scan_tile)(const ty_scan *job, int64_t start, int64_t width) {
-  if (job->kind == TY_SCAN_SUM) TYPED(scan_as)(TY_SCAN_SUM, job, start, width);
-  if (job->kind == TY_SCAN_PRODUCT) TYPED(scan_as)(TY_SCAN_PRODUCT, job, start, width);
-  if (job->kind == TY_SCAN_MAX) TYPED(scan_as)(TY_SCAN_MAX, job, start, width);
-  if (job->kind == TY_SCAN_MIN) TYPED(scan_as)(TY_SCAN_MIN, job, start, width);
+/* Scans `count` lines, the first of which starts at element `start`. Where rows are wide, the lines are adjacent and
+   at most a tile. Elsewhere they are all those of some outer slices. */
+static void TYPED(scan_tile)(const ty_scan *job, int64_t start, int64_t count) {
+  if (job->kind == TY_SCAN_SUM) TYPED(scan_as)(TY_SCAN_SUM, job, start, count);
+  if (job->kind == TY_SCAN_PRODUCT) TYPED(scan_as)(TY_SCAN_PRODUCT, job, start, count);
+  if (job->kind == TY_SCAN_MAX) TYPED(extremes)(TY_SCAN_MAX, job, start, count);
+  if (job->kind == TY_SCAN_MIN) TYPED(extremes)(TY_SCAN_MIN, job, start, count);
 #if FLOATING
-  if (job->kind == TY_SCAN_LOGSUMEXP) TYPED(scan_as)(TY_SCAN_LOGSUMEXP, job, start, width);
-  if (job->kind == TY_SCAN_AFFINE) TYPED(scan_as)(TY_SCAN_AFFINE, job, start, width);
+  if (job->kind == TY_SCAN_LOGSUMEXP) TYPED(scan_as)(TY_SCAN_LOGSUMEXP, job, start, count);
+  if (job->kind == TY_SCAN_AFFINE) TYPED(scan_as)(TY_SCAN_AFFINE, job, start, count);
 #endif
 }

@@ -1,18 +1,35 @@
 /* The sort keys of one dtype: a template for cpu/each_dtype.h, which sort.c instantiates. */
 
 static inline uint64_t TYPED(key)(ELEMENT element) {
-  const uint64_t sign = (uint64_t)1 << 63;
 #if FLOATING
-  WIDE value = LOAD(element) + 0; /* -0 becomes +0 */
-  uint64_t bits = ty_float_bits((float)value) * ((uint64_t)1 << 32);
-  if (sizeof value == sizeof bits) memcpy(&bits, &value, sizeof value);
-  uint64_t used = UINT64_MAX << (64 - 8 * sizeof value);
-  return IS_NAN(value) ? used : bits ^ (bits & sign ? used : sign);
+  const int width = 8 * sizeof element;
+  const uint64_t sign = (uint64_t)1 << (width - 1), all = sign | (sign - 1);
+  __typeof__(_Generic(element, float : (uint32_t)0, double : (uint64_t)0, default : element)) raw = 0;
+  memcpy(&raw, &element, sizeof raw);
+  uint64_t size = raw & (sign - 1), negative = 0 - ((uint64_t)raw >> (width - 1));
+  return IS_NAN(LOAD(element)) ? all : sign + ((size ^ negative) - negative); /* the same for both zeros */
 #else
-  return (uint64_t)element ^ sign;
+  return (uint64_t)element ^ (uint64_t)1 << 63;
 #endif
 }
 
-static void TYPED(load_keys)(item *items, const void *line, int64_t count, int64_t step, uint64_t flip) {
-  for (int64_t i = 0; i < count; i++) items[i] = (item){TYPED(key)(((const ELEMENT *)line)[i * step]) ^ flip, i};
+static void TYPED(load)(ty_item *items, const keyed_line *line) {
+  const ELEMENT *x = line->data;
+  const uint64_t flip = line->flip;
+  for (int64_t i = 0, count = line->count, step = line->step; i < count; i++)
+    items[i] = (ty_item){TYPED(key)(x[i * step]) ^ flip, i};
+}
+
+static int64_t TYPED(sift)(ty_item *items, int64_t *below, const keyed_line *line, uint64_t low, uint64_t high) {
+  const ELEMENT *x = line->data;
+  const uint64_t flip = line->flip;
+  int64_t kept = 0, less = 0;
+  for (int64_t i = 0, count = line->count, step = line->step; i < count; i++) {
+    uint64_t key = TYPED(key)(x[i * step]) ^ flip;
+    items[kept] = (ty_item){key, i};
+    kept += key - low <= high - low;
+    less += key < low;
+  }
+  *below = less;
+  return kept;
 }

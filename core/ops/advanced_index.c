@@ -17,11 +17,14 @@ static ty_status nonzero(ty_call *call) {
   int64_t count = 0;
   TY_TRY(read_mask(&mask, &count, &packed, call, call->args[SELF].tensor));
   TY_TRY(ty_output(&out, call, 0, TY_INT64, 2, (int64_t[]){count, mask.ndim}));
-  for (int axis = 0; count > 0 && axis < mask.ndim; axis++) {
+  const ty_index_kernels *kernels = ty_backend_of(call)->index;
+  if (out.numel == 0) return TY_OK;
+  if (kernels->list) return kernels->list(out.data, &mask);
+  for (int axis = 0; axis < mask.ndim; axis++) {
     int64_t weights[TY_MAX_DIMS] = {0};
     weights[axis] = 1;
     ty_array column = {(int64_t *)out.data + axis, TY_INT64, 1, count, out.shape, out.stride};
-    TY_TRY(ty_backend_of(call)->index->find(&column, &mask, weights, ty_offset_position(0)));
+    TY_TRY(kernels->find(&column, &mask, weights, ty_offset_position(0)));
   }
   return TY_OK;
 }

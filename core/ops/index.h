@@ -29,7 +29,18 @@ typedef struct {
   ty_array positions; /* not empty; receives as many of the first along `axis` as it has room for */
   int axis;
   bool descending;
+  int64_t skipped; /* so many of the first are left out; always 0 on a GPU */
 } ty_ranking;
+
+/* For each of the `count` values of a row, the first position in that row of `sorted` whose element is not below it, or
+   with `right`, is above it. NaN is the largest. All three are contiguous, and there are values. */
+typedef struct {
+  ty_dtype dtype;
+  const void *sorted, *values;
+  int64_t *positions;
+  int64_t rows, length, count;
+  bool right;
+} ty_search;
 
 typedef struct ty_index_kernels {
   /* Fails on a position that is none. */
@@ -45,8 +56,11 @@ typedef struct ty_index_kernels {
   /* For each of those, in order, sets an element of the int64 vector `out` to `first` plus the sum over the axes of
      its coordinate, from 0, times the axis's weight. */
   ty_status (*find)(const ty_array *out, const ty_array *mask, const int64_t *weights, int64_t first);
+  /* Writes the positions of each, in order, along all the axes, of which there are some. A device may lack it. */
+  ty_status (*list)(int64_t *out, const ty_array *mask);
 
   ty_status (*argsort)(const ty_ranking *ranking);
+  ty_status (*bisect)(const ty_search *search); /* only on the CPU */
 } ty_index_kernels;
 
 #endif

@@ -1,16 +1,17 @@
-/* Ops that follow the order of the elements along a dim: sorting and scans. */
+/* Ops that follow the order of the elements along a dim: sorting, searching and scans. */
 #include "ops/copy.h"
+#include "ops/dense.h"
 #include "ops/index.h"
 #include "ops/reduce.h"
 
 enum { SELF, DIM };
 
-/* Returns the positions of the first `wanted` elements along `axis`, in sorted order. */
-static ty_status rank(ty_call *call, int axis, int64_t wanted, bool descending) {
+/* Returns the positions of `wanted` elements along `axis`, in sorted order, from after the first `skipped`. */
+static ty_status rank(ty_call *call, int axis, int64_t skipped, int64_t wanted, bool descending) {
   ty_tensor *self = call->args[SELF].tensor;
   ty_shape shape = ty_shape_of(self);
   shape.size[axis] = wanted;
-  ty_ranking ranking = {.axis = axis, .descending = descending};
+  ty_ranking ranking = {.axis = axis, .descending = descending, .skipped = skipped};
   TY_TRY(ty_output(&ranking.positions, call, 0, TY_INT64, shape.ndim, shape.size));
   if (self->ndim == 0 || ranking.positions.numel == 0) return ty_fill(call->results[0].tensor, ty_int(1));
   TY_TRY(ty_read(&ranking.input, self));
@@ -24,17 +25,58 @@ static ty_status argsort(ty_call *call) {
   const ty_tensor *self = call->args[SELF].tensor;
   int axis = 0;
   TY_TRY(ty_arg_axis(&axis, call, DIM, self->ndim));
-  return rank(call, axis, length_along(self, axis), call->args[2].integer);
+  return rank(call, axis, 0, length_along(self, axis), call->args[2].integer);
+}
+
+/* Reads the arguments of an op that starts (self, k, dim). */
+static ty_status read_rank(int64_t *k, int *axis, const ty_call *call, int least) {
+  const ty_tensor *self = call->args[SELF].tensor;
+  TY_TRY(ty_arg_axis(axis, call, 2, self->ndim));
+  int64_t length = length_along(self, *axis);
+  *k = call->args[1].integer;
+  if (*k >= least && *k <= length) return TY_OK;
+  return ty_fail_arg(TY_EVALUE, call, 1, "expected %d to %" PRId64 ", got %" PRId64, least, length, *k);
 }
 
 /* (self, k, dim, largest) */
 static ty_status argtopk(ty_call *call) {
-  const ty_tensor *self = call->args[SELF].tensor;
+  int64_t k = 0;
   int axis = 0;
-  TY_TRY(ty_arg_axis(&axis, call, 2, self->ndim));
-  int64_t k = call->args[1].integer, length = length_along(self, axis);
-  if (k < 0 || k > length) return ty_fail_arg(TY_EVALUE, call, 1, "expected 0 to %" PRId64 ", got %" PRId64, length, k);
-  return rank(call, axis, k, call->args[3].integer);
+  TY_TRY(read_rank(&k, &axis, call, 0));
+  return rank(call, axis, 0, k, call->args[3].integer);
+}
+
+/* (self, k, dim) */
+static ty_status argkth(ty_call *call) {
+  int64_t k = 0;
+  int axis = 0;
+  TY_TRY(read_rank(&k, &axis, call, 1));
+  return rank(call, axis, k - 1, 1, false);
+}
+
+/* (sorted, values, right) */
+static ty_status bisect(ty_call *call) {
+  ty_tensor *sorted = call->args[0].tensor, *values = call->args[1].tensor;
+  int last = sorted->ndim - 1;
+  bool fits = last == 0 || (last > 0 && values->ndim == sorted->ndim);
+  for (int axis = 0; fits && axis < last; axis++) fits = values->shape[axis] == sorted->shape[axis];
+  if (!fits)
+    return ty_fail_arg(TY_ESHAPE, call, 1, "expected the shape %s but for the last dim, got %s", TY_SHAPE(sorted),
+                       TY_SHAPE(values));
+  ty_array positions;
+  TY_TRY(ty_output(&positions, call, 0, TY_INT64, values->ndim, values->shape));
+  if (values->numel == 0 || sorted->numel == 0) return ty_fill(call->results[0].tensor, ty_int(1));
+  int64_t length = sorted->shape[last], rows = sorted->numel / length;
+  ty_search job = {ty_promote(sorted->dtype, values->dtype),
+                   .positions = positions.data,
+                   .rows = rows,
+                   .length = length,
+                   .count = values->numel / rows,
+                   .right = call->args[2].integer};
+  TY_AUTO ty_tensor *packed_sorted = NULL, *packed_values = NULL;
+  TY_TRY(ty_open_packed((void **)&job.sorted, &packed_sorted, sorted, job.dtype));
+  TY_TRY(ty_open_packed((void **)&job.values, &packed_values, values, job.dtype));
+  return ty_backend_of(call)->index->bisect(&job);
 }
 
 /* Scans `self` as `dtype` along the op's `dim`. `job` comes with its kind, direction and factors. */
@@ -70,6 +112,16 @@ static ty_status scan_keeping_dtype(ty_call *call) {
   return run_scan(call, call->args[SELF].tensor->dtype, *(const ty_scan *)call->data);
 }
 
+/* (self, dim), likewise */
+static ty_status scan_with_positions(ty_call *call) {
+  const ty_tensor *self = call->args[SELF].tensor;
+  ty_scan job = *(const ty_scan *)call->data;
+  ty_array positions;
+  TY_TRY(ty_output(&positions, call, 1, TY_INT64, self->ndim, self->shape));
+  job.positions = positions.data;
+  return run_scan(call, self->dtype, job);
+}
+
 /* (self, dim, factors, reverse) */
 static ty_status recurrence(ty_call *call) {
   ty_tensor *self = call->args[SELF].tensor, *factors = call->args[2].tensor;
@@ -86,11 +138,15 @@ static ty_status recurrence(ty_call *call) {
 const ty_native ty_native_order[] = {
     {"argsort", argsort},
     {"_argtopk", argtopk},
+    {"_argkth", argkth},
+    {"_bisect", bisect},
     {"cumsum", accumulate, &(const ty_scan){.kind = TY_SCAN_SUM}},
     {"_reverse_cumsum", accumulate, &(const ty_scan){.kind = TY_SCAN_SUM, .reverse = true}},
     {"cumprod", accumulate, &(const ty_scan){.kind = TY_SCAN_PRODUCT}},
     {"_running_max", scan_keeping_dtype, &(const ty_scan){.kind = TY_SCAN_MAX}},
     {"_running_min", scan_keeping_dtype, &(const ty_scan){.kind = TY_SCAN_MIN}},
+    {"cummax", scan_with_positions, &(const ty_scan){.kind = TY_SCAN_MAX}},
+    {"cummin", scan_with_positions, &(const ty_scan){.kind = TY_SCAN_MIN}},
     {"logcumsumexp", scan_keeping_dtype, &(const ty_scan){.kind = TY_SCAN_LOGSUMEXP}},
     {"_recurrence", recurrence},
     {0},

@@ -65,6 +65,9 @@ typedef struct {
   /* For TY_SCAN_AFFINE, laid out like the input. Factor i links elements i - 1 and i, in either direction, so the
      first of a line is never used. */
   const void *factors;
+  /* For TY_SCAN_MAX and TY_SCAN_MIN, on the CPU, NULL or laid out like the output: where along the line each output
+     was last seen. */
+  int64_t *positions;
 } ty_scan;
 
 /* Normalises each line of float32 or float64. */

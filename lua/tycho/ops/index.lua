@@ -6,18 +6,29 @@ local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
----The gradient of values that were written over a tensor: zero for each that a later one overwrote.
----@param grad tycho.Tensor of the whole result
+---Which of some writes to a tensor no later one overwrote.
+---@param picked tycho.Tensor has an element for each write
+---@param shape integer[] of the tensor
 ---@param read fun(whole: tycho.Tensor): tycho.Tensor picks the elements that were written
 ---@param write fun(whole: tycho.Tensor, values: tycho.Tensor) writes them in place
 ---@return tycho.Tensor
+local function last_writes(picked, shape, read, write)
+  local count = picked:numel()
+  local place = { dtype = count < 1 << 31 and core.dtypes.int32 or core.dtypes.int64, device = picked.device }
+  local turns = ops.arange(0, count, place):view(picked.shape)
+  local last = turns:new_empty(shape)
+  write(last, turns)
+  return read(last):eq(turns)
+end
+
+---The gradient of values that were written over a tensor: zero for each that a later one overwrote.
+---@param grad tycho.Tensor of the whole result
+---@param read fun(whole: tycho.Tensor): tycho.Tensor
+---@param write fun(whole: tycho.Tensor, values: tycho.Tensor)
+---@return tycho.Tensor
 local function of_last_writes(grad, read, write)
   local picked = read(grad)
-  if picked:numel() <= 1 then return picked end
-  local turns = ops.arange(0, picked:numel(), { device = grad.device }):view(picked.shape)
-  local last = turns:new_empty(grad.shape)
-  write(last, turns)
-  return ops.where(read(last):eq(turns), picked, 0)
+  return picked:numel() > 1 and ops.where(last_writes(picked, grad.shape, read, write), picked, 0) or picked
 end
 
 -- Whole slices along one dim.
@@ -50,9 +61,12 @@ op "index_copy(Tensor self, Dim dim, IndexTensor index, Tensor source) -> Tensor
     self = without_slices,
     index = false,
     source = function(grad, dim, index, source_shape)
-      local function read(whole) return whole:index_select(dim, index) end
-      local function write(whole, values) whole:index_copy_(dim, index, values) end
-      return of_last_writes(grad, read, write):reshape(source_shape)
+      local picked = grad:index_select(dim, index)
+      if index:numel() <= 1 then return picked:reshape(source_shape) end
+      local function read(slices) return slices:index_select(1, index) end
+      local function write(slices, turns) slices:index_copy_(1, index, turns) end
+      local kept = last_writes(index, { grad:size(dim) }, read, write)
+      return ops.where(kept:view(shapes.along(#index, shapes.dim(dim, grad.ndim), grad.ndim)), picked, 0)
     end,
   },
   jvp = "linear",

@@ -5,8 +5,15 @@ local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
+local SPARSE = 64 -- elements for each one taken, from which its coordinates cost less than a flat copy of them all
+
 op "take(Tensor self, IndexTensor index) -> Tensor" {
-  composite = function(self, index) return ops.index(self:reshape(-1), { index }) end,
+  composite = function(self, index)
+    if self.ndim > 1 and not self:is_contiguous() and index:numel() + SPARSE < self:numel() // SPARSE then
+      return ops.index(self, ops.unravel_index(index, self.shape))
+    end
+    return ops.index(self:reshape(-1), { index })
+  end,
 }
 
 op "take_along_dim(Tensor self, IndexTensor indices, Dim? dim=None) -> Tensor" {

@@ -20,15 +20,14 @@ local function candidates(self, dim, argument)
   return count
 end
 
----The position of the k-th least element along `dim`, which is kept. Equal elements rank by position.
----@param self tycho.Tensor
----@param k integer
----@param dim integer
----@return tycho.Tensor
-local function position_of_rank(self, k, dim)
-  local first = ops._argtopk(self, k, dim, false)
-  return k > 1 and first:narrow(dim, k, 1):clone() or first
-end
+-- The position of the k-th least element along `dim`, which is kept. Equal elements rank by position.
+op "_argkth(Tensor self, int k, Dim dim) -> Tensor" {
+  cuda = function(self, k, dim)
+    local first = ops._argtopk(self, k, dim, false)
+    return k > 1 and first:narrow(dim, k, 1):clone() or first
+  end,
+  backward = false,
+}
 
 ---@param self tycho.Tensor
 ---@param indices tycho.Tensor with `dim` kept
@@ -46,7 +45,7 @@ op "kthvalue(Tensor self, int k, Dim dim=-1, bool keepdim=False) -> (Tensor valu
   composite = function(self, k, dim, keepdim)
     local count = candidates(self, dim, "3 'dim'")
     if k < 1 or k > count then errors.raise("argument 2 'k': expected 1 to %d, got %d", count, k) end
-    return chosen(self, position_of_rank(self, k, dim), dim, keepdim)
+    return chosen(self, ops._argkth(self, k, dim), dim, keepdim)
   end,
 }
 
@@ -67,10 +66,10 @@ op "median(Tensor self) -> Tensor" {
 
 op "median.dim(Tensor self, Dim dim, bool keepdim=False) -> (Tensor values, Tensor indices)" {
   composite = function(self, dim, keepdim)
-    local indices = position_of_rank(self, (candidates(self, dim, "2 'dim'") + 1) // 2, dim)
+    local indices = ops._argkth(self, (candidates(self, dim, "2 'dim'") + 1) // 2, dim)
     if self:is_floating_point() then
-      local has_nan, first_nan = self:isnan():max(dim, true)
-      indices = ops.where(has_nan, first_nan, indices)
+      local largest, first = self:detach():max(dim, true) -- NaN beats every number
+      indices = ops.where(largest:isnan(), first, indices)
     end
     return chosen(self, indices, dim, keepdim)
   end,
@@ -102,11 +101,12 @@ local function quantile(self, q, dim, keepdim, interpolation)
   end
   local lines = dim and self:movedim(dim, -1) or self:reshape(-1)
   local count = lines.shape[-1] or 1
-  local sorted = lines:reshape(-1, count):sort(2)
+  lines = lines:reshape(-1, count)
+  local order = lines:argsort(2)
   -- A rank counts from 0, and is found in the dtype of the elements while that holds it. A NaN claims every quantile.
   local ranks = (count > 1 << 24 and q:double() or q:to(self.dtype)):reshape(1, q:numel()) * (count - 1)
-  ranks = ops.where(sorted:narrow(2, count, 1):isnan(), count - 1, ranks)
-  local function at(round) return sorted:gather(2, ops[round](ranks):long() + 1) end
+  ranks = ops.where(lines:gather(2, order:narrow(2, count, 1)):isnan(), count - 1, ranks)
+  local function at(round) return lines:gather(2, order:gather(2, ops[round](ranks):long() + 1)) end
   local weights = not rounding and (interpolation == "midpoint" and 0.5 or ranks:frac():to(self.dtype))
   return (rounding and at(rounding) or at "floor":lerp(at "ceil", weights)):t():contiguous():view(shape)
 end

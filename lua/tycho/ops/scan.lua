@@ -88,7 +88,12 @@ for _, name in ipairs { "max", "min" } do
   op("_running_" .. name .. "(Tensor self, Dim dim) -> Tensor") { backward = false }
 
   op("cum" .. name .. "(Tensor self, Dim dim) -> (Tensor values, Tensor indices)") {
-    composite = function(self, dim)
+    backward = {
+      self = function(grad_values, dim, indices)
+        return grad_values:new_zeros(grad_values.shape):scatter_add_(dim, indices, grad_values)
+      end,
+    },
+    cuda = function(self, dim)
       local ndim = self.ndim
       local leads = self:eq(ops["_running_" .. name](self, dim)) | self:isnan()
       local length = ndim > 0 and self:size(dim) or 1

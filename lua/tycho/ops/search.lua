@@ -22,13 +22,12 @@ local function comparable(x, other)
   return x:to(dtype), other:to(dtype)
 end
 
----For each value, the first position in its row of `sorted` that is not below it, or with `right`, that is above it.
----NaN is the largest. All values are bisected together.
+---The same as `_bisect`, in steps that each serve all the values.
 ---@param sorted tycho.Tensor
----@param values tycho.Tensor with as many dims, of the same sizes but for the last
+---@param values tycho.Tensor with as many dims
 ---@param right boolean
 ---@return tycho.Tensor
-local function bisect(sorted, values, right)
+local function bisect_together(sorted, values, right)
   local count, passes = sorted:size(-1), right and ops.le or ops.lt
   local at = values:new_ones(values.shape, { dtype = dtypes.int64 })
   if values:numel() <= FEW_PAIRS // math.max(count, 1) and values.ndim < 16 then
@@ -44,6 +43,15 @@ local function bisect(sorted, values, right)
   return values:is_floating_point() and at:masked_fill_(values:isnan(), count + 1) or at
 end
 
+-- For each value, the first position in its row of `sorted` that is not below it, or with `right`, that is above it.
+-- NaN is the largest. A vector is the row of all the values.
+op "_bisect(Tensor sorted, Tensor values, bool right) -> Tensor" {
+  cuda = function(sorted, values, right)
+    return bisect_together(sorted, sorted.ndim == 1 and values:reshape(-1) or values, right):view(values.shape)
+  end,
+  backward = false,
+}
+
 local function searchsorted(sorted_sequence, self, out_int32, right, side, sorter)
   if side and side ~= "right" and (side ~= "left" or right) then
     errors.raise([['side': expected %s, got "%s"]], right and [["right", as 'right' is true]] or [["left" or "right"]],
@@ -51,17 +59,20 @@ local function searchsorted(sorted_sequence, self, out_int32, right, side, sorte
   end
   local sorted, values = comparable(sorted_sequence, self)
   reduced.check_numeric(values, "2 'self'")
-  local shape, expected = values.shape, shapes.copy(sorted.shape)
-  if #expected == 0 then errors.raise("argument 1 'sorted_sequence': expected at least 1 dim, got a 0-dim tensor") end
-  expected[#expected] = shape[-1] or 0
-  if #expected > 1 and shape ~= expected then
-    errors.raise("argument 2 'self': expected the shape %s but for the last dim, got %s", sorted.shape, shape)
+  local ndim = sorted.ndim
+  if ndim == 0 then errors.raise("argument 1 'sorted_sequence': expected at least 1 dim, got a 0-dim tensor") end
+  if ndim > 1 then
+    local expected = shapes.copy(sorted.shape)
+    expected[ndim] = values.shape[-1] or 0
+    if values.shape ~= expected then
+      errors.raise("argument 2 'self': expected the shape %s but for the last dim, got %s", sorted.shape, values.shape)
+    end
   end
   if sorter and sorter.shape ~= sorted.shape then
     errors.raise("argument 6 'sorter': expected the shape %s, got %s", sorted.shape, sorter.shape)
   end
   if sorter then sorted = sorted:gather(-1, sorter) end
-  local at = bisect(sorted, #expected == 1 and values:reshape(-1) or values, right or side == "right"):view(shape)
+  local at = ops._bisect(sorted, values, right or side == "right")
   return out_int32 and at:int() or at
 end
 
@@ -96,7 +107,7 @@ local function isin(elements, test_elements, _, invert)
     found = tests:unsqueeze(2):eq(values):any(1)
   else
     tests = tests:sort()
-    found = tests:gather(1, bisect(tests, values, false):clamp_(nil, #tests)):eq(values)
+    found = tests:gather(1, ops._bisect(tests, values, false):clamp_(nil, #tests)):eq(values)
   end
   return (invert and found:logical_not_() or found):view(elements.shape)
 end
@@ -121,7 +132,7 @@ op "unravel_index(IndexTensor indices, int[1] shape) -> Tensor[]" {
     if math.min(table.unpack(shape)) < 0 then
       errors.raise("argument 2 'shape': expected sizes of 0 or more, got %s", shapes.text(shape))
     end
-    offsets:new_zeros {}:expand(shape):take(offsets) -- checks the positions, without waiting for the device
+    ops.index(offsets:new_zeros {}:expand(shape):reshape(-1), { offsets }) -- checks them, without waiting for a GPU
     offsets = offsets - offsets:gt(0):long()
     for dim = #shape, 1, -1 do
       local size = math.max(shape[dim], 1)

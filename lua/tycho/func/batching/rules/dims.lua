@@ -15,8 +15,10 @@ local function along(call, ...)
       args[i] = call:each(args[i], 1)
     end
   end
-  local result = call:run(table.unpack(args, 1, args.n))
-  return ndim == 0 and result:view(call.size) or result
+  if ndim > 0 then return call:run(table.unpack(args, 1, args.n)) end
+  local results = { call:run(table.unpack(args, 1, args.n)) }
+  for i, result in ipairs(results) do results[i] = result:view(call.size) end
+  return table.unpack(results)
 end
 
 ---The dims of the batch for those of an example. No list, or an empty one, names them all.
@@ -55,6 +57,15 @@ end
 return {
   [ [[softmax log_softmax _softmax_backward _log_softmax_backward argsort _argtopk cumsum _reverse_cumsum cumprod
       logcumsumexp _running_max _running_min _recurrence gather scatter_ scatter_add_ _scatter_combine]] ] = along,
+
+  ["_argkth cummax cummin"] = along,
+
+  _bisect = function(call, sorted, values, right)
+    if sorted.ndim == 1 and not call:is_batched(sorted) then return call:run(sorted, call:each(values), right) end
+    if sorted.ndim == 0 or sorted.ndim > 1 and values.ndim ~= sorted.ndim then return end
+    local rows = sorted.ndim == 1 and values:reshape(-1) or values
+    return call:run(call:each(sorted), call:each(rows), right):view(call:shape(values.shape))
+  end,
 
   ["sum mean amax amin"] = over_dims,
 

@@ -1,0 +1,121 @@
+-- Sorting, searching, scans and masks choose their methods by size and by the order of the data. Each is checked here
+-- against plain Lua, on both sides of those choices.
+local tycho = require "tycho"
+
+local function scrambled(i) return (i * i * 2654435761 + i * 40503) % 1000003 end
+
+local PATTERNS = {
+  random = function(i) return (scrambled(i) - 500000) / 7 end,
+  ["with ties"] = function(i) return scrambled(i) % 5 - 2.0 end,
+  rising = function(i) return i // 3 + 0.0 end,
+  falling = function(i) return -(i // 3) + 0.0 end,
+  ["rising and then falling"] = function(i, n) return math.abs(i - n // 2) + 0.0 end,
+  ["equal but one"] = function(i, n) return i == n // 2 and -1.0 or 1.0 end,
+}
+
+local function filled(n, value)
+  local list = {}
+  for i = 1, n do list[i] = value(i, n) end
+  return list
+end
+
+local function order_of(list, sign)
+  local order = filled(#list, function(i) return i end)
+  table.sort(order, function(a, b)
+    if list[a] == list[b] then return a < b end
+    return sign * list[a] < sign * list[b]
+  end)
+  return tycho.tensor(order)
+end
+
+describe("on three threads", function()
+  local threads = tycho.get_num_threads()
+  setup(function() tycho.set_num_threads(3) end)
+  teardown(function() tycho.set_num_threads(threads) end)
+
+  for name, pattern in pairs(PATTERNS) do
+    it("ranks elements that are " .. name, function()
+      for _, n in ipairs { 2, 12, 13, 47, 200, 700, 5001 } do
+        for _, dtype in ipairs { tycho.float64, tycho.bfloat16, tycho.int32 } do
+          local x = tycho.tensor(filled(n, pattern), { dtype = tycho.float64 }):to(dtype)
+          local rising, falling = order_of(x:tolist(), 1), order_of(x:tolist(), -1)
+          assert.is_true(x:argsort():equal(rising) and x:argsort(1, true):equal(falling))
+          for _, k in ipairs { 1, math.min(n, 9), n // 3 + 1, n } do
+            assert.is_true(select(2, x:topk(k)):equal(falling:narrow(1, 1, k)))
+            assert.equal(rising[k]:item(), select(2, x:kthvalue(k)):item())
+          end
+        end
+      end
+    end)
+  end
+
+  it("sorts a line that is larger than the cache", function()
+    local shuffled = tycho.arange(100003) * 7919 % 100003
+    for _, x in ipairs { shuffled, (shuffled - 50000):float() / 3, (shuffled / 1000):double():exp() } do
+      assert.is_true(shuffled[x:argsort()]:equal(tycho.arange(100003)))
+    end
+  end)
+
+  it("finds a rank whatever a sample of the line suggests", function()
+    local x, ranks = tycho.arange(4099) * 7919 % 4099, tycho.zeros(4099, { dtype = tycho.int64 })
+    for shift = 1, 1000 do ranks[shift] = x:roll(shift):kthvalue(shift * 4) end
+    assert.is_true(ranks:narrow(1, 1, 1000):equal(tycho.arange(3, 4000, 4)))
+  end)
+
+  it("refuses to sort an expanded line that no memory holds", function()
+    assert.error_matches(function() tycho.ones(1):expand(1 << 58):topk(1) end, "not enough memory")
+  end)
+
+  it("bisects each row for its own values", function()
+    local sorted, values = (tycho.arange(3 * 50):view(3, 50) // 4):float(), tycho.arange(3 * 2001):view(3, 2001) % 41
+    for right, passes in pairs { [false] = tycho.lt, [true] = tycho.le } do
+      local expected = passes(sorted:unsqueeze(2), values:unsqueeze(3)):sum(3) + 1
+      assert.is_true(tycho.searchsorted(sorted, values, { right = right }):equal(expected))
+    end
+  end)
+
+  it("scans lines that are apart, few or adjacent", function()
+    for _, shape in ipairs { { 9, 7, 1 }, { 3, 7, 3 }, { 2, 7, 17 }, { 1, 7, 1 } } do
+      local x = tycho.tensor(filled(shape[1] * 7 * shape[3], PATTERNS["with ties"])):view(shape):requires_grad_()
+      local sums, largest, positions = x:cumsum(2), x:cummax(2)
+      local reversed = tycho.autograd.grad(sums, x, { grad_outputs = x:detach() })[1]
+      for i = 1, 7 do
+        local best, from_end = x:narrow(2, 1, i):flip { 2 }:max(2)
+        assert.is_true(sums:select(2, i):equal(x:narrow(2, 1, i):sum(2)))
+        assert.is_true(reversed:select(2, i):equal(x:narrow(2, i, 8 - i):sum(2)))
+        assert.is_true(largest:select(2, i):equal(best) and positions:select(2, i):equal(i + 1 - from_end))
+      end
+    end
+  end)
+
+  it("lists the true elements of dense and sparse masks", function()
+    local numbers = tycho.arange(331 * 101 * 3):view(331, 101, 3)
+    local turned = numbers:permute(3, 1, 2):contiguous():permute(2, 3, 1)
+    for _, gap in ipairs { 1, 2, 7, 1009 } do
+      local mask, expected = (numbers % gap):eq(0), tycho.arange(0, numbers:numel(), gap)
+      assert.is_true(numbers[mask]:equal(expected) and turned[mask]:equal(expected))
+      assert.is_true(mask:nonzero():equal(tycho.stack({ expected // 303, expected // 3 % 101, expected % 3 }, 2) + 1))
+    end
+  end)
+
+  it("moves short rows that the threads' shares cut in two", function()
+    local x, order = tycho.arange(5 * 7001 * 3):view(5, 7001, 3), tycho.arange(7001, 0, -1)
+    assert.is_true(x:index_select(2, order):equal(x:flip { 2 }))
+    assert.is_true(x:index_add(2, order, x):equal(x + x:flip { 2 }))
+  end)
+
+  it("names the first bad position of many", function()
+    local x, positions = tycho.ones(3), tycho.ones(100000, { dtype = tycho.int64 })
+    positions[50000], positions[99999] = 7, 9
+    assert.error_matches(function() x:gather(1, positions) end, "index 7")
+    assert.error_matches(function() return x[positions] end, "index 7")
+  end)
+end)
+
+describe("take", function()
+  it("finds a few elements of a large tensor that is not contiguous", function()
+    local x = tycho.arange(10000):view(100, 100):t()
+    assert.same({ 0, 100, 1, 9999 }, x:take(tycho.tensor { 1, 2, 101, -1 }):tolist())
+    assert.error_matches(function() x:take(tycho.tensor { 10001 }) end, "10001")
+  end)
+end)
