@@ -109,15 +109,18 @@ end
 ---@type fun(...: any): (tycho.Tensor|false)[]
 passes.grad = core.public_grad
 
----@param name string
+local HOOK = "self: Tensor, hook: function"
+local read_hook = signature("register_hook", HOOK)
+local read_late_hook = signature("register_post_accumulate_grad_hook", HOOK)
+
+---@param late boolean
 ---@param x tycho.Tensor
 ---@param hook function
----@param late boolean
 ---@return tycho.Handle
-local function add_hook(name, x, hook, late)
-  if not core.is_tensor(x) then errors.argument(name, 1, "self", "Tensor", x) end
-  errors.check_callable(name, 2, "hook", hook)
-  if late and not (x.is_leaf and x.requires_grad) then errors.raise("%s: expected a leaf that requires grad", name) end
+local function add_hook(late, x, hook)
+  if late and not (x.is_leaf and x.requires_grad) then
+    errors.raise "register_post_accumulate_grad_hook: expected a leaf that requires grad"
+  end
   local node, output, id = core.add_hook(x, hook, late)
   return require "tycho.handle"(function()
     if node then core.remove_hook(node, output, id) end
@@ -129,14 +132,12 @@ end
 ---@param x tycho.Tensor
 ---@param hook fun(grad: tycho.Tensor): tycho.Tensor?
 ---@return tycho.Handle
-function passes.register_hook(x, hook) return (add_hook("register_hook", x, hook, false)) end
+function passes.register_hook(x, hook) return (add_hook(false, read_hook(x, hook))) end
 
 ---Calls `hook` with the leaf `x` each time that a gradient has been added to its `grad`.
 ---@param x tycho.Tensor
 ---@param hook fun(x: tycho.Tensor)
 ---@return tycho.Handle
-function passes.register_post_accumulate_grad_hook(x, hook)
-  return (add_hook("register_post_accumulate_grad_hook", x, hook, true))
-end
+function passes.register_post_accumulate_grad_hook(x, hook) return (add_hook(true, read_late_hook(x, hook))) end
 
 return passes

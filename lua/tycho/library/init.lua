@@ -38,13 +38,12 @@ function library.op(schema, definition)
   return function(given) return (library.custom_op(schema, given)) end
 end
 
+local read_define = signature("define", "schema: string")
+
 ---Makes an op that has no kernels yet. Its name must be new.
 ---@param schema string
 ---@return tycho.Op
-function library.define(schema)
-  if type(schema) ~= "string" then errors.argument("define", 1, "schema", "string", schema) end
-  return core.define(schema, core.locate(), false)
-end
+function library.define(schema) return core.define(read_define(schema), core.locate(), false) end
 
 local read_impl = signature("impl", "op: any, key?: string, kernel: function, *, with_keyset?: boolean")
 
@@ -113,12 +112,14 @@ function library.below_autograd(...)
   return modes.manage("below_autograd", core.BELOW_AUTOGRAD, core.BELOW_AUTOGRAD, ...)
 end
 
+local read_has_kernel = signature("has_kernel_for_dispatch_key", "op: any, key: string")
+
 ---Whether a kernel is registered at exactly that key or alias.
 ---@param target tycho.Op|string
 ---@param key string
 ---@return boolean
 function library.has_kernel_for_dispatch_key(target, key)
-  if type(key) ~= "string" then errors.argument("has_kernel_for_dispatch_key", 2, "key", "string", key) end
+  target, key = read_has_kernel(target, key)
   return core.has_kernel(op.resolve("has_kernel_for_dispatch_key", target), key)
 end
 
@@ -149,12 +150,15 @@ function library.explain(target)
   return table.concat(lines, "\n")
 end
 
+local read_mode = signature("set_autograd_fallback_mode", "mode: string")
+
 ---What happens to an op that has a device kernel and no autograd kernel.
 ---@param mode "error"|"warn"|"nothing"
 function library.set_autograd_fallback_mode(mode)
+  mode = read_mode(mode)
   if mode ~= "error" and mode ~= "warn" and mode ~= "nothing" then
-    errors.raise("set_autograd_fallback_mode: argument 1 'mode': expected \"error\", \"warn\" or \"nothing\", got %s",
-      type(mode) == "string" and '"' .. mode .. '"' or core.type(mode))
+    errors.raise("set_autograd_fallback_mode: argument 1 'mode': expected \"error\", \"warn\" or \"nothing\", got %q",
+      mode)
   end
   core.fallback_mode(mode)
 end

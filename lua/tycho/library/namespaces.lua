@@ -2,13 +2,16 @@
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local op = require "tycho.library.op"
+local signature = require "tycho.signature"
 
 local ops = {}
+
+local read_path = signature("load_library", "path: string")
 
 ---Loads a C extension from a file, as `require` loads one by name. Loading it again does nothing.
 ---@param path string
 function ops.load_library(path)
-  if type(path) ~= "string" then errors.argument("load_library", 1, "path", "string", path) end
+  path = read_path(path)
   local file, reason = io.open(path, "rb")
   if not file then errors.raise("load_library: cannot open %s", reason) end
   file --[[@as file*]]:close()
