@@ -93,6 +93,18 @@ describe("LBFGS", function()
     end
   end)
 
+  it("lengthens a first step that is far too short, until the slope has fallen by a tenth", function()
+    local w = weight(2)
+    local optimizer = optim.LBFGS({ w }, { lr = 1e-4, max_iter = 1, max_eval = 20, line_search_fn = "strong_wolfe" })
+    optimizer:step(function()
+      optimizer:zero_grad()
+      local loss = w ^ 4
+      loss:backward()
+      return loss
+    end)
+    assert.is_true(math.abs(w:item()) ^ 3 <= 0.9 * 2 ^ 3)
+  end)
+
   it("resumes with its history", function()
     local settings = { max_iter = 4, history_size = 2, line_search_fn = "strong_wolfe" }
     local first, step = rosenbrock(settings)

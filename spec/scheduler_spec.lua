@@ -43,12 +43,21 @@ local SCHEDULES = {
   { "OneCycleLR", { 1, 2.5, 4, 2.875, 1.75, 0.625 }, function(o)
     return S.OneCycleLR(o, 4, 6, nil, nil, 0.5, "linear", { div_factor = 4, final_div_factor = 1.6 })
   end },
+  { "OneCycleLR in three phases", { 1, 4, 1, 0.75, 0.5, 0.25 }, function(o)
+    return S.OneCycleLR(o, 4, 6, nil, nil, 1 / 3, "linear",
+      { div_factor = 4, final_div_factor = 4, three_phase = true })
+  end },
+  { "ReduceLROnPlateau of a maximum", { 1, 1, 0.1, 0.01 },
+    function(o) return S.ReduceLROnPlateau(o, "max", 0.1, 0) end },
   { "ReduceLROnPlateau", { 1, 1, 1, 0.5, 0.5, 0.5, 0.3 },
     function(o) return S.ReduceLROnPlateau(o, { factor = 0.5, patience = 1, cooldown = 1, min_lr = 0.3 }) end },
   { "SequentialLR", { 0.5, 0.75, 1, 0.1, 0.01 },
     function(o) return S.SequentialLR(o, { S.LinearLR(o, 0.5, 1, 2), S.ExponentialLR(o, 0.1) }, { 2 }) end },
   { "ChainedScheduler", { 0.5, 0.05, 0.01, 0.001 },
     function(o) return S.ChainedScheduler { S.ConstantLR(o, 0.5, 2), S.ExponentialLR(o, 0.1) } end },
+  { "SequentialLR of a chain", { 1, 0.5, 1, 0.1 }, function(o)
+    return S.SequentialLR(o, { S.ExponentialLR(o, 0.5), S.ChainedScheduler { S.ExponentialLR(o, 0.1) } }, { 2 })
+  end },
   { "a script's scheduler", { 1 / 2, 1 / 3, 1 / 4, 1 / 5 }, function(o) return Harmonic(o, 2) end },
 }
 

@@ -98,6 +98,12 @@ describe("einsum", function()
 end)
 
 describe("tensordot", function()
+  it("broadcasts a contracted dim of size 1", function()
+    local column, matrix = tycho.tensor { { 1 }, { 2 } }, tycho.tensor { { 1, 2 }, { 3, 4 } }
+    assert.same({ { 4, 6 }, { 8, 12 } }, tycho.tensordot(column, matrix, 1):tolist())
+    assert.same({ { 3, 6 }, { 7, 14 } }, tycho.tensordot(matrix, column.T, 1):tolist())
+  end)
+
   local a, b = integers(2, 3, 4), integers(3, 4, 2)
 
   it("contracts a count of dims, or two lists", function()

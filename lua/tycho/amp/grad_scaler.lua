@@ -211,7 +211,11 @@ function GradScaler:is_enabled() return self._enabled end
 
 for _, key in ipairs { "growth_factor", "backoff_factor", "growth_interval" } do
   GradScaler["get_" .. key] = function(self) return self._state[key] end
-  GradScaler["set_" .. key] = function(self, value) self._state[key] = checked("set_" .. key, key, value) end
+  local read_value = signature("set_" .. key, key == "growth_interval" and "self: any, new_interval: integer"
+    or "self: any, new_factor: number")
+  GradScaler["set_" .. key] = function(self, ...)
+    self._state[key] = checked("set_" .. key, key, (select(2, read_value(self, ...))))
+  end
 end
 
 ---@return table<string, number> state empty if the scaler is off

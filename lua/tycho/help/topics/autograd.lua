@@ -118,7 +118,7 @@ Handle: type
   What registering a hook or a kernel returns.
   > w:register_hook(print):remove()
 Handle.remove (self)
-  Takes the hook or the kernel away again.
+  Takes the hook or the kernel away again. So does closing the handle, in a `<close>` variable.
   > w:register_hook(print):remove()
 utils.checkpoint
   Trades time for memory in the backward pass.
