@@ -34,7 +34,8 @@ ty_status ty_register_native(ty_engine *self, ty_op *op) {
   ty_functor functor = {.run = native->kernel, .data = native->data, .native = true};
   TY_TRY(ty_register(NULL, self, op, TY_KEY_CPU, functor, op->place));
   ty_functor placed = {.run = ty_placed_kernel, .data = native, .native = true};
-  return self->backends[TY_CUDA] ? ty_register(NULL, self, op, TY_KEY_CUDA, placed, op->place) : TY_OK;
+  bool serves_gpus = self->backends[TY_CUDA] && !op->kernels[TY_KEY_CUDA]; /* the declaration may have its own */
+  return serves_gpus ? ty_register(NULL, self, op, TY_KEY_CUDA, placed, op->place) : TY_OK;
 }
 
 /* Until a script sets a seed, each engine draws other numbers. */

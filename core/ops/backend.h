@@ -20,6 +20,7 @@ typedef struct ty_backend {
   const struct ty_matmul_kernels *matmul;
   const struct ty_linalg_kernels *linalg;
   const struct ty_conv_kernels *conv;
+  const struct ty_sequence_kernels *sequence; /* may be NULL */
 } ty_backend;
 
 /* The kernels of a device. For a GPU, they serve the one that was asked for last. */

@@ -69,6 +69,46 @@ describe("recurrent layers", function()
     assert.is_true(output.shape == { 4, 2, 4 } and state[1].shape == { 4, 2, 2 } and state[2].shape == { 4, 2, 25 })
   end)
 
+  it("give an LSTM the results and the gradients of its cell, to the second order", function()
+    local FLOAT64 = { dtype = tycho.float64 }
+    for _, size in ipairs { { batch = 101, hidden = 19 }, { batch = 1, hidden = 130 } } do
+      local lstm, cell = nn.LSTM(3, size.hidden, FLOAT64), nn.LSTMCell(3, size.hidden, FLOAT64)
+      for name in cell:named_parameters() do cell[name] = lstm[name .. "_l0"] end
+      local steps = tycho.randn({ 5, size.batch, 3 }, FLOAT64):requires_grad_()
+      local first = tycho.randn({ 2, 1, size.batch, size.hidden }, FLOAT64):requires_grad_()
+      local inputs = { steps, first, table.unpack(lstm:parameters()) }
+      local function derivatives(output, h, c)
+        local loss = output:sin():sum() + (h * c):sum()
+        local slope = tycho.autograd.grad(loss, steps, { create_graph = true })[1]
+        return {
+          output, tycho.autograd.grad(loss, inputs, { retain_graph = true }),
+          tycho.autograd.grad(slope:square():sum(), inputs),
+        }
+      end
+      local outputs, h, c = {}, first[1][1], first[2][1]
+      for step = 1, #steps do
+        h, c = cell(steps[step], { h, c })
+        outputs[step] = h
+      end
+      local output, last = lstm(steps, first:unbind())
+      tycho.testing.assert_close(derivatives(output, last[1], last[2]), derivatives(tycho.stack(outputs), h, c))
+    end
+  end)
+
+  it("give an LSTM's first steps the same results, whatever follows them", function()
+    for dtype, tolerance in pairs { [tycho.float32] = 1e-6, [tycho.bfloat16] = 2e-2 } do
+      local lstm = nn.LSTM(3, 5, { batch_first = true, bidirectional = true, dtype = dtype })
+      local steps, within = tycho.randn(2, 6, 3):to(dtype), { rtol = 0, atol = tolerance }
+      local output = lstm(steps):mul_(1)
+      tycho.testing.assert_close(output[{ {}, { 1, 2 }, { 1, 5 } }], lstm(steps:narrow(2, 1, 2))[{ "...", { 1, 5 } }],
+        within)
+      tycho.testing.assert_close(output[{ {}, { 5, 6 }, { 6, 10 } }], lstm(steps:narrow(2, 5, 2))[{ "...", { 6, 10 } }],
+        within)
+      tycho.testing.assert_close(lstm(steps[2]), output[2], within)
+      output:sum():backward()
+    end
+  end)
+
   it("run a cell along the steps in each direction, layer on layer", function()
     local gru, first = nn.GRU(3, 2, 2, { bidirectional = true }), tycho.randn(4, 2, 2)
     local input, lasts = x, {}

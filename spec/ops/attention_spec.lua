@@ -55,6 +55,80 @@ describe("scaled_dot_product_attention", function()
     assert.is_true(attention(x, x, x):equal(x))
   end)
 
+  describe("follows its definition, with its gradients,", function()
+    local FLOAT64 = { dtype = tycho.float64 }
+
+    local function defined(q, k, v, mask)
+      local scores = q:matmul(k.mT) / math.sqrt(q:size(-1))
+      if mask then scores = scores + (mask.dtype == tycho.bool and mask:double():log() or mask) end
+      return scores:softmax(-1):matmul(v)
+    end
+
+    ---The operands are float64. `mask` is what the options amount to.
+    local function agrees(operands, mask, options)
+      for _, x in ipairs(operands) do x:requires_grad_() end
+      local expected = defined(operands[1], operands[2], operands[3], mask)
+      local seed = { tycho.randn_like(expected.mT:contiguous()).mT }
+      local grads = tycho.autograd.grad(expected, operands, seed)
+      for dtype, tolerance in pairs { [tycho.float64] = 1e-12, [tycho.float32] = 2e-5, [tycho.bfloat16] = 0.1 } do
+        local got = attention(operands[1]:to(dtype), operands[2]:to(dtype), operands[3]:to(dtype), options or {})
+        tycho.testing.assert_close({ got:double(), tycho.autograd.grad(got:double(), operands, seed) },
+          { expected, grads }, { rtol = tolerance, atol = tolerance })
+      end
+    end
+
+    local function heads(length, features) return tycho.randn({ 2, length, 3, features }, FLOAT64):transpose(2, 3) end
+
+    it("for lengths and features that fill no tile", function()
+      for _, size in ipairs { { 1, 601, 19, 9 }, { 2, 3, 1, 35 }, { 37, 290, 8, 7 }, { 101, 23, 37, 3 } } do
+        local queries, keys, features, value_features = table.unpack(size)
+        local operands = { heads(queries, features), heads(keys, features), heads(keys, value_features) }
+        agrees(operands)
+        agrees(operands, tycho.ones({ queries, keys }, { dtype = tycho.bool }):tril(), { is_causal = true })
+      end
+    end)
+
+    it("for masks that broadcast or are transposed", function()
+      for _, queries in ipairs { 1, 35 } do
+        for _, mask in ipairs {
+          tycho.rand(2, 1, 1, 70):gt(0.3), tycho.rand(70, queries):gt(0.3):t(), tycho.randn(3, queries, 70),
+          tycho.randn(queries, 1),
+        } do
+          agrees({ heads(queries, 5), heads(70, 5), heads(70, 4) }, mask, { attn_mask = mask })
+        end
+      end
+    end)
+
+    it("for shared keys whose features are not adjacent, and for one head that threads share", function()
+      local values = tycho.randn({ 3, 9, 8 }, FLOAT64)[{ "...", { 1, 8, 2 } }]
+      agrees { heads(2, 6), tycho.randn({ 6, 9 }, FLOAT64):t(), values }
+      local x = tycho.randn({ 200, 16 }, FLOAT64)
+      agrees({ x, x * 0.5, x:flip(1) }, tycho.ones(200, 200):tril():bool(), { is_causal = true })
+    end)
+  end)
+
+  it("holds no matrix of weights for the backward pass", function()
+    local x = tycho.randn(500, 2, { requires_grad = true })
+    collectgarbage()
+    local before = tycho.memory_allocated()
+    local output = attention(x, x, x, { is_causal = true })
+    assert.is_true(output.requires_grad and tycho.memory_allocated() - before < 500 * 500)
+  end)
+
+  it("lets a NaN spoil only the queries that meet it", function()
+    local x = tycho.ones(20, 3)
+    local spoilt = x:clone()
+    spoilt[7] = 0 / 0
+    assert.is_true(attention(spoilt, x, x):isnan():equal(spoilt:isnan()))
+    assert.is_true(attention(x[{ { 1, 1 } }], spoilt, x):isnan():all():item())
+  end)
+
+  it("lays out its result as the query is", function()
+    local split = tycho.randn(2, 5, 3, 4):transpose(2, 3)
+    assert.is_true(attention(split, split, split):transpose(2, 3):is_contiguous())
+    assert.is_true(attention(split:contiguous(), split, split):is_contiguous())
+  end)
+
   it("names the argument that it refuses", function()
     refuses("argument 2 'key': expected 4 features", attention, query, value, value)
     refuses("argument 3 'value': expected 2 rows", attention, query, key, key:t())

@@ -23,6 +23,9 @@ extern const struct ty_norm_kernels TY_ISA(ty_cpu_norm);
 extern const struct ty_matmul_kernels TY_ISA(ty_cpu_matmul);
 extern const struct ty_conv_kernels TY_ISA(ty_cpu_conv);
 
+/* attention, recurrent */
+extern const struct ty_sequence_kernels TY_ISA(ty_cpu_sequence);
+
 const ty_backend TY_ISA(ty_cpu_kernels) = {
     .name = TEXT_OF(TY_ISA_NAME),
 
@@ -44,4 +47,7 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
     /* matmul, conv */
     .matmul = &TY_ISA(ty_cpu_matmul),
     .conv = &TY_ISA(ty_cpu_conv),
+
+    /* attention, recurrent */
+    .sequence = &TY_ISA(ty_cpu_sequence),
 };

@@ -14,7 +14,7 @@ TY_INLINE TYPED(centre) TYPED(centre_of)(const statistics *s) {
 TY_INLINE WIDE TYPED(z)(WIDE x, TYPED(centre) c) { return (x - c.high - c.low) * c.r; }
 
 TY_INLINE doubles TYPED(widen)(const WIDE *from) {
-  doubles lanes;
+  doubles lanes = {0};
   for (int i = 0; i < LANES; i++) lanes[i] = from[i];
   return lanes;
 }

@@ -1,20 +1,11 @@
--- Scaled dot-product attention: a product that also scales and adds the mask, a softmax, and another product.
+-- Scaled dot-product attention: its checks, and the choice between the fused kernel and the whole matrix of weights.
+local attend = require "tycho.ops.attend"
 local builtin = require "tycho.ops.builtin"
 local errors = require "tycho.errors"
 local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
 local op, ops, widened = builtin.op, builtin.ops, reduced.widened
 local dtypes = require("tycho.core").dtypes
-
--- beta * addend + alpha * matmul(first, second), for matrices: a baddbmm whose batches broadcast.
-op "_scaled_matmul(Tensor? addend, Tensor first, Tensor second, float beta, float alpha) -> Tensor" {
-  backward = {
-    addend = function(grad, beta) return beta == 1 and grad or grad * beta end,
-    first = function(grad, second, alpha) return ops._scaled_matmul(nil, grad, second.mT, 0, alpha) end,
-    -- Transposed, as the keys come, so that their gradient is contiguous.
-    second = function(grad, first, alpha) return ops._scaled_matmul(nil, grad.mT, first, 0, alpha).mT end,
-  },
-}
 
 ---@param query tycho.Tensor
 ---@param key tycho.Tensor
@@ -79,36 +70,20 @@ local function check_batches(query, key, value, mask)
   end
 end
 
----What a mask adds to the scores, and which queries may see no key. Their rows get 0, which keeps the softmax finite.
----@param mask tycho.Tensor
----@param query tycho.Tensor
----@return tycho.Tensor addend
----@return tycho.Tensor blind
-local function addend_of(mask, query)
-  if mask.dtype == dtypes.bool then
-    local blind = mask:any(-1, true):logical_not()
-    return ops.where(mask | blind, query:new_zeros {}, -math.huge), blind
-  end
-  local blind = mask:eq(-math.huge):all(-1, true)
-  return ops.where(blind, 0, mask:to(query.dtype)), blind
-end
-
 -- Attention without the checks, which can also give its weights.
 op("_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, "
   .. "float? scale, bool need_weights) -> (Tensor output, Tensor? weights)") {
   composite = function(query, key, value, attn_mask, dropout_p, is_causal, scale, need_weights)
-    local dtype, addend, blind = query.dtype, nil, nil
-    query, key, value = widened(query), widened(key), widened(value)
-    if attn_mask then
-      addend, blind = addend_of(attn_mask, query)
-    elseif is_causal then
-      addend = query:new_full({ query:size(-2), key:size(-2) }, -math.huge):triu(1)
+    local dtype, features = query.dtype, query:size(-1)
+    scale = scale or (1 / math.sqrt(math.max(features, 1)))
+    if dropout_p == 0 and not need_weights and features > 0 and query.device == "cpu" and key.dtype == dtype
+      and value.dtype == dtype then
+      return ops._attend({ query, key, value }, attn_mask, is_causal, scale), nil
     end
-    scale = scale or (1 / math.sqrt(math.max(query:size(-1), 1)))
-    local weights = ops.dropout(ops._scaled_matmul(addend, query, key.mT, 1, scale):softmax(-1), dropout_p)
-    local output = weights:matmul(value)
-    if blind then output = output:masked_fill(blind, 0) end
-    return output:to(dtype), need_weights and (blind and weights:masked_fill(blind, 0) or weights):to(dtype) or nil
+    local weights, blind = attend.weights(widened(query), widened(key), attn_mask, is_causal, scale)
+    weights = ops.dropout(weights, dropout_p)
+    local output = attend.blinded(weights:matmul(widened(value)), blind)
+    return output:to(dtype), need_weights and attend.blinded(weights, blind):to(dtype) or nil
   end,
 }
 

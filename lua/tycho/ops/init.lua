@@ -18,6 +18,7 @@ for _, family in ipairs {
   "standardize",
   "norm",
   "attention",
+  "recurrent",
   "loss",
   "index",
   "pick",

@@ -225,6 +225,38 @@ local function setup_layers(name, module, options)
   end
 end
 
+local FUSED_STEPS = 4 -- fewer do not pay for laying out the weights
+
+---Whether `_lstm` serves. Under autocast, the products are left to choose their dtype.
+---@param kind tycho.nn.Recurrence
+---@param cell tycho.nn.Cell
+---@param input tycho.Tensor
+---@param time integer
+---@return boolean
+local function is_fused(kind, cell, input, time)
+  return kind == RECURRENCES.LSTM and not cell.weight_hr and input:size(time) >= FUSED_STEPS and input.device == "cpu"
+    and input.dtype == cell.weight_hh.dtype and core.mode_flags() & core.AUTOCAST_CPU == 0
+end
+
+---As `unroll`, for an LSTM in one op.
+---@param cell tycho.nn.Cell
+---@param input tycho.Tensor
+---@param time integer
+---@param reverse boolean
+---@param h tycho.Tensor
+---@param c tycho.Tensor
+---@return tycho.Tensor ...
+local function run_fused(cell, input, time, reverse, h, c)
+  local steps, dtype, size = input:transpose(1, time), input.dtype, h:size(-1)
+  if input.ndim == 2 then steps = steps:unsqueeze(2) end
+  local state, shape = { steps:size(2), size }, h.shape
+  local projected = project(RECURRENCES.LSTM, cell, reverse and steps:flip(1) or steps)
+  local all_h, all_c = ops._lstm { projected, h:reshape(state), c:reshape(state), cell.weight_hh }
+  local output = reverse and all_h:flip(1) or all_h:clone() -- the caller may write to it
+  output = input.ndim == 2 and output:squeeze(2) or output:transpose(1, time):contiguous()
+  return output:to(dtype), all_h[-1]:view(shape):to(dtype), all_c[-1]:view(shape):to(dtype)
+end
+
 ---Runs a cell along one dim of `input`.
 ---@param kind tycho.nn.Recurrence
 ---@param cell tycho.nn.Cell
@@ -237,6 +269,7 @@ end
 ---@return tycho.Tensor h
 ---@return tycho.Tensor? c
 local function unroll(kind, cell, input, time, reverse, h, c)
+  if is_fused(kind, cell, input, time) then return run_fused(cell, input, time, reverse, h, assert(c)) end
   local steps = project(kind, cell, input):unbind(time)
   for count = 1, #steps do
     local at = reverse and #steps + 1 - count or count

@@ -20,6 +20,7 @@ for _, family in ipairs {
   require "tycho.func.batching.rules.linalg",
   require "tycho.func.batching.rules.images",
   require "tycho.func.batching.rules.statistics",
+  require "tycho.func.batching.rules.sequences",
   random.each,
 } do
   for names, rule in pairs(family) do
