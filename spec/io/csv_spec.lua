@@ -129,7 +129,9 @@ describe("read_csv", function()
     gives({ { 1 }, { 2 } }, { "x" }, "Report, 2024\nx\n1\n2\n", { skip = 1 })
     refuses("line 1: 'Weight; kg' may be one name, or several above empty columns", "Weight; kg\n1;\n2;\n")
     gives({ { 1, "nan" } }, { "a", "b" }, "a;b\n1;\n")
-    for _, cell in ipairs { "(1.5)", "12%", "#DIV/0!" } do refuses("line 1 may hold the names", cell .. "\n2\n3\n") end
+    for _, cell in ipairs { "(1.5)", "12%", "#DIV/0!", "７２．５", "-$5", "\u{2212}5\u{A0}€", "\xA35" } do
+      refuses("line 1 may hold the names", cell .. "\n2\n3\n")
+    end
   end)
 
   it('asks whether text above "" in a single column is a title', function()

@@ -90,14 +90,25 @@ local function rank(found, row)
   return (row.kinds:find "n" and 0 or 2) + (fits and 1 or 0) + filled / (filled + 1)
 end
 
----Whether some text above a column of numbers is more than a spoilt one, such as (1.5), 12% or #DIV/0!.
+-- Full-width digits and signs, and other currencies, as in ASCII.
+local ASCII = { ["€"] = "$", ["£"] = "$", ["¥"] = "$", ["\u{2212}"] = "-", ["\u{A0}"] = " " }
+for code = ("!"):byte(), ("9"):byte() do ASCII[utf8.char(code + 0xFEE0)] = string.char(code) end
+
+---Whether text is a spoilt number, such as (1.5), 12%, -5 € or #DIV/0!.
+---@param cell string
+---@return boolean
+local function is_spoilt(cell)
+  cell = rows.text(cell):gsub(utf8.charpattern, ASCII)
+  return (cell:find "^%p?%p?%d[%d.,]* ?%p?$" or cell:find "^#[%u/0]+[!?]$") ~= nil
+end
+
+---Whether some text above a column of numbers is more than a spoilt one.
 ---@param found tycho.io.csv.Table
 ---@param row tycho.io.csv.Row
 ---@return boolean
 local function has_words(found, row)
   for column in row.kinds:gmatch "()t" do
-    local is_spoilt = row[column]:find "^%p?%d[%d.,]*%p?$" or row[column]:find "^#[%u/0]+[!?]$"
-    if found.numeric[column] and not is_spoilt then return true end
+    if found.numeric[column] and not is_spoilt(row[column]) then return true end
   end
   return count_in(row, found.numeric, "t") == 0
 end
