@@ -31,7 +31,7 @@ static inline const ty_backend *ty_backend_on(ty_engine *engine, ty_device devic
 
 static inline const ty_backend *ty_backend_of(const ty_call *call) { return ty_backend_on(call->engine, call->device); }
 
-/* The dtype in which softmax, products, convolution and pooling are given floats of `dtype`: a device may take the
+/* The dtype in which products, convolution and pooling are given floats of `dtype`: a device may take the
    16-bit ones as they are, and then sums them in float32. */
 static inline ty_dtype ty_kernel_dtype(const ty_call *call, ty_dtype dtype) {
   return call->engine->backends[call->device.kind]->narrow_floats ? dtype : ty_math_dtype(dtype);

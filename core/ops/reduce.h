@@ -70,7 +70,7 @@ typedef struct {
   int64_t *positions;
 } ty_scan;
 
-/* Normalises each line of float32 or float64. */
+/* Normalises each line of floats, the 16-bit ones in float32. */
 typedef struct {
   ty_dtype dtype;
   bool log;

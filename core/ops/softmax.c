@@ -19,7 +19,7 @@ static ty_status read_packed(ty_array *out, ty_tensor **owner, ty_tensor *tensor
 static ty_status normalise(ty_call *call, ty_tensor *input, ty_tensor *grad, int dim_index) {
   int axis = 0;
   TY_TRY(ty_arg_axis(&axis, call, dim_index, input->ndim));
-  ty_softmax job = {ty_kernel_dtype(call, input->dtype), *(const bool *)call->data, ty_lines_along(input, axis)};
+  ty_softmax job = {input->dtype, *(const bool *)call->data, ty_lines_along(input, axis)};
   TY_AUTO ty_tensor *output = NULL;
   TY_TRY(ty_empty(&output, call->engine, call->device, job.dtype, input->ndim, input->shape));
   if (input->numel > 0) {
@@ -34,9 +34,7 @@ static ty_status normalise(ty_call *call, ty_tensor *input, ty_tensor *grad, int
     job.output = out.data;
     TY_TRY(ty_backend_of(call)->reduce->softmax(&job));
   }
-  ty_tensor *result = NULL;
-  TY_TRY(ty_packed(&result, output, input->dtype));
-  return ty_return(call, 0, result);
+  return ty_return(call, 0, ty_take(&output));
 }
 
 /* (self, dim, dtype) */

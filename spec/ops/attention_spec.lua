@@ -41,6 +41,9 @@ describe("scaled_dot_product_attention", function()
     local values = check.double { 1, 2 }:view(2, 1, 1)
     local output = attention(values:new_ones(4, 1, 1), values, values, { enable_gqa = true })
     check.near({ 1, 1, 2, 2 }, output:flatten())
+    local q, k, v, mask = tycho.randn(2, 6, 3, 4), tycho.randn(2, 2, 5, 4), tycho.randn(3, 5, 2), tycho.randn(6, 1, 5)
+    tycho.testing.assert_close(attention(q, k, v, mask, { enable_gqa = true }),
+      attention(q, k:repeat_interleave(3, 2), v:repeat_interleave(2, 1), mask))
   end)
 
   it("drops weights, and scales up the others", function()

@@ -62,13 +62,20 @@ describe("the norms", function()
   end)
 
   it("share the rows or the channels of a large batch among the threads", function()
-    for _, shape in ipairs { { 1103, 33, 1 }, { 3, 5, 4401 } } do
+    for _, shape in ipairs { { 1103, 33, 1 }, { 3, 5, 4401 }, { 21, 331, 7 } } do
       local x, w, b = random(table.unpack(shape)), random(shape[2]), random(shape[2])
       local mean, var = tycho.randn({ #w }, FLOAT64), tycho.rand({ #w }, FLOAT64)
       agree(function() return standardized(x, { 1, 3 }) * w:unsqueeze(2) + b:unsqueeze(2) end,
         function() return F.batch_norm(x, nil, nil, w, b, true) end, x, w, b)
       close((x - mean:unsqueeze(2)) / (var:unsqueeze(2) + 1e-5):sqrt(), F.batch_norm(x, mean, var))
     end
+  end)
+
+  it("keep the channels of a batch last, if they are", function()
+    local x, w = random(3, 4, 5, 6):permute(1, 4, 2, 3), random(6)
+    agree(function() return standardized(x, { 1, 3, 4 }) * w:view(6, 1, 1) end,
+      function() return F.batch_norm(x, nil, nil, w, nil, true) end, x, w)
+    assert.same(x:stride(), F.batch_norm(x, nil, nil, w, nil, true):stride())
   end)
 
   it("give 16-bit input the results of float32, rounded once", function()

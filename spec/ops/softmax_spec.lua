@@ -11,6 +11,7 @@ describe("softmax and log_softmax", function()
     ["long rows"] = { { 9, 2051 }, 2 },
     ["columns"] = { { 7, 1100 }, 1 },
     ["a middle dim"] = { { 3, 6, 13 }, 2 },
+    ["a few long columns"] = { { 2, 45, 3 }, 2 },
   }
   for name, case in pairs(cases) do
     for dtype, tolerance in pairs { float32 = 1e-5, float64 = 1e-12 } do
@@ -29,6 +30,16 @@ describe("softmax and log_softmax", function()
       end)
     end
   end
+
+  it("give 16-bit floats the results of float32, rounded once", function()
+    for _, case in pairs(cases) do
+      local x, grad, dim = tycho.randn(case[1]):half():requires_grad_(), tycho.randn(case[1]):half(), case[2]
+      local y = x:softmax(dim)
+      tycho.testing.assert_close(y, x:float():softmax(dim):half())
+      tycho.testing.assert_close(tycho.autograd.grad(y, x, { grad })[1],
+        (y:float() * (grad:float() - (grad:float() * y):sum(dim, true))):half())
+    end
+  end)
 
   it("are exact for huge and masked scores", function()
     close({ 0.5, 0.5, 0 }, tensor({ 1e30, 1e30, -inf }):softmax(1))

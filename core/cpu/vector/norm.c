@@ -11,6 +11,7 @@
 enum {
   BATCH = 32,            /* the most sets in a batch, */
   BATCH_ELEMENTS = 1024, /* and the most elements in one of several sets */
+  RECENT = 16,           /* rows that are summed in their own precision, before the sum joins a double */
   SHORT_GROUP = 64,      /* pooled groups with fewer neighbouring elements go by columns */
 };
 
@@ -36,7 +37,9 @@ typedef struct {
   int64_t batch_sets;
   int64_t parameters; /* groups x channels */
   double share;       /* 1 over the size of a set */
+  int64_t pitch;      /* from one part's totals to the next: whole cache lines, so that threads share none */
   double *totals;     /* for each part of the work, its share of weight_grad and then of bias_grad */
+  char *recent;       /* the same in the job's dtype, for what has yet to join those */
   float *stage;       /* for each part, a batch of the input, the gradient and the output, if those are 16-bit */
 } plan;
 
@@ -47,6 +50,7 @@ typedef struct {
   int64_t first, count;
   int64_t block_step; /* from one block of a set to the next */
   double *totals;
+  void *recent;
 } batch;
 
 typedef struct {
@@ -86,7 +90,7 @@ static void convert_batch(const plan *p, const batch *b, float *staged, const vo
 static void run_staged(const plan *p, batch *b, int part) {
   int64_t room = p->batch_sets * ty_norm_set_size(p->job);
   float *input = p->stage + 3 * room * part, *grad = input + room, *output = grad + room;
-  *b = (batch){input, grad, output, b->first, b->count, b->count * p->runs * p->length, b->totals};
+  *b = (batch){input, grad, output, b->first, b->count, b->count * p->runs * p->length, b->totals, b->recent};
   convert_batch(p, b, input, p->job->input, false);
   if (p->pass == BACKWARD) convert_batch(p, b, grad, p->job->grad, false);
   run_batch_float32(p, b);
@@ -105,13 +109,22 @@ static void run_in_place(const plan *p, batch *b) {
 
 static void run_sets(void *context, int64_t begin, int64_t end, int part) {
   const plan *p = context;
-  for (int64_t first = begin; first < end; first += p->batch_sets) {
-    batch b = {.first = first, .count = TY_MIN(p->batch_sets, end - first)};
-    if (p->pass == BACKWARD) b.totals = p->totals + 2 * p->parameters * part;
+  batch b = {0};
+  if (p->pass == BACKWARD) {
+    b.totals = p->totals + p->pitch * part;
+    b.recent = p->recent + p->pitch * part * (int64_t)sizeof(double);
+  }
+  int64_t unsettled = 0;
+  for (b.first = begin; b.first < end; b.first += b.count) {
+    b.count = TY_MIN(p->batch_sets, end - b.first);
     if (p->stage)
       run_staged(p, &b, part);
     else
       run_in_place(p, &b);
+    unsettled += b.count;
+    if (p->pass != BACKWARD || !p->across || (unsettled < RECENT * p->job->groups && b.first + b.count < end)) continue;
+    (p->job->dtype == TY_FLOAT32 ? settle_recent_float32 : settle_recent_float64)(p, &b);
+    unsettled = 0;
   }
 }
 
@@ -126,7 +139,8 @@ static plan plan_for(const ty_norm *job, norm_pass pass) {
                 .length = across ? job->channels : job->inner,
                 .batch_sets = TY_MAX(1, TY_MIN(BATCH, BATCH_ELEMENTS / size)),
                 .parameters = job->groups * job->channels,
-                .share = 1 / (double)size};
+                .share = 1 / (double)size,
+                .pitch = (job->groups * job->channels + 3) / 4 * 8};
 }
 
 static ty_status run_pass(const ty_norm *job, norm_pass pass) {
@@ -136,11 +150,14 @@ static ty_status run_pass(const ty_norm *job, norm_pass pass) {
   int64_t size = ty_norm_set_size(job);
   int parts = ty_parallel_parts(ty_norm_sets(job), 1 + NORM_GRAIN / size);
   /* The input is in memory, and far too small for these to overflow. */
-  size_t totals = pass == BACKWARD ? 2 * sizeof(double) * (size_t)(p.parameters * parts) : 0;
+  size_t totals = pass == BACKWARD ? 2 * sizeof(double) * (size_t)(p.pitch * parts) : 0;
   size_t stage = job->stored != job->dtype ? 3 * sizeof(float) * (size_t)(p.batch_sets * size * parts) : 0;
   char *memory = totals + stage ? ty_block_alloc(totals + stage) : NULL;
   if (totals + stage && !memory) return TY_ENOMEM;
-  if (totals) p.totals = memset(memory, 0, totals);
+  if (totals) {
+    p.totals = memset(memory, 0, totals);
+    p.recent = memory + totals / 2;
+  }
   if (stage) p.stage = (float *)(memory + totals);
   ty_parallel_run(ty_norm_sets(job), parts, run_sets, &p);
   if (p.totals) (job->dtype == TY_FLOAT32 ? store_totals_float32 : store_totals_float64)(&p, parts);

@@ -6,6 +6,7 @@
 
 enum {
   ROWS = 4,        /* rows that are added together before they join the sums in memory */
+  TILE = 512,      /* columns that are finished together, if the matrix is much wider */
   LEAST_ROWS = 16, /* a thread's own sums cost about as much as so many rows */
 };
 
@@ -13,11 +14,14 @@ enum {
 enum { D, DD, G, GD, SUMS };                                /* doubles: the sums of d, d^2, grad and grad * d */
 enum { ORIGIN, HIGH, LOW, R, WEIGHT, SHIFT, SLOPE, TERMS }; /* of the job's dtype; the mean is HIGH + LOW */
 
+/* Some groups of the job. */
 typedef struct {
   const ty_norm *job;
   norm_pass pass;
-  int parts;
-  int64_t width;
+  int parts; /* that share the rows */
+  int64_t first_group, groups;
+  int64_t first, width; /* the same in columns */
+  int64_t row_step;
   int64_t pitch; /* from one array to the next: whole cache lines, so that threads share none */
   double *sums;  /* for each part */
   void *terms;
@@ -36,16 +40,36 @@ static const typed_kernels *const kernels[TY_DTYPES] = {[TY_FLOAT16] = &kernels_
                                                         [TY_FLOAT32] = &kernels_float32,
                                                         [TY_FLOAT64] = &kernels_float64};
 
+static int64_t doubles_for(const columns *c) { return (SUMS * c->parts + TERMS) * c->pitch; }
+
+/* The context is a tile of full size, with the memory of all the threads. */
+static void run_groups(void *context, int64_t begin, int64_t end, int part) {
+  const columns *full = context;
+  int64_t span = full->job->channels * full->job->inner;
+  columns c = *full;
+  c.sums += doubles_for(full) * part;
+  c.terms = c.sums + SUMS * c.pitch * c.parts;
+  for (c.first_group = begin; c.first_group < end; c.first_group += c.groups) {
+    c.groups = TY_MIN(full->groups, end - c.first_group);
+    c.first = c.first_group * span;
+    c.width = c.groups * span;
+    kernels[c.job->stored]->by_columns(&c);
+  }
+}
+
+/* Threads share the tiles of a wide matrix, and the rows of any other. */
 ty_status TY_ISA(ty_norm_by_columns)(const ty_norm *job, norm_pass pass) {
-  int64_t width = job->groups * job->channels * job->inner;
-  columns c = {job, pass, ty_parallel_parts(job->outer, TY_MAX(LEAST_ROWS, NORM_GRAIN / width)), width,
-               .pitch = (width + 15) / 16 * 16};
-  size_t sum_count = (size_t)(SUMS * c.pitch * c.parts), bytes = sizeof(double) * (sum_count + (size_t)c.pitch * TERMS);
-  c.sums = ty_block_alloc(bytes);
-  if (!c.sums) return TY_ENOMEM;
-  c.terms = c.sums + sum_count;
-  kernels[job->stored]->by_columns(&c);
-  ty_block_free(c.sums, bytes);
+  int64_t span = job->channels * job->inner, width = job->groups * span;
+  bool wide = width >= TY_MAX(2 * (int64_t)TILE, job->outer);
+  columns tile = {job, pass, wide ? 1 : ty_parallel_parts(job->outer, TY_MAX(LEAST_ROWS, NORM_GRAIN / width)),
+                  .groups = wide ? TY_MAX(1, TILE / span) : job->groups, .row_step = width};
+  tile.pitch = (tile.groups * span + 15) / 16 * 16 + 16; /* no power of two, which would share sets of the cache */
+  int parts = wide ? ty_parallel_parts(job->groups, 1 + NORM_GRAIN / ty_norm_set_size(job)) : 1;
+  size_t bytes = sizeof(double) * (size_t)(doubles_for(&tile) * parts);
+  tile.sums = ty_block_alloc(bytes);
+  if (!tile.sums) return TY_ENOMEM;
+  ty_parallel_run(job->groups, parts, run_groups, &tile);
+  ty_block_free(tile.sums, bytes);
   return TY_OK;
 }
 

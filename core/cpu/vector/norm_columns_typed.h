@@ -4,16 +4,16 @@
 TY_INLINE WIDE *TYPED(term)(const columns *c, int which) { return (WIDE *)c->terms + which * c->pitch; }
 
 TY_INLINE void TYPED(add_rows)(double *totals, const columns *c, int64_t row, int rows, bool with_grad) {
-  int64_t width = c->width, pitch = c->pitch;
-  const ELEMENT *x = (const ELEMENT *)c->job->input + row * width;
-  const ELEMENT *grad = with_grad ? (const ELEMENT *)c->job->grad + row * width : NULL;
+  int64_t width = c->width, pitch = c->pitch, step = c->row_step;
+  const ELEMENT *x = (const ELEMENT *)c->job->input + row * step + c->first;
+  const ELEMENT *grad = with_grad ? (const ELEMENT *)c->job->grad + row * step + c->first : NULL;
   const WIDE *origin = TYPED(term)(c, ORIGIN);
 #pragma omp simd
   for (int64_t j = 0; j < width; j++) {
     double d = 0, dd = 0, g = 0, gd = 0;
 #pragma GCC unroll 4
     for (int i = 0; i < rows; i++) {
-      double distance = (double)LOAD(x[i * width + j]) - origin[j], each = with_grad ? LOAD(grad[i * width + j]) : 0;
+      double distance = (double)LOAD(x[i * step + j]) - origin[j], each = with_grad ? LOAD(grad[i * step + j]) : 0;
       d += distance;
       dd += distance * distance;
       g += each;
@@ -41,11 +41,11 @@ static void TYPED(measure)(void *context, int64_t begin, int64_t end, int part) 
     TYPED(add_range)(totals, c, begin, end, false);
 }
 
-/* The sums of a channel, with h for the bare gradient. */
-static sums TYPED(channel_sums)(const columns *c, int64_t channel) {
+/* The sums of a channel, with h for the bare gradient. Channels and groups count from the job's first. */
+TY_INLINE sums TYPED(channel_sums)(const columns *c, int64_t channel) {
   sums total = {0};
   for (int part = 0; part < c->parts; part++) {
-    const double *at = c->sums + SUMS * c->pitch * part + channel * c->job->inner;
+    const double *at = c->sums + SUMS * c->pitch * part + (channel * c->job->inner - c->first);
     for (int64_t j = 0; j < c->job->inner; j++)
       add_sums(&total, (sums){at[D * c->pitch + j], at[DD * c->pitch + j], at[G * c->pitch + j], at[GD * c->pitch + j]},
                1);
@@ -53,15 +53,17 @@ static sums TYPED(channel_sums)(const columns *c, int64_t channel) {
   return total;
 }
 
-static void TYPED(settle_channel)(const columns *c, int64_t channel, const statistics *s) {
+TY_INLINE void TYPED(settle_channel)(const columns *c, int64_t channel, const statistics *s) {
   const ty_norm *job = c->job;
   WIDE high = (WIDE)(s->origin + s->offset);
-  for (int64_t j = channel * job->inner; j < (channel + 1) * job->inner; j++) {
+  WIDE weight = ((const WIDE *)job->weight)[channel];
+  WIDE shift = c->pass == FORWARD ? ((const WIDE *)job->bias)[channel] : (WIDE)s->mean_h;
+  for (int64_t j = channel * job->inner - c->first, end = j + job->inner; j < end; j++) {
     TYPED(term)(c, HIGH)[j] = high;
     TYPED(term)(c, LOW)[j] = (WIDE)(s->origin - high + s->offset);
     TYPED(term)(c, R)[j] = (WIDE)s->r;
-    TYPED(term)(c, WEIGHT)[j] = ((const WIDE *)job->weight)[channel];
-    TYPED(term)(c, SHIFT)[j] = c->pass == FORWARD ? ((const WIDE *)job->bias)[channel] : (WIDE)s->mean_h;
+    TYPED(term)(c, WEIGHT)[j] = weight;
+    TYPED(term)(c, SHIFT)[j] = shift;
     TYPED(term)(c, SLOPE)[j] = (WIDE)s->mean_hz;
   }
   if (c->pass != BACKWARD) return;
@@ -74,12 +76,12 @@ static void TYPED(settle_channel)(const columns *c, int64_t channel, const stati
 static void TYPED(settle)(const columns *c) {
   const ty_norm *job = c->job;
   double share = 1 / (double)ty_norm_set_size(job);
-  for (int64_t group = 0; group < job->groups; group++) {
+  for (int64_t group = c->first_group; group < c->first_group + c->groups; group++) {
     int64_t first = group * job->channels, end = first + job->channels;
     sums total = {0};
     for (int64_t channel = first; channel < end; channel++)
       add_sums(&total, TYPED(channel_sums)(c, channel), c->pass == BACKWARD ? ((const WIDE *)job->weight)[channel] : 0);
-    statistics s = statistics_of(job, share, TYPED(term)(c, ORIGIN)[first * job->inner], total);
+    statistics s = statistics_of(job, share, TYPED(term)(c, ORIGIN)[first * job->inner - c->first], total);
     if (c->pass == MOMENTS) {
       ((WIDE *)job->mean)[group] = (WIDE)(s.origin + s.offset);
       ((WIDE *)job->var)[group] = (WIDE)s.var;
@@ -96,7 +98,8 @@ static void TYPED(finish)(void *context, int64_t begin, int64_t end, int part) {
   const WIDE *weight = TYPED(term)(c, WEIGHT), *shift = TYPED(term)(c, SHIFT), *slope = TYPED(term)(c, SLOPE);
   const ELEMENT *x = c->job->input, *grad = c->job->grad;
   ELEMENT *out = c->job->output;
-  for (int64_t width = c->width, at = begin * width; at < end * width; at += width) {
+  for (int64_t width = c->width, row = begin; row < end; row++) {
+    int64_t at = row * c->row_step + c->first;
     if (c->pass == FORWARD) {
 #pragma omp simd
       for (int64_t j = 0; j < width; j++)
@@ -112,13 +115,13 @@ static void TYPED(finish)(void *context, int64_t begin, int64_t end, int part) {
 }
 
 static void TYPED(by_columns)(columns *c) {
-  const ELEMENT *x = c->job->input;
+  const ELEMENT *x = (const ELEMENT *)c->job->input + c->first;
   int64_t span = c->job->channels * c->job->inner;
   for (int64_t first = 0; first < c->width; first += span)
     for (int64_t j = first; j < first + span; j++) TYPED(term)(c, ORIGIN)[j] = LOAD(x[first]);
   ty_parallel_run(c->job->outer, c->parts, TYPED(measure), c);
   TYPED(settle)(c);
-  if (c->pass != MOMENTS) ty_parallel_for(c->job->outer, 1 + NORM_GRAIN / c->width, TYPED(finish), c);
+  if (c->pass != MOMENTS) ty_parallel_run(c->job->outer, c->parts, TYPED(finish), c);
 }
 
 static void TYPED(rescale)(void *context, int64_t begin, int64_t end, int part) {

@@ -13,9 +13,12 @@ TY_INLINE TYPED(centre) TYPED(centre_of)(const statistics *s) {
 
 TY_INLINE WIDE TYPED(z)(WIDE x, TYPED(centre) c) { return (x - c.high - c.low) * c.r; }
 
-TY_INLINE doubles TYPED(widen)(const WIDE *from) {
+/* `weight` may be NULL. */
+TY_INLINE doubles TYPED(widen)(const WIDE *from, const WIDE *weight) {
+  typedef WIDE unaligned __attribute__((vector_size(LANES * sizeof(WIDE)), aligned(sizeof(WIDE))));
+  unaligned values = weight ? *(const unaligned *)from * *(const unaligned *)weight : *(const unaligned *)from;
   doubles lanes = {0};
-  for (int i = 0; i < LANES; i++) lanes[i] = from[i];
+  for (int i = 0; i < LANES; i++) lanes[i] = values[i];
   return lanes;
 }
 
@@ -27,11 +30,11 @@ TY_INLINE sums TYPED(sum_run)(const WIDE *x, const WIDE *grad, const WIDE *weigh
   while (i + LANES + LANES <= n) {
 #pragma GCC unroll 2
     for (int k = 0; k < 2; k++, i += LANES) {
-      doubles distance = TYPED(widen)(x + i) - origin;
+      doubles distance = TYPED(widen)(x + i, NULL) - origin;
       d[k] += distance;
       dd[k] += distance * distance;
       if (!grad) continue;
-      doubles weighted = weight ? TYPED(widen)(grad + i) * TYPED(widen)(weight + i) : TYPED(widen)(grad + i);
+      doubles weighted = TYPED(widen)(grad + i, weight ? weight + i : NULL);
       h[k] += weighted;
       hd[k] += weighted * distance;
     }
@@ -39,7 +42,7 @@ TY_INLINE sums TYPED(sum_run)(const WIDE *x, const WIDE *grad, const WIDE *weigh
   sums total = {sum_of_lanes(d[0] + d[1]), sum_of_lanes(dd[0] + dd[1]), sum_of_lanes(h[0] + h[1]),
                 sum_of_lanes(hd[0] + hd[1])};
   for (int k = 1; k < 2 * LANES && i < n; k++, i++) { /* the bound keeps it scalar */
-    double distance = x[i] - origin, weighted = grad ? (double)grad[i] * (weight ? weight[i] : 1) : 0;
+    double distance = x[i] - origin, weighted = grad ? grad[i] * (weight ? weight[i] : 1) : 0;
     add_sums(&total, (sums){distance, distance * distance, weighted, weighted * distance}, 1);
   }
   return total;
@@ -78,10 +81,10 @@ TY_INLINE void TYPED(backward_run)(const plan *p, const batch *b, run r, const s
   const WIDE *x = (const WIDE *)b->input + r.at, *grad = (const WIDE *)b->grad + r.at;
   const WIDE *weight = (const WIDE *)p->job->weight + r.channel;
   WIDE *out = (WIDE *)b->output + r.at, mean_h = (WIDE)s->mean_h, mean_hz = (WIDE)s->mean_hz;
-  double *weight_grad = b->totals + r.channel, *bias_grad = weight_grad + p->parameters;
   TYPED(centre) c = TYPED(centre_of)(s);
   int64_t n = p->length;
   if (p->across) {
+    WIDE *weight_grad = (WIDE *)b->recent + r.channel, *bias_grad = weight_grad + p->parameters;
 #pragma omp simd
     for (int64_t i = 0; i < n; i++) {
       WIDE g = grad[i], z = TYPED(z)(x[i], c);
@@ -95,8 +98,8 @@ TY_INLINE void TYPED(backward_run)(const plan *p, const batch *b, run r, const s
 #pragma omp simd
   for (int64_t i = 0; i < n; i++) out[i] = c.r * (grad[i] * shared - mean_h - TYPED(z)(x[i], c) * mean_hz);
   sums own = TYPED(sum_run)(x, grad, NULL, n, s->origin);
-  *weight_grad += (own.hd - s->offset * own.h) * s->r;
-  *bias_grad += own.h;
+  b->totals[r.channel] += (own.hd - s->offset * own.h) * s->r;
+  b->totals[p->parameters + r.channel] += own.h;
 }
 
 TY_INLINE void TYPED(finish_set)(const plan *p, const batch *b, run start, const statistics *s) {
@@ -139,10 +142,18 @@ static __attribute__((noinline)) void TYPED(run_batch)(const plan *p, const batc
   TYPED(run_planned)(&rows, b);
 }
 
+static void TYPED(settle_recent)(const plan *p, const batch *b) {
+  WIDE *recent = b->recent;
+  for (int64_t i = 0; i < 2 * p->parameters; i++) {
+    b->totals[i] += recent[i];
+    recent[i] = 0;
+  }
+}
+
 static void TYPED(store_totals)(const plan *p, int parts) {
   WIDE *weight_grad = p->job->weight_grad, *bias_grad = p->job->bias_grad;
   for (int part = 1; part < parts; part++)
-    for (int64_t i = 0; i < 2 * p->parameters; i++) p->totals[i] += p->totals[2 * p->parameters * part + i];
+    for (int64_t i = 0; i < 2 * p->parameters; i++) p->totals[i] += p->totals[p->pitch * part + i];
   for (int64_t i = 0; i < p->parameters; i++) {
     weight_grad[i] = (WIDE)p->totals[i];
     bias_grad[i] = (WIDE)p->totals[p->parameters + i];

@@ -40,93 +40,83 @@ static void TYPED(row_backward)(WIDE *restrict out, const WIDE *y, const WIDE *g
     for (int64_t i = 0; i < n; i++) out[i] = y[i] * (grad[i] - sum);
 }
 
-static void TYPED(tile)(WIDE *restrict y, const WIDE *x, const ty_softmax *job, int64_t step, int64_t width) {
-  int64_t end = job->lines.length * step;
+/* Gives each of `width` columns the total of all those that are the same one of `count`. */
+static void TYPED(join_totals)(double *total, int64_t count, int64_t width) {
+  for (int64_t j = width - 1; j >= count; j--) total[j - count] += total[j];
+  for (int64_t j = count; j < width; j++) total[j] = total[j - count];
+}
+
+static void TYPED(tile)(const piece *p, span s) {
+  const WIDE *x = p->input;
+  WIDE *restrict y = p->output;
   WIDE largest[TILE], factor[TILE];
   double total[TILE];
-  for (int64_t j = 0; j < width; j++) {
+  for (int64_t j = 0; j < s.width; j++) {
     largest[j] = -INFINITY;
     total[j] = 0;
   }
-  for (int64_t i = 0; i < end; i += step)
-    for (int64_t j = 0; j < width; j++) largest[j] = x[i + j] > largest[j] ? x[i + j] : largest[j];
-  for (int64_t i = 0; i < end; i += step)
-    for (int64_t j = 0; j < width; j++) {
-      y[i + j] = TY_EXP(x[i + j] - largest[j]);
-      total[j] += y[i + j];
-    }
-  if (job->log) {
-    for (int64_t j = 0; j < width; j++) factor[j] = TY_LOG((WIDE)total[j]);
-    for (int64_t i = 0; i < end; i += step)
-      for (int64_t j = 0; j < width; j++) y[i + j] = (x[i + j] - largest[j]) - factor[j];
+  EACH_OF_TILE(i, j, s) largest[j] = x[i + j] > largest[j] ? x[i + j] : largest[j];
+  for (int64_t j = s.width - 1; j >= p->count; j--) largest[j - p->count] = TY_MAX(largest[j - p->count], largest[j]);
+  for (int64_t j = p->count; j < s.width; j++) largest[j] = largest[j - p->count];
+  EACH_OF_TILE(i, j, s) {
+    y[i + j] = TY_EXP(x[i + j] - largest[j]);
+    total[j] += y[i + j];
+  }
+  TYPED(join_totals)(total, p->count, s.width);
+  if (p->log) {
+    for (int64_t j = 0; j < s.width; j++) factor[j] = TY_LOG((WIDE)total[j]);
+    EACH_OF_TILE(i, j, s) y[i + j] = (x[i + j] - largest[j]) - factor[j];
   } else {
-    for (int64_t j = 0; j < width; j++) factor[j] = (WIDE)(1 / total[j]);
-    for (int64_t i = 0; i < end; i += step)
-      for (int64_t j = 0; j < width; j++) y[i + j] *= factor[j];
+    for (int64_t j = 0; j < s.width; j++) factor[j] = (WIDE)(1 / total[j]);
+    EACH_OF_TILE(i, j, s) y[i + j] *= factor[j];
   }
 }
 
-static void TYPED(tile_backward)(WIDE *restrict out, const WIDE *y, const WIDE *grad, const ty_softmax *job,
-                                 int64_t step, int64_t width) {
-  int64_t end = job->lines.length * step;
-  bool logarithm = job->log;
+static void TYPED(tile_backward)(const piece *p, span s) {
+  const WIDE *y = p->input, *grad = p->grad;
+  WIDE *restrict out = p->output;
+  WIDE sum[TILE];
   double total[TILE];
-  for (int64_t j = 0; j < width; j++) total[j] = 0;
-  for (int64_t i = 0; i < end; i += step)
-    for (int64_t j = 0; j < width; j++) total[j] += logarithm ? grad[i + j] : grad[i + j] * y[i + j];
-  for (int64_t i = 0; i < end; i += step)
-    if (logarithm)
-      for (int64_t j = 0; j < width; j++) out[i + j] = grad[i + j] - TY_EXP(y[i + j]) * (WIDE)total[j];
-    else
-      for (int64_t j = 0; j < width; j++) out[i + j] = y[i + j] * (grad[i + j] - (WIDE)total[j]);
+  bool logarithm = p->log;
+  for (int64_t j = 0; j < s.width; j++) total[j] = 0;
+  EACH_OF_TILE(i, j, s) total[j] += logarithm ? grad[i + j] : grad[i + j] * y[i + j];
+  TYPED(join_totals)(total, p->count, s.width);
+  for (int64_t j = 0; j < s.width; j++) sum[j] = (WIDE)total[j];
+  if (logarithm) {
+    EACH_OF_TILE(i, j, s) out[i + j] = grad[i + j] - TY_EXP(y[i + j]) * sum[j];
+  } else {
+    EACH_OF_TILE(i, j, s) out[i + j] = y[i + j] * (grad[i + j] - sum[j]);
+  }
 }
 
-static void TYPED(transpose)(WIDE *restrict out, const WIDE *x, int64_t rows, int64_t columns) {
-  for (int64_t i = 0; i < rows; i++)
-    for (int64_t j = 0; j < columns; j++) out[j * rows + i] = x[i * columns + j];
+static void TYPED(columns)(const piece *p) { (p->grad ? TYPED(tile_backward) : TYPED(tile))(p, span_of(p)); }
+
+static void TYPED(transpose)(void *out, const void *x, int64_t rows, int64_t columns) {
+  const int64_t size = sizeof(WIDE);
+  TY_ISA(ty_move)
+  ((ty_grid){out, size, rows * size}, (ty_grid){(char *)x, columns * size, size}, (int)size, rows, columns);
 }
 
 /* Rows that are too short to fill vectors become the columns of a tile. */
-static void TYPED(short_rows)(const ty_softmax *job, int64_t begin, int64_t end) {
+static void TYPED(short_rows)(const piece *p) {
   WIDE input[SHORT_ROW * BATCH], grad[SHORT_ROW * BATCH], output[SHORT_ROW * BATCH];
-  int64_t length = job->lines.length;
-  for (int64_t row = begin; row < end; row += BATCH) {
-    int64_t rows = TY_MIN(BATCH, end - row), at = row * length;
-    TYPED(transpose)(input, (const WIDE *)job->input + at, rows, length);
-    if (job->grad) {
-      TYPED(transpose)(grad, (const WIDE *)job->grad + at, rows, length);
-      TYPED(tile_backward)(output, input, grad, job, rows, rows);
-    } else {
-      TYPED(tile)(output, input, job, rows, rows);
-    }
-    TYPED(transpose)((WIDE *)job->output + at, output, length, rows);
-  }
+  TYPED(transpose)(input, p->input, p->count, p->length);
+  if (p->grad) TYPED(transpose)(grad, p->grad, p->count, p->length);
+  TYPED(columns)(&(piece){output, input, p->grad ? grad : NULL, p->count, p->length, p->count, p->log});
+  TYPED(transpose)(p->output, output, p->length, p->count);
 }
 
-static void TYPED(task)(void *context, int64_t begin, int64_t end, int part) {
-  (void)part;
-  const ty_softmax *job = context;
-  const WIDE *input = job->input, *grad = job->grad;
-  WIDE *output = job->output;
-  int64_t length = job->lines.length, inner = job->lines.inner;
-  if (inner > 1) {
-    for (int64_t tile = begin; tile < end; tile++) {
-      int64_t column = tile % tiles_across(job) * TILE, width = TY_MIN(TILE, inner - column);
-      int64_t at = tile / tiles_across(job) * length * inner + column;
-      if (grad)
-        TYPED(tile_backward)(output + at, input + at, grad + at, job, inner, width);
-      else
-        TYPED(tile)(output + at, input + at, job, inner, width);
-    }
-  } else if (length < SHORT_ROW && job->lines.outer >= 8) {
-    TYPED(short_rows)(job, begin, end);
-  } else {
-    for (int64_t at = begin * length; at < end * length; at += length)
-      if (grad)
-        TYPED(row_backward)(output + at, input + at, grad + at, length, job->log);
-      else
-        TYPED(row)(output + at, input + at, length, job->log);
+static void TYPED(rows)(const piece *p) {
+  if (p->length < SHORT_ROW && p->count >= 8) {
+    TYPED(short_rows)(p);
+    return;
   }
+  const WIDE *input = p->input, *grad = p->grad;
+  for (int64_t at = 0; at < p->count * p->length; at += p->length)
+    if (grad)
+      TYPED(row_backward)((WIDE *)p->output + at, input + at, grad + at, p->length, p->log);
+    else
+      TYPED(row)((WIDE *)p->output + at, input + at, p->length, p->log);
 }
 
 #endif

@@ -30,20 +30,27 @@ local function check_operands(query, key, value, least)
   end
 end
 
----Repeats each head of the keys or the values for its group of the query's heads.
+---Raises unless each head of the keys or the values can serve a group of the query's heads.
 ---@param argument string
 ---@param x tycho.Tensor
 ---@param heads integer
----@return tycho.Tensor
-local function with_heads(argument, x, heads)
+local function check_heads(argument, x, heads)
   local own = x:size(-3)
-  if own == heads or own == 1 then return x end
-  if own == 0 or heads % own ~= 0 then
-    errors.raise("argument %s: expected a number of heads that divides the query's %d, got %d", argument, heads, own)
-  end
-  local shape = shapes.copy(x.shape)
-  table.insert(shape, #shape - 1, heads // own)
-  return x:unsqueeze(-3):expand(shape):flatten(-4, -3)
+  if own == heads or own > 0 and heads % own == 0 then return end
+  errors.raise("argument %s: expected a number of heads that divides the query's %d, got %d", argument, heads, own)
+end
+
+---Splits the heads of `x` into `groups`, a view if it has one head for all, for each group or for each of the query's.
+---Otherwise each is repeated.
+---@param x tycho.Tensor
+---@param groups integer
+---@param heads integer of the query
+---@return tycho.Tensor
+local function in_groups(x, groups, heads)
+  local own = x.ndim > 2 and x:size(-3) or 1
+  if own == 1 or own == groups then return x.ndim > 2 and x:unsqueeze(-3) or x end
+  if own ~= heads then x = x:repeat_interleave(heads // own, -3) end
+  return x:unflatten(-3, { groups, heads // groups })
 end
 
 ---Raises unless the batches of the three broadcast, and the mask broadcasts to the scores.
@@ -51,9 +58,12 @@ end
 ---@param key tycho.Tensor
 ---@param value tycho.Tensor
 ---@param mask tycho.Tensor?
-local function check_batches(query, key, value, mask)
-  local scores = shapes.broadcast(shapes.batch(query, 2), shapes.batch(key, 2))
-  if not (scores and shapes.broadcast(scores, shapes.batch(value, 2))) then
+---@param grouped boolean whether the heads have been checked already
+local function check_batches(query, key, value, mask, grouped)
+  local of_keys, of_values = shapes.batch(key, 2), shapes.batch(value, 2)
+  if grouped then of_keys[#of_keys], of_values[#of_values] = 1, 1 end
+  local scores = shapes.broadcast(shapes.batch(query, 2), of_keys)
+  if not (scores and shapes.broadcast(scores, of_values)) then
     errors.raise("expected a query, a key and a value whose batches broadcast, got shapes %s, %s and %s", query.shape,
       key.shape, value.shape)
   end
@@ -95,11 +105,18 @@ op("scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor?
       errors.raise("argument 5 'dropout_p': expected a probability from 0 to 1, got %s", dropout_p)
     end
     if attn_mask and is_causal then errors.raise("expected an 'attn_mask' or 'is_causal', got both") end
-    if enable_gqa then
-      key, value = with_heads("2 'key'", key, query:size(-3)), with_heads("3 'value'", value, query:size(-3))
+    local heads = enable_gqa and query:size(-3)
+    local grouped = heads and (key:size(-3) ~= heads or value:size(-3) ~= heads)
+    if grouped then
+      check_heads("2 'key'", key, heads)
+      check_heads("3 'value'", value, heads)
     end
-    check_batches(query, key, value, attn_mask)
-    return (ops._attention(query, key, value, attn_mask, dropout_p, is_causal, scale, false))
+    check_batches(query, key, value, attn_mask, grouped)
+    if not grouped then return (ops._attention(query, key, value, attn_mask, dropout_p, is_causal, scale, false)) end
+    local groups = math.max(key:size(-3), 1)
+    query, key, value = in_groups(query, groups, heads), in_groups(key, groups, heads), in_groups(value, groups, heads)
+    attn_mask = attn_mask and in_groups(attn_mask, groups, heads)
+    return ops._attention(query, key, value, attn_mask, dropout_p, is_causal, scale, false):flatten(-4, -3)
   end,
   expose = "functional",
 }

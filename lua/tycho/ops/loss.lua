@@ -286,14 +286,14 @@ chain_loss([[l1_loss(Tensor input, Tensor target, *, str reduction="mean", Tenso
 ---@return tycho.Tensor
 local function huber(gap, delta)
   local bounded = gap:clamp(-delta, delta)
-  return bounded * (gap - 0.5 * bounded)
+  return bounded * gap:sub(bounded, { alpha = 0.5 })
 end
 
 chain_loss([[smooth_l1_loss(Tensor input, Tensor target, *, str reduction="mean", float beta=1.0)]],
   function(input, target, reduction, beta)
     if beta < 0 or beta ~= beta then errors.raise("'beta': expected 0 or more, got %s", beta) end
     local gap = difference(input, target)
-    return reduced(beta == 0 and gap:abs() or huber(gap, beta) / beta, reduction)
+    return reduced(beta == 0 and gap:abs() or beta == 1 and huber(gap, beta) or huber(gap, beta) / beta, reduction)
   end)
 
 chain_loss([[huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None)]],

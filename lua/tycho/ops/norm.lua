@@ -188,11 +188,14 @@ norm("batch_norm(Tensor input, Tensor(a!)? running_mean, Tensor(b!)? running_var
     if batch * inner == 1 then
       errors.raise("argument 1 'input': expected more than 1 value in a channel in training, got shape %s", input.shape)
     end
-    local gathered = inner < SHORT_RUN and input.device ~= "cpu"
+    local on_cpu = input.device == "cpu"
+    local gathered = not on_cpu and inner < SHORT_RUN
+    local turned = on_cpu and not input:is_contiguous() and input:movedim(2, -1):is_contiguous() -- channels last
     if gathered then input, layout = input:transpose(1, 2):contiguous(), { 1, channels, 1, batch * inner } end
+    if turned then input, layout = input:movedim(2, -1), { batch * inner, channels, 1, 1 } end
     local output = standardize(input, weight, bias, layout, "pooled", eps)
     track(running_mean, running_var, momentum, input, layout, "pooled")
-    return gathered and output:transpose(1, 2):contiguous() or output
+    return gathered and output:transpose(1, 2):contiguous() or turned and output:movedim(-1, 2) or output
   end)
 
 norm("instance_norm(Tensor input, Tensor(a!)? running_mean=None, Tensor(b!)? running_var=None, Tensor? weight=None, "
