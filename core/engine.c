@@ -46,6 +46,8 @@ static uint64_t fresh_seed(const ty_engine *self) {
 }
 
 ty_status ty_engine_open(ty_engine *self, ty_host *host) {
+  /* The C library makes a thread's variables on their first use, and ends the process if memory is then out. */
+  ty_set_error("%s", "");
   self->host = host;
   self->default_dtype = TY_FLOAT32;
   self->fusion.floor = TY_FUSION_FLOOR;

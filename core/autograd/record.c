@@ -99,8 +99,10 @@ static ty_status record(ty_call *call, ty_recording *recording, ty_derivative *d
   recording->output_values = schema->results;
   TY_EACH_BIT(i, schema->results ? 0 : schema->mutated_params) mutated[recording->output_values++] = call->args[i];
   bool floating = ty_count_outputs(recording);
-  if (derivative->record && recording->tracked && (floating || schema->mutated_params))
-    TY_TRY(derivative->record(&node, derivative, recording));
+  bool gets_node = derivative->record && recording->tracked && (floating || schema->mutated_params);
+  ty_status status = gets_node ? derivative->record(&node, derivative, recording) : TY_OK;
+  /* The host tries again after TY_ENOMEM, and a checkpoint would then count twice what the call has saved. */
+  if (TY_UNLIKELY(status != TY_OK)) return status == TY_ENOMEM && call->engine->modes.checkpoint ? TY_ESTATE : status;
   TY_EACH_BIT(i, schema->mutated_params) {
     ty_tensors tensors = ty_tensors_in(&call->args[i]);
     for (int j = 0; j < tensors.count; j++)

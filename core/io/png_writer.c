@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* stb forgets these if it then has no memory for the file. */
+static _Thread_local unsigned char *compressed_rows;
+
 #ifndef __clang_analyzer__ /* stb is not ours to analyse */
 /* stb's own compressor is weaker than zlib, and does not check its allocations. */
 static unsigned char *compress_rows(unsigned char *data, int bytes, int *compressed_bytes, int quality) {
@@ -15,7 +18,7 @@ static unsigned char *compress_rows(unsigned char *data, int bytes, int *compres
     return NULL;
   }
   *compressed_bytes = (int)size;
-  return compressed;
+  return compressed_rows = compressed;
 }
 
 #define STB_IMAGE_WRITE_IMPLEMENTATION
@@ -49,6 +52,8 @@ ty_status ty_png_encode(unsigned char **out, int *size, const uint8_t *pixels, i
 #ifdef __clang_analyzer__ /* stb declares it only beside its definition */
   unsigned char *stbi_write_png_to_mem(const unsigned char *, int, int, int, int, int *);
 #endif
+  compressed_rows = NULL;
   *out = stbi_write_png_to_mem(pixels, 0, width, height, channels, size);
+  if (!*out) free(compressed_rows);
   return *out ? TY_OK : ty_out_of_memory();
 }

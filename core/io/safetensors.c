@@ -1,6 +1,7 @@
 #include "io/safetensors.h"
 
-#include <jansson.h>
+#include "io/json.h"
+
 #include <stdlib.h>
 
 #define METADATA "__metadata__"
@@ -45,6 +46,15 @@ static ty_status describe_tensor(layout *file, ty_named_tensor named) {
   return failed ? ty_out_of_memory() : TY_OK;
 }
 
+/* NULL if memory is out. json_dumps would leave out a key that it has no memory for. */
+static char *dump_header(const json_t *header) {
+  size_t length = json_dumpb(header, NULL, 0, JSON_COMPACT);
+  char *text = length ? calloc(length + 1, 1) : NULL;
+  if (!text || json_dumpb(header, text, length, JSON_COMPACT) == length) return text;
+  free(text);
+  return NULL;
+}
+
 static ty_status write_header(ty_outfile *output, const char *text) {
   size_t bytes = strlen(text), padding = -bytes % LENGTH_BYTES;
   uint64_t length = bytes + padding;
@@ -62,7 +72,7 @@ ty_status ty_safetensors_write_header(ty_outfile *output, const ty_named_tensor 
     status = describe_tensor(&file, tensors[i]);
     if (status != TY_OK) status = fail_in_tensor(status, tensors[i].name);
   }
-  char *text = status == TY_OK ? json_dumps(file.header, JSON_COMPACT) : NULL;
+  char *text = status == TY_OK ? dump_header(file.header) : NULL;
   json_decref(file.header);
   if (status == TY_OK) status = text ? write_header(output, text) : ty_out_of_memory();
   free(text);
@@ -89,7 +99,7 @@ static ty_status read_json(json_t **out, ty_infile *input) {
   if (!text) return ty_out_of_memory();
   json_error_t error;
   ty_status status = ty_infile_read(input, text, length, "header");
-  if (status == TY_OK) *out = json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+  if (status == TY_OK) status = ty_json_parse(out, &error, text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL);
   free(text);
   TY_TRY(status);
   if (!*out) return ty_fail(TY_EIO, "the header is not valid JSON: %s", error.text);

@@ -330,9 +330,15 @@ static void destroy_op_backward(ty_derivative *derivative, ty_engine *engine) {
   free(self);
 }
 
-static int ref_of(lua_State *L, int index) {
-  lua_pushvalue(L, index);
-  return luaL_ref(L, LUA_REGISTRYINDEX);
+/* Keeps the values on the stack: the class, the setup_context and the rule. */
+static int keep_functions(lua_State *L, ty_binding *b, void *context) {
+  op_backward *self = context;
+  (void)b;
+  if (!lua_isnil(L, 3)) self->derivative.rule = luaL_ref(L, LUA_REGISTRYINDEX);
+  lua_settop(L, 2);
+  self->setup_context = luaL_ref(L, LUA_REGISTRYINDEX);
+  self->class = luaL_ref(L, LUA_REGISTRYINDEX);
+  return 0;
 }
 
 /* register_backward(op, context class or nil, setup_context, place, once, rule) -> id. With nil, only tangents work. */
@@ -342,19 +348,25 @@ static int register_backward(lua_State *L) {
   ty_op *op = ty_lua_check_defined(L, b, 1);
   const char *place = luaL_checkstring(L, 4);
   luaL_argexpected(L, lua_isnil(L, 2) || lua_istable(L, 2), 2, "table");
-  op_backward made = {{.refs = 1,
-                       .differentiable = TY_ALL_ARGS,
-                       .rule = lua_isnil(L, 6) ? 0 : ref_of(L, 6),
-                       .keeps = lua_isnil(L, 3) ? NULL : keeps_all,
-                       .record = lua_isnil(L, 2) ? ty_record_missing : record_op,
-                       .destroy = destroy_op_backward},
-                      ref_of(L, 2),
-                      ref_of(L, 3),
-                      lua_toboolean(L, 5)};
   op_backward *self = malloc(sizeof *self);
   uint64_t id = 0;
   if (!self) ty_lua_fail(L, b, op->word, "out of memory");
-  *self = made;
+  *self = (op_backward){{.refs = 1,
+                         .differentiable = TY_ALL_ARGS,
+                         .keeps = lua_isnil(L, 3) ? NULL : keeps_all,
+                         .record = lua_isnil(L, 2) ? ty_record_missing : record_op,
+                         .destroy = destroy_op_backward},
+                        LUA_REFNIL,
+                        LUA_REFNIL,
+                        lua_toboolean(L, 5)};
+  lua_pushvalue(L, 2);
+  lua_pushvalue(L, 3);
+  lua_pushvalue(L, 6);
+  ty_status status = ty_lua_protect(b, keep_functions, self, 3, false);
+  if (status != TY_OK) {
+    destroy_op_backward(&self->derivative, &b->engine);
+    ty_lua_raise(L, b, status, op->word);
+  }
   TY_LUA_TRY(L, b, op->word, ty_register_derivative(&id, &b->engine, op, &self->derivative, place));
   lua_pushinteger(L, (lua_Integer)id);
   return 1;

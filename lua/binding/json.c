@@ -1,7 +1,8 @@
 /* JSON text to and from Lua values. */
 #include "binding.h"
 
-#include <jansson.h>
+#include "io/json.h"
+
 #include <math.h>
 
 /* Deeper than any tree that is saved, and far from the end of the C stack. */
@@ -91,16 +92,19 @@ static bool push_json(lua_State *L, json_t *json, json_reading how, int depth) {
 /* from_json(text [, any]): the nested sequences that it spells or, with `any`, whatever value. Or nil and the reason.
  */
 static int from_json(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
   size_t length;
   const char *text = luaL_checklstring(L, 1, &length);
   json_reading how = {.objects = lua_toboolean(L, 2)};
   size_t flags = how.objects ? JSON_DECODE_ANY | JSON_ALLOW_NUL : 0;
   json_t **json = ty_lua_push_guard(L, sizeof *json, release_json);
   json_error_t error;
-  *json = json_loadb(text, length, flags, &error);
+  ty_status status = ty_json_parse(json, &error, text, length, flags);
   /* Tokenizers' settings spell "no limit" as an integer of 31 digits. */
-  how.integers_as_reals = !*json && how.objects && json_error_code(&error) == json_error_numeric_overflow;
-  if (how.integers_as_reals) *json = json_loadb(text, length, flags | JSON_DECODE_INT_AS_REAL, &error);
+  how.integers_as_reals =
+      status == TY_OK && !*json && how.objects && json_error_code(&error) == json_error_numeric_overflow;
+  if (how.integers_as_reals) status = ty_json_parse(json, &error, text, length, flags | JSON_DECODE_INT_AS_REAL);
+  if (status != TY_OK) ty_lua_raise(L, b, status, NULL);
   if (*json && push_json(L, *json, how, 0)) return 1;
   lua_pushnil(L);
   if (*json)
