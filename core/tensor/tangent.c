@@ -17,23 +17,29 @@ static void remove_entry(ty_tangent *entry) {
   ty_release(gone.holder);
 }
 
-ty_status ty_tangent_put(ty_tensor *self, int level, ty_tensor *value, ty_tensor *holder) {
+static ty_status put(ty_tangent **list, ty_tensor *self, int level, ty_tensor *value, ty_tensor *holder) {
   ty_engine *engine = self->object.engine;
   ty_tangent *old = ty_tangent_find(self, level), *entry = ty_heap_alloc(&engine->heap, sizeof *entry);
   if (!entry) return TY_ENOMEM;
   *entry = (ty_tangent){.next = self->history.tangents,
-                        .next_in_level = engine->tangents[level],
-                        .level_link = &engine->tangents[level],
+                        .next_in_level = *list,
+                        .level_link = list,
                         .owner = self,
                         .value = ty_retain(value),
                         .shift = value ? value->offset - self->offset : 0,
                         .holder = ty_retain(holder),
                         .level = level};
   if (entry->next_in_level) entry->next_in_level->level_link = &entry->next_in_level;
-  self->history.tangents = engine->tangents[level] = entry;
+  self->history.tangents = *list = entry;
   if (old) remove_entry(old);
   return TY_OK;
 }
+
+ty_status ty_tangent_put(ty_tensor *self, int level, ty_tensor *value, ty_tensor *holder) {
+  return put(&self->object.engine->tangents[level], self, level, value, holder);
+}
+
+ty_status ty_tangent_enlist(ty_tensor *self, ty_tangent **list) { return put(list, self, TY_MAX_LEVELS, NULL, NULL); }
 
 void ty_tangents_clear(ty_tensor *self) {
   while (self->history.tangents) remove_entry(self->history.tangents);

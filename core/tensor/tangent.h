@@ -29,6 +29,8 @@ void ty_level_close(ty_engine *engine, int level);
 ty_tangent *ty_tangent_find(const ty_tensor *self, int level);
 /* Makes or replaces it. Retains `value` and `holder`. */
 ty_status ty_tangent_put(ty_tensor *self, int level, ty_tensor *value, ty_tensor *holder);
+/* Keeps `self` in the host's one weak list until it is freed, by an empty entry at a level that never opens. */
+ty_status ty_tangent_enlist(ty_tensor *self, ty_tangent **list);
 void ty_tangents_clear(ty_tensor *self);
 
 #endif

@@ -42,6 +42,8 @@ typedef struct {
 typedef struct {
   size_t trigger, peak, boost, allocated, floor;
   int ref_limit;
+  unsigned calm; /* grows while full collections come neither too often nor too seldom */
+  bool watched;  /* there is a sentinel, as far as the last full collection showed */
 } ty_pacer;
 
 typedef struct ty_binding {
@@ -64,7 +66,8 @@ typedef struct ty_binding {
   ty_pacer pacer;
   int refs; /* values held for the engine */
   ty_ref free_ref;
-  int active; /* not beside the flags below: reading them together would wait for the write to this */
+  struct ty_tangent *suspects; /* the tensors whose `grad` may lead back to them */
+  int active;                  /* not beside the flags below: reading them together would wait for the write to this */
   bool mirrored, closed;
   struct ty_holder *holders, *top_holder;
   struct ty_context_frame *frames; /* the innermost */
@@ -181,7 +184,7 @@ ty_status ty_lua_run_composite(ty_call *call, ty_kernel *kernel);
 ty_status ty_lua_sum_examples(ty_host *host, ty_tensor **out, ty_tensor *tensor, ty_batch_level level);
 ty_status ty_lua_loop_step(ty_host *host, ty_node *node, const ty_step *step, ty_status failure);
 
-/* collector.c and cycles.c */
+/* collector.c, cycles.c and rings.c */
 
 void ty_lua_start_collector(lua_State *L, ty_binding *b);
 /* Collects all that is unreachable, cycles through the engine too. */
@@ -192,6 +195,12 @@ void ty_lua_push_held(lua_State *L, const ty_binding *b, ty_ref ref);
 void ty_lua_drop(ty_host *host, ty_ref ref);
 void ty_lua_mirror(lua_State *L, ty_binding *b);
 void ty_lua_unmirror(ty_binding *b);
+/* For a ty_visitor that looks only at objects. */
+void ty_lua_ignore_ref(ty_visitor *visitor, ty_ref owned);
+/* Frees the objects that only own each other. Runs no script. */
+void ty_lua_free_rings(ty_binding *b);
+/* As ty_set_grad, for a tensor of the script's choice, which may close a ring. */
+ty_status ty_lua_set_grad(ty_binding *b, ty_tensor *self, ty_tensor *grad);
 
 /* modes.c */
 

@@ -65,7 +65,7 @@ static void push_mirror(lua_State *L, ty_object *object) {
   lua_pop(L, 1);
 }
 
-static void ignore_ref(ty_visitor *visitor, ty_ref owned) { (void)visitor, (void)owned; }
+void ty_lua_ignore_ref(ty_visitor *visitor, ty_ref owned) { (void)visitor, (void)owned; }
 
 typedef struct {
   ty_visitor visitor;
@@ -77,7 +77,7 @@ static void note_object(ty_visitor *visitor, ty_object *owned) { ((probe *)visit
 /* Most tensors own nothing, and need no mirror. */
 static bool is_worth_a_mirror(ty_object *object) {
   if (!object || !object->type->traverse) return false;
-  probe owns = {{note_object, ignore_ref}, object->type != &ty_tensor_class};
+  probe owns = {{note_object, ty_lua_ignore_ref}, object->type != &ty_tensor_class};
   if (!owns.found) object->type->traverse(object, &owns.visitor);
   return owns.found;
 }
@@ -144,12 +144,13 @@ static int build(lua_State *L) {
     lua_settop(L, CURRENT);
     if (rooted) append(L, ROOTS);
   }
-  ty_lua_push_kept(L, b, TY_LUA_MIRROR);
+  lua_createtable(L, ROOTS, 0); /* nothing below allocates */
   for (int i = VALUES; i <= ROOTS; i++) {
     lua_pushvalue(L, i);
     lua_rawseti(L, -2, i);
   }
-  b->mirrored = true; /* nothing below allocates */
+  lua_rawseti(L, LUA_REGISTRYINDEX, b->kept[TY_LUA_MIRROR]);
+  b->mirrored = true;
   ty_lua_push_kept(L, b, TY_LUA_HELD);
   for (lua_pushnil(L); lua_next(L, VALUES);) {
     lua_pushboolean(L, false);

@@ -26,6 +26,7 @@ static int close_binding(lua_State *L) {
   ty_binding *b = lua_touserdata(L, 1);
   b->closed = true;
   ty_lua_release_since(b, 0);
+  ty_lua_free_rings(b);
   ty_engine_close(&b->engine);
   ty_lua_free_holders(b);
   free(b->slots);

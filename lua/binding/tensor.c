@@ -85,7 +85,7 @@ static int set(lua_State *L) {
     ty_lua_fail(L, b, name, "expected %s, got %s", which == FIELD_requires_grad ? "boolean" : "Tensor",
                 ty_lua_type_name(L, b, 3));
   TY_LUA_TRY(L, b, name,
-             which == FIELD_grad   ? ty_set_grad(self, value)
+             which == FIELD_grad   ? ty_lua_set_grad(b, self, value)
              : which == FIELD_data ? ty_set_data(self, value)
                                    : ty_set_requires_grad(self, lua_toboolean(L, 3)));
   return 0;

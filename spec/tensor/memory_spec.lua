@@ -86,6 +86,37 @@ describe("memory", function()
     assert.equal(1, calls)
   end)
 
+  it("of tensors that are each other's gradients, through views, is freed once neither is in use", function()
+    check.collect()
+    local before = tycho.memory_allocated()
+    local function ring()
+      local a, b = tycho.tensor { 1.0, 2.0 }, tycho.tensor { 3.0, 4.0 }
+      a.grad, b.grad = b:view(2), a:view(2)
+      return a:view(2)
+    end
+    local kept = { ring() }
+    ring()
+    check.collect()
+    assert.equal(before + 16, tycho.memory_allocated())
+    assert.same({ 1, 2 }, kept[1]._base.grad._base.grad:tolist())
+    kept[1] = nil
+    check.collect()
+    assert.equal(before, tycho.memory_allocated())
+  end)
+
+  it("of duals that require grad is freed while their level lasts, but not that of a graph in use", function()
+    local forward_ad = tycho.autograd.forward_ad
+    forward_ad.dual_level(function()
+      local leaf = tycho.zeros(1 << 14, { requires_grad = true })
+      local x = forward_ad.make_dual(leaf, tycho.full({ 1 << 14 }, 3.0))
+      local kept = (x * 2):exp():sum()
+      assert.is_true(peak_of(1000, function() x:exp() end) < 48 * MIB) -- 128 MiB in all
+      check.collect()
+      local _, tangent = forward_ad.unpack_dual(tycho.autograd.grad(kept, x)[1])
+      assert.equal(12, tangent[1]:item())
+    end)
+  end)
+
   it("gives an error, not a crash, to a finalizer whose tensor has gone", function()
     local rescued
     setmetatable({ tycho.ones(3) }, { __gc = function(holder) rescued = holder[1] end })
