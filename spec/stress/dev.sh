@@ -11,3 +11,18 @@ dev_stress() {
 }
 
 source "$root/spec/stress/fuzz/dev.sh"
+
+# allocations [POINTS [BUSTED_ARGS]]. Only the plain build has caches, and only the other has checks.
+stress_allocations() {
+  export TYCHO_FAILURE_POINTS=${1-1000000} TYCHO_FAILURE_SEED=${TYCHO_FAILURE_SEED-$RANDOM}
+  say "TYCHO_FAILURE_SEED=$TYCHO_FAILURE_SEED"
+  dev_test spec/stress/allocations_spec.lua "${@:2}"
+  ((failed > 0)) || dev_sanitize spec/stress/allocations_spec.lua "${@:2}"
+}
+
+# soak [MINUTES]
+stress_soak() {
+  build "$root/build"
+  use_build "$root/build"
+  check soak lua5.4 spec/stress/soak.lua "${1-30}" "$scratch"
+}

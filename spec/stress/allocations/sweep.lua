@@ -1,0 +1,151 @@
+-- sweep.lua TASK FOLDER POINTS SEED: fails the allocations of a task in turn, at up to POINTS places for each way of
+-- failing. It needs failing.c preloaded, and prints what went wrong.
+local check = require "spec.support.check"
+local failing = assert(package.loadlib("", "luaopen_failing"))()
+local modes = require "tycho.modes"
+local system = require "spec.support.system"
+local tasks = require "spec.stress.allocations.tasks"
+local tycho = require "tycho"
+
+local name, folder, points = arg[1], arg[2], tonumber(arg[3])
+math.randomseed(tonumber(arg[4]))
+
+local FOREVER = 1 << 40
+-- A first run loads modules, so it has too many allocations to try them all, and each try takes a process.
+local FIRST_RUN_POINTS = math.min(points // 4, 40)
+
+-- The engine and Lua both collect garbage after a failure, and try again. So Lua raises only at the second.
+local WAYS = {
+  { whose = "C", count = 1 }, { whose = "C", count = FOREVER }, { whose = "Lua", count = 1 },
+  { whose = "Lua", count = 2 }, { whose = "both", count = FOREVER },
+}
+
+local warnings = {}
+tycho.set_warning_handler(function(text) table.insert(warnings, text) end)
+
+---The numbers in nested sequences of tensors and numbers.
+local function flatten(value, numbers)
+  if tycho.is_tensor(value) then value = value:tolist() end
+  if type(value) ~= "table" then
+    numbers[#numbers + 1] = value == true and 1 or value or 0
+  else
+    for _, entry in ipairs(value) do flatten(entry, numbers) end
+  end
+  return numbers
+end
+
+local function expect_numbers(expected, result, noun)
+  local numbers = flatten(result, {})
+  assert(#numbers == #expected, noun .. " gave too many or too few numbers")
+  for i, wanted in ipairs(expected) do
+    local got = numbers[i]
+    if not (got == wanted or math.abs(got - wanted) <= 1e-5 or got ~= got and wanted ~= wanted) then
+      error(("%s gave %s for number %d, not %s"):format(noun, got, i, wanted), 0)
+    end
+  end
+end
+
+---What the engine keeps: the bytes of tensors, and the Lua values in the registry and in its sequences.
+local function holdings()
+  check.collect()
+  local values = 0
+  for key, entry in pairs(debug.getregistry()) do
+    if type(entry) ~= "number" then values = values + 1 end
+    local is_sequence = math.type(key) and type(entry) == "table" and not getmetatable(entry)
+    for _, value in ipairs(is_sequence and entry or {}) do
+      if type(value) == "function" or type(value) == "table" then values = values + 1 end
+    end
+  end
+  return ("%d bytes of tensors and %d Lua values"):format(tycho.memory_allocated(), values)
+end
+
+local function try(task, way, point, expected)
+  if task.prepare then task.prepare() end
+  local _, ok, result = failing.call(way.whose, point, way.count, task.run)
+  if ok then expect_numbers(expected, result, "the run") end
+  assert(ok or tostring(result):find "memory", result)
+  assert(tycho.is_grad_enabled() and not tycho.is_autocast_enabled "cpu" and not modes.is_recomputing()
+    and not tycho.ones(1):is_inference(), "a mode was left on")
+  if task.inspect then task.inspect(ok) end
+  expect_numbers(expected, task.run(), "the next run")
+  assert(not warnings[1], table.remove(warnings))
+end
+
+local faults = 0
+
+local function report(task, way, point, fault)
+  faults = faults + 1
+  print(("%s: %s, %s from allocation %d: %s"):format(task.name or name, way.whose,
+    way.count == FOREVER and "all" or way.count, point, fault))
+end
+
+---Calls `fn` with up to `most` of the points from 1 to `count`, evenly spread from a random start.
+local function each_point(count, most, fn)
+  local stride = math.max(1, math.ceil(count / most))
+  for point = math.random(stride), count, stride do fn(point) end
+  return math.min(most, count)
+end
+
+local function count_allocations(task, way)
+  if task.prepare then task.prepare() end
+  local count, ok, result = failing.call(way.whose, 1, 0, task.run)
+  assert(ok, result)
+  return count, flatten(result, {})
+end
+
+---Every try starts from this process as it is, where the task has never run and the caches are empty.
+local function sweep_first_run(task, way)
+  local notes = folder .. "/notes"
+  assert(failing.apart(function()
+    local count, numbers = count_allocations(task, way)
+    for i, number in ipairs(numbers) do numbers[i] = ("%q"):format(number) end
+    return system.write(notes, ("return %d, { %s }"):format(count, table.concat(numbers, ", ")))
+  end))
+  local count, expected = dofile(notes)
+  return each_point(count, FIRST_RUN_POINTS, function(point)
+    if failing.apart(function() return not try(task, way, point, expected) end) then return end
+    report(task, way, point, "that was in the first run")
+  end)
+end
+
+local function sweep(task, way)
+  local count, expected = count_allocations(task, way)
+  local function try_at(point)
+    local ok, fault = pcall(try, task, way, point, expected)
+    if not ok then report(task, way, point, fault) end
+    tycho.set_grad_enabled(true)
+  end
+  if task.is_small then return each_point(count, points, try_at) end
+  local before = holdings()
+  return each_point(count, points, function(point)
+    try_at(point)
+    local after = holdings()
+    if after ~= before then report(task, way, point, ("%s are held, not %s"):format(after, before)) end
+    before = after
+  end)
+end
+
+---Collections would take nearly all the time of small tasks, so leaks are looked for once for each.
+local function sweep_small(task)
+  local tries = 0
+  task.run()
+  local before = holdings()
+  collectgarbage "stop"
+  for _, way in ipairs(WAYS) do tries = tries + (way.whose == "C" and sweep(task, way) or 0) end
+  collectgarbage "restart"
+  local after = holdings()
+  assert(after == before, ("%s: %s are held, not %s"):format(task.name, after, before))
+  return tries
+end
+
+tycho.set_num_threads(1) -- the leak check distrusts a copy of a process that had threads
+local task, tries = tasks[name](folder, points), 0
+tycho.set_num_threads(2)
+if task.run then
+  for _, way in ipairs(FIRST_RUN_POINTS > 0 and WAYS or {}) do tries = tries + sweep_first_run(task, way) end
+  count_allocations(task, WAYS[1])
+  for _, way in ipairs(WAYS) do tries = tries + sweep(task, way) end
+end
+for _, small in ipairs(task) do tries = tries + sweep_small(small) end
+print(("%s: %d tries, %d faults"):format(name, tries, faults))
+os.exit(faults == 0, true)
