@@ -25,17 +25,17 @@ TY_INLINE bool is_close(T a, T b, T relative, T absolute) {
 
 TY_INLINE T logistic(T x) { return 1 / (1 + exp(-x)); }
 TY_INLINE T log_odds(T p) { return log(p / (1 - p)); }
-TY_INLINE T bell(T x) { return exp((T)-0.5 * x * x); }
-TY_INLINE T normal_pdf(T x) { return (T)0.3989422804014327 * bell(x); }
+TY_INLINE T normal_cdf(T x) { return (T)0.5 + (T)0.5 * erf(x * (T)0.7071067811865476); }
 
-/* For floats, the tail beyond x is bell(x) times a polynomial in 1 / (1 + c |x|), fitted to within 2e-8. That needs no
-   table, shares its exp with the density, and keeps four digits far out, where 1 + erf has none. */
-TY_INLINE T normal_cdf(T x) {
-  if (sizeof(T) > sizeof(float)) return (T)0.5 + (T)0.5 * erf(x * (T)0.7071067811865476);
+/* The derivative of x normal_cdf(x). For floats, the tail beyond x is the density times a polynomial in
+   1 / (1 + c |x|), fitted to within 2e-8, so one exp serves both terms. */
+TY_INLINE T gelu_slope(T x) {
+  T bell = exp((T)-0.5 * x * x), lean = (T)0.3989422804014327 * x * bell;
+  if (sizeof(T) > sizeof(float)) return normal_cdf(x) + lean;
   T reach = (T)0.34375 * (fabs(x) < 16 ? fabs(x) : 16), t = 1 / (1 + reach), u = reach * t;
   T high = (T)0.0900230003 + u * ((T)-0.057970565 + u * ((T)-0.0726687968 + u * (T)0.0438128288));
-  T tail = bell(x) * t * ((T)0.5 + u * ((T)-0.660562693 + u * ((T)0.294702218 + u * high)));
-  return x < 0 ? tail : 1 - tail;
+  T tail = bell * t * ((T)0.5 + u * ((T)-0.660562693 + u * ((T)0.294702218 + u * high)));
+  return (x < 0 ? tail : 1 - tail) + lean;
 }
 
 /* The tanh form of GELU is x logistic(u) for this u, which is sqrt(8 / pi) (x + 0.044715 x^3). */

@@ -4,7 +4,6 @@
 #include "ops/copy.h"
 #include "ops/dense.h"
 #include "ops/elementwise.h"
-#include "ops/pending.h"
 
 /* Reads the layout at args[index] and the kind after it. The job has no arrays yet. */
 static ty_status describe(ty_norm *job, const ty_call *call, const ty_tensor *input, int index) {
@@ -136,8 +135,7 @@ static ty_status rescale(ty_call *call) {
   ty_tensor *self = call->args[SELF].tensor;
   const ty_norm_kernels *kernels = ty_backend_of(call)->norm;
   ty_norm job = {ty_math_dtype(self->dtype), self->dtype};
-  if (!kernels->rescale || !ty_is_floating(self->dtype) || ty_is_fusing(call->engine) ||
-      !is_by_channel(&job, call->args))
+  if (!kernels->rescale || !ty_is_floating(self->dtype) || !is_by_channel(&job, call->args))
     return ty_apply(call, TY_FORMULA_rescale, self->dtype, call->args);
   TY_AUTO ty_tensor *packed = NULL, *mean = NULL, *scale = NULL, *shift = NULL;
   TY_TRY(open_input(&job.input, &packed, self, job.stored));

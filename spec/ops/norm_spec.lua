@@ -71,6 +71,12 @@ describe("the norms", function()
     end
   end)
 
+  it("have the gradients of evaluation for a large batch, which are fused", function()
+    local x, w, b = random(3, 5, 4401), random(5), random(5)
+    agree(function() return (x - 3) / 2 * w:unsqueeze(2) + b:unsqueeze(2) end,
+      function() return F.batch_norm(x, x:new_full({ 5 }, 3), x:new_full({ 5 }, 3), w, b, { eps = 1 }) end, x, w, b)
+  end)
+
   it("keep the channels of a batch last, if they are", function()
     local x, w = random(3, 4, 5, 6):permute(1, 4, 2, 3), random(6)
     agree(function() return standardized(x, { 1, 3, 4 }) * w:view(6, 1, 1) end,

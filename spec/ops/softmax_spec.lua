@@ -10,6 +10,7 @@ describe("softmax and log_softmax", function()
     ["many short rows"] = { { 150, 10 }, 2 },
     ["long rows"] = { { 9, 2051 }, 2 },
     ["columns"] = { { 7, 1100 }, 1 },
+    ["long columns"] = { { 66, 500 }, 1 },
     ["a middle dim"] = { { 3, 6, 13 }, 2 },
     ["a few long columns"] = { { 2, 45, 3 }, 2 },
   }
@@ -39,6 +40,12 @@ describe("softmax and log_softmax", function()
       tycho.testing.assert_close(tycho.autograd.grad(y, x, { grad })[1],
         (y:float() * (grad:float() - (grad:float() * y):sum(dim, true))):half())
     end
+  end)
+
+  it("keep the digits of small weights, down to the subnormals", function()
+    local x = tycho.linspace(-120, 0, 4801)
+    local rows = tycho.stack({ x, tycho.zeros_like(x) }, 2)
+    tycho.testing.assert_close(rows:softmax(2):double(), rows:double():softmax(2), { rtol = 3e-7, atol = 2e-45 })
   end)
 
   it("are exact for huge and masked scores", function()

@@ -65,6 +65,14 @@ describe("the function", function()
   end
 end)
 
+describe("the gradient of gelu", function()
+  it("is in float32 that of float64, rounded", function()
+    local x = tycho.cat { tycho.linspace(-20, 20, 4001), tycho.tensor { -1e30, 1e30, NAN } }:requires_grad_()
+    local function slope(of) return tycho.autograd.grad(F.gelu(of):sum(), x) end
+    tycho.testing.assert_close(slope(x), slope(x:double()), { rtol = 0, atol = 2.5e-7, equal_nan = true })
+  end)
+end)
+
 describe("exp and log", function()
   for _, format in ipairs { { "float32", 23, -126, 127 }, { "float64", 52, -1022, 1023 } } do
     local name, digits, least, greatest = table.unpack(format)

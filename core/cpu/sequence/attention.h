@@ -5,6 +5,8 @@
 
 #include "cpu/sequence/lone_query.h"
 
+enum { GATHER_PANELS = 8 }; /* with more queries than so many panels, a copy of keys and values without gaps pays */
+
 /* What each thread has for itself. */
 enum {
   WEIGHTS,    /* a panel of keys */
@@ -21,7 +23,7 @@ typedef struct {
   const ty_attention *job;
   int64_t panels; /* of queries, in a head */
   bool lone;      /* the queries go one by one instead */
-  bool gathers;   /* keys and values are read so often that a copy without gaps pays */
+  bool gathers;   /* keys and values are copied first */
   int64_t start[AREAS + 1];
   scratch space;
 } attention_plan;
@@ -96,14 +98,18 @@ static void through_softmax(real *restrict slopes, const block *b, real scale) {
 
 /* Adds to each key's row of `sums` the block's rows of `from`, by its panel of weights. */
 static void spread_rows(real *sums, const block *b, matrix from, int64_t features) {
-  real panel[WIDTH * WIDTH];
+  real packed[WIDTH * WIDTH];
   for (int64_t column = 0; column < features; column += WIDTH) {
-    pack_panel(panel, matrix_at(from, b->first, column), b->count, features - column);
+    matrix panel = matrix_at(from, b->first, column);
+    if (panel.column != 1 || features - column < WIDTH) {
+      pack_panel(packed, panel, b->count, features - column);
+      panel = (matrix){packed, WIDTH, 1};
+    }
     multiply_panel(&(panel_product){{b->weights, WIDTH, 1},
                                     b->keys,
                                     b->count,
-                                    panel,
-                                    WIDTH,
+                                    panel.data,
+                                    panel.row,
                                     sums + column,
                                     round_up(features, WIDTH),
                                     sums + column});
@@ -162,7 +168,8 @@ static void lay_out(attention_plan *plan, bool backward) {
 static ty_status run_attention(const ty_attention *job, bool backward) {
   attention_plan plan = {job, divide_up(job->queries, WIDTH)};
   plan.lone = !backward && job->queries <= WIDTH / 4 && job->key.column == 1 && job->value.column == 1;
-  plan.gathers = plan.panels > 2 && (has_gaps(&job->key, job->features) || has_gaps(&job->value, job->value_features));
+  plan.gathers =
+      plan.panels > GATHER_PANELS && (has_gaps(&job->key, job->features) || has_gaps(&job->value, job->value_features));
   lay_out(&plan, backward);
   int64_t items = backward ? job->heads : job->heads * plan.panels;
   int64_t work = times(times(job->keys, plan.start[SPARE + 1] - plan.start[SPARE]), backward ? 5 * plan.panels : 2);

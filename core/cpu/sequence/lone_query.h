@@ -58,7 +58,7 @@ static void attend_lone(const head *h, int64_t query, real *scores, real *spare)
     real sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = j; i < end; i++) {
-      scores[i] = TY_EXP(scores[i] - shift);
+      scores[i] = TY_DECAY(scores[i] - shift);
       sum += scores[i];
     }
     total += sum;

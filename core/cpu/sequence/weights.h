@@ -110,7 +110,7 @@ static void exponentiate(block *b) {
     for (int64_t at = first * WIDTH, end = TY_MIN(first + STRETCH, b->keys) * WIDTH; at < end; at += WIDTH) {
 #pragma omp simd
       for (int lane = 0; lane < WIDTH; lane++) {
-        scores[at + lane] = TY_EXP(scores[at + lane] - largest[lane]);
+        scores[at + lane] = TY_DECAY(scores[at + lane] - largest[lane]);
         sum[lane] += scores[at + lane];
       }
     }

@@ -48,6 +48,18 @@ TY_INLINE float ty_expf(float x) {
   return x > 89 ? INFINITY : y;
 }
 
+/* e^x for an x that is not above 0, with fewer steps: one factor serves for 2^n, if a part of it scales the polynomial,
+   which is fitted. That factor is exactly 0 at the lowest x. */
+TY_INLINE float ty_decayf(float x) {
+  const float unit = 0x1p-26F, rounder = 0x1.8p23F + 127 + 26;
+  x = x < -106 ? -106 : x;
+  float sum = x * (float)M_LOG2E + rounder, n = sum - rounder;
+  float r = x - n * TY_LN2_HIGH_F - n * TY_LN2_LOW_F, r2 = r * r;
+  float high = (unit * 0.041668388F + r * (unit * 0.00836871802F)) + r2 * (unit * 0.00138146122F);
+  float rest = (unit * 0.499999934F + r * (unit * 0.166665206F)) + r2 * high;
+  return (unit + (unit * r + r2 * rest)) * ty_bits_float(ty_float_bits(sum) << 23);
+}
+
 TY_INLINE double ty_exp(double x) {
   const double rounder = 0x1.8p52 + 2046;
   double sum = x * M_LOG2E + rounder, n = sum - rounder;
@@ -90,6 +102,7 @@ TY_INLINE double ty_log(double x) {
 
 /* For code that serves both float and double. */
 #define TY_EXP(x) _Generic((x), float : ty_expf, double : ty_exp)(x)
+#define TY_DECAY(x) _Generic((x), float : ty_decayf, double : ty_exp)(x)
 #define TY_LOG(x) _Generic((x), float : ty_logf, double : ty_log)(x)
 
 #endif

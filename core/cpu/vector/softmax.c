@@ -8,12 +8,14 @@
 #include "cpu/vector/move.h"
 
 enum {
-  GRAIN = 1 << 13, /* elements that are worth a thread */
-  CHUNK = 1024,    /* elements of a row that are summed in their own precision, before the sum joins a double */
-  TILE = 512,      /* the most columns that are normalised together */
-  SHORT_ROW = 32,  /* rows with fewer elements are normalised together too, */
-  BATCH = 64,      /* this many at a time */
-  NARROW = 32,     /* with fewer columns, several rows of a tile pass for one */
+  GRAIN = 1 << 13,  /* elements that are worth a thread */
+  CHUNK = 1024,     /* elements of a row that are summed in their own precision, before the sum joins a double */
+  TILE = 512,       /* the most columns that are normalised together */
+  SHORT_ROW = 32,   /* rows with fewer elements are normalised together too, */
+  BATCH = 64,       /* this many at a time */
+  AHEAD = 6,        /* rows of a tile that are asked for early, since the processor does not foresee them */
+  CACHED = 1 << 15, /* elements of a tile that stay in the second cache */
+  NARROW = 32,      /* with fewer columns, several rows of a tile pass for one */
 };
 
 /* Some rows, or some columns of one outer index, which are `step` apart from row to row. */
@@ -49,25 +51,29 @@ typedef struct {
   void (*normalise)(const piece *p);
   int64_t most;  /* rows or columns in a piece */
   int64_t tiles; /* across the columns */
-  float *stage;  /* for each thread, a piece of the input, the gradient and the output, if those are 16-bit */
+  char *stage;   /* if set, for each thread a piece of the input, the gradient and the output, without gaps */
+  int64_t room;  /* the bytes of one of those */
 } plan;
 
-/* Converts between a piece of a 16-bit array and its copy in the stage, which has no gaps. */
-static void convert_piece(const plan *p, const piece *at, float *staged, const void *array, bool back) {
-  ty_dtype stored = p->job->dtype;
+/* Copies a piece of an array to the stage, or back, and converts it. */
+static void transfer(const plan *p, const piece *at, char *staged, const void *array, bool back) {
+  ty_dtype stored = p->job->dtype, math = ty_math_dtype(stored);
   int64_t runs = at->step > at->count ? at->length : 1, n = at->count * at->length / runs;
+  int64_t size = ty_dtype_size(stored), pitch = at->step * size, staged_pitch = n * ty_dtype_size(math);
   for (int64_t run = 0; run < runs; run++) {
-    void *narrow = (uint16_t *)array + run * at->step, *wide = staged + run * n;
+    char *own = (char *)array + run * pitch, *copy = staged + run * staged_pitch;
+    for (int64_t byte = 0; run + AHEAD < runs && byte < n * size; byte += 64)
+      __builtin_prefetch(own + AHEAD * pitch + byte);
     if (back)
-      TY_ISA(ty_converters)[stored][TY_FLOAT32]((void *[]){narrow, wide}, n, NULL);
+      TY_ISA(ty_converters)[stored][math]((void *[]){own, copy}, n, NULL);
     else
-      TY_ISA(ty_converters)[TY_FLOAT32][stored]((void *[]){wide, narrow}, n, NULL);
+      TY_ISA(ty_converters)[math][stored]((void *[]){copy, own}, n, NULL);
   }
 }
 
 static void run_piece(const plan *p, int64_t first, int64_t count, int part) {
   const ty_softmax *job = p->job;
-  int64_t bytes = first * ty_dtype_size(job->dtype), room = p->most * job->lines.length;
+  int64_t bytes = first * ty_dtype_size(job->dtype);
   piece at = {(char *)job->output + bytes,
               (const char *)job->input + bytes,
               job->grad ? (const char *)job->grad + bytes : NULL,
@@ -79,11 +85,11 @@ static void run_piece(const plan *p, int64_t first, int64_t count, int part) {
     p->normalise(&at);
     return;
   }
-  float *input = p->stage + 3 * room * part, *grad = input + room, *output = grad + room;
-  convert_piece(p, &at, input, at.input, false);
-  if (at.grad) convert_piece(p, &at, grad, at.grad, false);
+  char *input = p->stage + 3 * p->room * part, *output = input + p->room, *grad = output + p->room;
+  transfer(p, &at, input, at.input, false);
+  if (at.grad) transfer(p, &at, grad, at.grad, false);
   p->normalise(&(piece){output, input, at.grad ? grad : NULL, count, at.length, count, at.log});
-  convert_piece(p, &at, output, at.output, true);
+  transfer(p, &at, output, at.output, true);
 }
 
 static void run_rows(void *context, int64_t begin, int64_t end, int part) {
@@ -105,7 +111,8 @@ static int64_t divide_up(int64_t count, int64_t unit) { return (count - 1) / uni
 
 /* Tiles of about equal width in whole cache lines, and, if the columns allow, one at least for each thread. */
 static int64_t tile_width(const ty_softmax *job, int parts) {
-  int64_t inner = job->lines.inner, tiles = divide_up(inner, TILE);
+  int64_t inner = job->lines.inner,
+          tiles = divide_up(inner, TY_MIN(TILE, TY_MAX(CACHED / job->lines.length, 2 * (int64_t)NARROW)));
   if (job->lines.outer < parts) tiles = divide_up(tiles, parts) * parts;
   return TY_MIN(inner, divide_up(divide_up(inner, tiles), NARROW) * NARROW);
 }
@@ -121,7 +128,10 @@ ty_status TY_ISA(ty_cpu_softmax)(const ty_softmax *softmax) {
     p.tiles = divide_up(inner, p.most);
   }
   parts = (int)TY_MIN(parts, outer * p.tiles);
-  size_t bytes = ty_dtype_size(softmax->dtype) == 2 ? 3 * sizeof(float) * (size_t)(p.most * length * parts) : 0;
+  /* Many short runs would be fetched anew in each pass, and threads would take each other's cache lines. */
+  bool staged = ty_dtype_size(softmax->dtype) == 2 || (p.tiles > 1 && length * TILE > CACHED);
+  p.room = p.most * length * ty_dtype_size(ty_math_dtype(softmax->dtype));
+  size_t bytes = staged ? (size_t)(3 * p.room * parts) : 0;
   p.stage = bytes ? ty_block_alloc(bytes) : NULL;
   if (bytes && !p.stage) return TY_ENOMEM;
   ty_parallel_run(outer * p.tiles, parts, inner > 1 ? run_tiles : run_rows, &p);

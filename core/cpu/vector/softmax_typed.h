@@ -12,7 +12,7 @@ static void TYPED(row)(WIDE *restrict y, const WIDE *x, int64_t n, bool logarith
     WIDE sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = start; i < stop; i++) {
-      y[i] = TY_EXP(x[i] - largest);
+      y[i] = TY_DECAY(x[i] - largest);
       sum += y[i];
     }
     total += sum;
@@ -29,8 +29,13 @@ static void TYPED(row_backward)(WIDE *restrict out, const WIDE *y, const WIDE *g
   for (int64_t start = 0; start < n; start += CHUNK) {
     int64_t stop = TY_MIN(n, start + CHUNK);
     WIDE sum = 0;
+    if (logarithm) {
 #pragma omp simd reduction(+ : sum)
-    for (int64_t i = start; i < stop; i++) sum += logarithm ? grad[i] : grad[i] * y[i];
+      for (int64_t i = start; i < stop; i++) sum += grad[i];
+    } else {
+#pragma omp simd reduction(+ : sum)
+      for (int64_t i = start; i < stop; i++) sum += grad[i] * y[i];
+    }
     total += sum;
   }
   WIDE sum = (WIDE)total;
@@ -59,7 +64,7 @@ static void TYPED(tile)(const piece *p, span s) {
   for (int64_t j = s.width - 1; j >= p->count; j--) largest[j - p->count] = TY_MAX(largest[j - p->count], largest[j]);
   for (int64_t j = p->count; j < s.width; j++) largest[j] = largest[j - p->count];
   EACH_OF_TILE(i, j, s) {
-    y[i + j] = TY_EXP(x[i + j] - largest[j]);
+    y[i + j] = TY_DECAY(x[i + j] - largest[j]);
     total[j] += y[i + j];
   }
   TYPED(join_totals)(total, p->count, s.width);

@@ -83,4 +83,5 @@ op "_rescale(Tensor self, Tensor mean, Tensor scale, Tensor shift) -> Tensor" {
     shift = function(grad) return reduced.widened(grad) end,
   },
   jvp = "elementwise",
+  fuse = true,
 }
