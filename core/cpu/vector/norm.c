@@ -152,15 +152,16 @@ static ty_status run_pass(const ty_norm *job, norm_pass pass) {
   /* The input is in memory, and far too small for these to overflow. */
   size_t totals = pass == BACKWARD ? 2 * sizeof(double) * (size_t)(p.pitch * parts) : 0;
   size_t stage = job->stored != job->dtype ? 3 * sizeof(float) * (size_t)(p.batch_sets * size * parts) : 0;
-  char *memory = totals + stage ? ty_block_alloc(totals + stage) : NULL;
-  if (totals + stage && !memory) return TY_ENOMEM;
-  if (totals) {
+  char *memory = NULL;
+  if (totals || stage) {
+    memory = ty_block_alloc(totals + stage);
+    if (!memory) return TY_ENOMEM;
     p.totals = memset(memory, 0, totals);
     p.recent = memory + totals / 2;
   }
   if (stage) p.stage = (float *)(memory + totals);
   ty_parallel_run(ty_norm_sets(job), parts, run_sets, &p);
-  if (p.totals) (job->dtype == TY_FLOAT32 ? store_totals_float32 : store_totals_float64)(&p, parts);
+  if (totals) (job->dtype == TY_FLOAT32 ? store_totals_float32 : store_totals_float64)(&p, parts);
   ty_block_free(memory, totals + stage);
   return TY_OK;
 }
