@@ -4,6 +4,7 @@
 #include "base/blocks.h"
 #include "base/pool.h"
 #include "cpu/lapack.h"
+#include "cpu/small_linalg.h"
 
 #include <float.h>
 #include <math.h>
@@ -38,6 +39,7 @@ struct job {
   size_t part_bytes; /* of each thread's work space */
 
   const ty_lapack *lapack;
+  const ty_small_linalg *small; /* serves in its place, where it is not NULL and has the routine */
   char *scratch;
   size_t real_bytes;
 };
@@ -91,6 +93,7 @@ static void measure_work(job *self) {
 static ty_status run_batch(job *self) {
   const ty_stack *a = self->a;
   TY_TRY(ty_lapack_open(&self->lapack, a->dtype));
+  self->small = ty_small_linalg_for(a->dtype, a->rows, (self->b ? self->b : a)->columns);
   int64_t cost = (int64_t)a->rows * a->columns * (self->b ? self->b : a)->columns + CALL_COST;
   int parts = (int)TY_MIN(ty_parallel_parts(a->count, 1 + GRAIN / cost), self->lapack->callers);
   if (self->needs_work) measure_work(self);
@@ -117,6 +120,10 @@ static bool has_subnormal_pivot(const void *lu, ty_dtype dtype, int64_t n) {
 static void getrf_one(const job *self, int64_t index, const workspace *work) {
   int n = self->a->rows, *pivots = self->pivots + index * n, info = 0;
   void *a = matrix_at(self->a, index);
+  if (self->small) {
+    self->info[index] = self->small->getrf(a, n, pivots);
+    return;
+  }
   memcpy(work->reals, a, matrix_bytes(self->a));
   self->lapack->getrf(&n, &n, a, &n, pivots, &info);
   if (has_subnormal_pivot(a, self->a->dtype, n)) {
@@ -133,8 +140,12 @@ static ty_status getrf(const ty_stack *a, int32_t *pivots, int32_t *info) {
 static void getrs_one(const job *self, int64_t index, const workspace *work) {
   (void)work;
   int n = self->a->rows, info = 0;
-  self->lapack->getrs(self->flags, &n, &self->b->columns, matrix_at(self->a, index), &n, self->pivots + index * n,
-                      matrix_at(self->b, index), &n, &info, 1);
+  void *lu = matrix_at(self->a, index), *b = matrix_at(self->b, index);
+  const int *pivots = self->pivots + index * n;
+  if (self->small)
+    self->small->getrs(lu, n, pivots, self->flags[0] == 'T', b, self->b->columns);
+  else
+    self->lapack->getrs(self->flags, &n, &self->b->columns, lu, &n, pivots, b, &n, &info, 1);
 }
 
 static ty_status getrs(const ty_stack *lu, const int32_t *pivots, bool transposed, const ty_stack *b) {
@@ -145,6 +156,10 @@ static void potrf_one(const job *self, int64_t index, const workspace *work) {
   (void)work;
   int n = self->a->rows, info = 0;
   void *a = matrix_at(self->a, index);
+  if (self->small) {
+    self->info[index] = self->small->potrf(a, n);
+    return;
+  }
   self->lapack->potrf("L", &n, a, &n, &info, 1);
   /* OpenBLAS takes a NaN for a positive number. */
   for (int64_t i = 0; i < n && info == 0; i++)
@@ -160,8 +175,12 @@ static void trsm_one(const job *self, int64_t index, const workspace *work) {
   const double wide_one = 1;
   const void *one = self->a->dtype == TY_FLOAT32 ? (const void *)&narrow_one : &wide_one;
   int n = self->a->rows;
-  self->lapack->trsm("L", &self->flags[0], "N", &self->flags[1], &n, &self->b->columns, one, matrix_at(self->a, index),
-                     &n, matrix_at(self->b, index), &n, 1, 1, 1, 1);
+  void *a = matrix_at(self->a, index), *b = matrix_at(self->b, index);
+  if (self->small)
+    self->small->trsm(a, n, self->flags[0] == 'U', self->flags[1] == 'U', b, self->b->columns);
+  else
+    self->lapack->trsm("L", &self->flags[0], "N", &self->flags[1], &n, &self->b->columns, one, a, &n, b, &n, 1, 1, 1,
+                       1);
 }
 
 static ty_status trsm(const ty_stack *a, bool upper, bool unit, const ty_stack *b) {

@@ -21,6 +21,9 @@ typedef struct ty_backend {
   const struct ty_linalg_kernels *linalg;
   const struct ty_conv_kernels *conv;
   const struct ty_sequence_kernels *sequence; /* may be NULL */
+
+  const struct ty_distance_kernels *distance; /* these two only on the CPU */
+  const struct ty_resample_kernels *resample;
 } ty_backend;
 
 /* The kernels of a device. For a GPU, they serve the one that was asked for last. */

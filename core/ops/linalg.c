@@ -51,11 +51,27 @@ static ty_status copy_matrices(ty_tensor **out, const ty_call *call, ty_shape ba
   return ty_copy(*out, x);
 }
 
+/* The same for a kernel that only reads them, so that `x` itself serves if it is laid out like such a copy. */
+static ty_status read_matrices(ty_tensor **out, const ty_call *call, ty_shape batch, ty_tensor *x) {
+  int64_t rows = rows_of(x), expected = rows * columns_of(x);
+  bool fits = x->ndim == batch.ndim + 2 && expected <= INT32_MAX && x->stride[x->ndim - 2] == 1 &&
+              x->stride[x->ndim - 1] == rows;
+  for (int axis = batch.ndim - 1; fits && axis >= 0; expected *= x->shape[axis--])
+    fits = x->shape[axis] == batch.size[axis] && (x->shape[axis] == 1 || x->stride[axis] == expected);
+  if (!fits) return copy_matrices(out, call, batch, x);
+  *out = ty_retain(x);
+  return TY_OK;
+}
+
+static ty_stack stack_of(const ty_tensor *x, void *data) {
+  return (ty_stack){data, x->dtype, x->numel / rows_of(x) / columns_of(x), (int)rows_of(x), (int)columns_of(x)};
+}
+
 /* `x` comes from new_matrices, and is not empty. */
 static ty_status open_stack(ty_stack *out, ty_tensor *x) {
   ty_array array;
   TY_TRY(ty_write(&array, x));
-  *out = (ty_stack){array.data, x->dtype, x->numel / rows_of(x) / columns_of(x), (int)rows_of(x), (int)columns_of(x)};
+  *out = stack_of(x, array.data);
   return TY_OK;
 }
 
@@ -177,8 +193,8 @@ typedef struct {
   ty_stack a, b;  /* not set if B is empty */
 } systems;
 
-/* Makes results[0] a copy of B, and *held one of A. Where one A serves the last dims of the batch, their right-hand
-   sides become the columns of one system. */
+/* Makes results[0] a copy of B, and *held the matrices of A. Where one A serves the last dims of the batch, their
+   right-hand sides become the columns of one system. */
 static ty_status open_systems(systems *out, ty_tensor **held, ty_call *call) {
   ty_tensor *a = call->args[0].tensor, *b = call->args[1].tensor;
   TY_TRY(check_matrices(call, 0, true));
@@ -199,8 +215,10 @@ static ty_status open_systems(systems *out, ty_tensor **held, ty_call *call) {
       batch.size[axis] = 1;
     }
     out->batch = batch;
-    TY_TRY(copy_matrices(held, call, batch, a));
-    TY_TRY(open_stack(&out->a, *held));
+    ty_array array;
+    TY_TRY(read_matrices(held, call, batch, a));
+    TY_TRY(ty_read(&array, *held));
+    out->a = stack_of(*held, array.data);
   }
   return ty_return(call, 0, ty_take(&x));
 }

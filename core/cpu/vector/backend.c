@@ -25,6 +25,9 @@ extern const struct ty_conv_kernels TY_ISA(ty_cpu_conv);
 
 /* attention, recurrent */
 extern const struct ty_sequence_kernels TY_ISA(ty_cpu_sequence);
+/* distance, resample */
+extern const struct ty_distance_kernels TY_ISA(ty_cpu_distance);
+extern const struct ty_resample_kernels TY_ISA(ty_cpu_resample);
 
 const ty_backend TY_ISA(ty_cpu_kernels) = {
     .name = TEXT_OF(TY_ISA_NAME),
@@ -50,4 +53,7 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
 
     /* attention, recurrent */
     .sequence = &TY_ISA(ty_cpu_sequence),
+    /* distance, resample */
+    .distance = &TY_ISA(ty_cpu_distance),
+    .resample = &TY_ISA(ty_cpu_resample),
 };

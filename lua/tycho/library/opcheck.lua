@@ -58,7 +58,7 @@ local function tensors_in(value) return tensors_of { value, n = 1 } end
 ---@param x tycho.Tensor
 ---@return tycho.Tensor
 local function copy_of(x)
-  if core.overlaps_itself(x) then return x:detach():clone() end
+  if core.overlaps_itself(x) then return ops.empty_like(x):copy_(x:detach()) end
   return ops._empty_strided(x.shape, x:stride(), { dtype = x.dtype, device = x.device }):copy_(x:detach())
 end
 

@@ -24,7 +24,8 @@ function products.cross(self, other, dim)
     errors.raise("expected tensors with equally many dims and size 3 at dim %d, got shapes %s and %s", dim, self.shape,
       other.shape)
   end
-  return (self * other:roll(-1, dim) - self:roll(-1, dim) * other):roll(-1, dim)
+  local a, b = self:unbind(dim), other:unbind(dim)
+  return ops.stack({ a[2] * b[3] - a[3] * b[2], a[3] * b[1] - a[1] * b[3], a[1] * b[2] - a[2] * b[1] }, dim)
 end
 
 function products.kron(self, other)

@@ -4,6 +4,7 @@ local errors = require "tycho.errors"
 local finfo = require("tycho.tensor.limits").finfo
 local matrices = require "tycho.linalg.matrices"
 local ops = require("tycho.ops.builtin").ops
+local shapes = require "tycho.ops.shapes"
 local tracers = require("tycho.func.tracer").running
 
 local pseudoinverse = {}
@@ -92,7 +93,50 @@ end
 
 function pseudoinverse.pinv_by_rcond(self, rcond, hermitian) return pseudoinverse.pinv(self, 0, rcond, hermitian) end
 
--- There is one method. The driver says which results are not left empty.
+---Whether every singular value of the triangles `R` is well above `share` of the largest.
+---@param R tycho.Tensor
+---@param share number
+---@return boolean
+local function has_full_rank(R, share)
+  local size, limit = R:size(-1), 0.5 / share
+  local inverse = ops._trsm(R, matrices.identity(R, size), true, false)
+  -- The square of a number from the condition number up to `size` times that.
+  local bound = R:square():sum { -2, -1 } * inverse:square():sum { -2, -1 }
+  if ops._all_true(bound:lt(limit ^ 2)) then return true end
+  if not ops._all_true(bound:lt((limit * size) ^ 2)) then return false end
+  local values = ops.linalg_svdvals(R)
+  return ops._all_true(values:select(-1, 1):lt(values:select(-1, -1) * limit))
+end
+
+---The solution by the QR factorisation, which is several times faster, unless some rank may not be full.
+---@param A tycho.Tensor not empty
+---@param B tycho.Tensor
+---@param rtol number
+---@return tycho.Tensor?
+local function solve_at_full_rank(A, B, rtol)
+  local tall = A:size(-2) >= A:size(-1)
+  local Q, R = ops._qr(tall and A or A.mT, false)
+  if not has_full_rank(R:detach(), math.max(rtol, 16 * finfo(A.dtype).eps)) then return nil end
+  return tall and ops._trsm(R, Q.mT:matmul(B), true, false):contiguous() or Q:matmul(ops._trsm(R.mT, B, false, false))
+end
+
+---@param A tycho.Tensor
+---@param B tycho.Tensor
+---@param rtol number
+---@return tycho.Tensor solution
+---@return tycho.Tensor rank
+local function least_squares(A, B, rtol)
+  -- A trace would keep the method for these values, and be wrong for others.
+  local X = not tracers[1] and A:numel() > 0 and solve_at_full_rank(A, B, rtol)
+  if X then return X, A:new_full(shapes.batch(A, 2), math.min(A:size(-2), A:size(-1)), { dtype = dtypes.int64 }) end
+  local absolute, relative = tolerances(A, 0, rtol)
+  local P, kept = ops._pinv(A, absolute, relative, false)
+  X = P:matmul(B)
+  -- One step of refinement keeps the residual small for an ill-conditioned matrix. But for rounding, it is always 0.
+  return X + P:detach():matmul(B:detach() - A:detach():matmul(X:detach())):nan_to_num(0, 0, 0), kept:sum(-1)
+end
+
+-- The driver only says which results are not left empty.
 local DRIVERS = {
   gels = { residuals = true },
   gelsy = { rank = true },
@@ -109,16 +153,13 @@ function pseudoinverse.lstsq(self, b, rcond, driver)
   local B = vectors and b:unsqueeze(-1) or b
   matrices.check_system(self, B, true, "2 'b'")
 
-  local atol, rtol = tolerances(self, 0, gives.rank and rcond and (rcond < 0 and finfo(self.dtype).eps or rcond) or nil)
-  local P, kept = ops._pinv(self, atol, rtol, false)
-  local X = P:matmul(B)
-  -- One step of refinement keeps the residual small for an ill-conditioned matrix. But for rounding, it is always 0.
-  X = X + P:detach():matmul(B:detach() - self:detach():matmul(X:detach())):nan_to_num(0, 0, 0)
-
-  local overdetermined = gives.residuals and self:size(-2) > self:size(-1) and (not gives.rank or kept:all():item())
+  local X, rank = least_squares(self, B, gives.rank and rcond and (rcond < 0 and finfo(self.dtype).eps or rcond)
+    or noise(self))
+  local overdetermined = gives.residuals and self:size(-2) > self:size(-1)
+    and (not gives.rank or rank:eq(self:size(-1)):all():item())
   return vectors and X:squeeze(-1) or X,
     overdetermined and (self:matmul(X) - B):square():sum(-2) or self:new_empty { 0 },
-    gives.rank and kept:sum(-1) or self:new_empty({ 0 }, { dtype = dtypes.int64 }),
+    gives.rank and rank or self:new_empty({ 0 }, { dtype = dtypes.int64 }),
     gives.values and ops.linalg_svdvals(self) or self:new_empty { 0 }
 end
 

@@ -2,50 +2,19 @@
 local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local p_norms = require "tycho.ops.p_norms"
 local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
 local op, ops, widened = builtin.op, builtin.ops, reduced.widened
 
 local INF = math.huge
 
----The p-norm by its definition. Its derivatives are right only where `p` is 1 or infinite.
----@param x tycho.Tensor
----@param p number
----@param dim (integer|integer[])?
----@param keepdim boolean?
----@return tycho.Tensor
-local function p_norm(x, p, dim, keepdim)
-  if p == 2 then return (x * x):sum(dim, keepdim):sqrt() end
-  if p == 0 then return x:ne(0):sum(dim, keepdim):to(x.dtype) end
-  if p == 1 then return x:abs():sum(dim, keepdim) end
-  if math.abs(p) == INF then return ops[p > 0 and "amax" or "amin"](x:abs(), dim, keepdim) end
-  return (x:abs() ^ p):sum(dim, keepdim) ^ (1 / p)
-end
-
----The gradient of `x` through its p-norm, taken as zero for an element or a norm that is zero. Where `p` is infinite,
----each of the elements that tie gets all of it.
----@param grad tycho.Tensor
----@param x tycho.Tensor
----@param p number
----@param norm tycho.Tensor broadcasts against `x`, as `grad` does
----@return tycho.Tensor
-local function through_norm(grad, x, p, norm)
-  if p == 0 then return ops.zeros_like(x) end
-  if p == 1 then return x:sign() * grad end
-  if p == INF then return ops.where(x:abs():eq(norm), x:sign() * grad, 0) end
-  local vanishes = norm:eq(0)
-  if p == 2 then return x * (grad / norm:masked_fill(vanishes, INF)) end
-  local flat = x:eq(0) | vanishes
-  local ratio = (x:abs() / norm:masked_fill(vanishes, 1)):masked_fill(p > 2 and vanishes or flat, 1)
-  return (x:sign() * ratio ^ (p - 1)):masked_fill(flat, 0) * grad
-end
-
 op "_p_norm(Tensor self, float p, Dim[1]? dim, bool keepdim) -> Tensor" {
-  forward = p_norm,
+  forward = p_norms.of,
   backward = {
     self = function(grad, self, p, dim, result)
       local shape = self.shape
-      return through_norm(reduced.with_dims(grad, shape, dim), self, p, reduced.with_dims(result, shape, dim))
+      return p_norms.gradient(reduced.with_dims(grad, shape, dim), self, p, reduced.with_dims(result, shape, dim))
     end,
   },
   fuse = true,
@@ -69,7 +38,7 @@ local function vector_norm(self, p, dim, keepdim, dtype)
   end
   dtype = dtype or self.dtype
   if count == 1 and p ~= 0 then p = 1 end -- which cannot overflow
-  local norm = math.abs(p) == INF and p_norm or ops._p_norm
+  local norm = math.abs(p) == INF and p_norms.of or ops._p_norm
   return norm(widened(self:to(dtype)), p, dim, keepdim):to(dtype)
 end
 
@@ -145,58 +114,45 @@ op "pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-06, bool k
   fuse = true,
 }
 
-local BLOCK = 1 << 16 -- differences that are held at a time, unless one row has more
-
----Joins what `fn` makes of the differences from each block of rows of `x1` to all rows of `x2`.
----@param x1 tycho.Tensor
----@param x2 tycho.Tensor with the same batch dims
----@param fn fun(differences: tycho.Tensor, first: integer, rows: integer): tycho.Tensor
----@return tycho.Tensor
-local function by_blocks(x1, x2, fn)
-  local count, others, parts = x1:size(-2), x2:unsqueeze(-3), {}
-  local height = math.max((x1.device == "cpu" and BLOCK or BLOCK << 8) // math.max(x2:numel(), 1), 1)
-  if x1:numel() == 0 and x2:size(-2) == 0 then height = math.max(count, 1) end
-  for first = 1, math.max(count, 1), height do
-    local rows = math.min(height, count - first + 1)
-    parts[#parts + 1] = fn(x1:narrow(-2, first, rows):unsqueeze(-2) - others, first, rows)
-  end
-  return ops.cat(parts, -2)
+---@param name string
+---@return function stand-in for the function of that name in tycho.ops.pairs, which loads on first use
+local function of_pairs(name)
+  return function(...) return require("tycho.ops.pairs")[name](...) end
 end
 
----The gradient of `x1` in its distances to `x2`.
-local function through_distances(grad, x1, x2, p, by_product, distances)
-  if by_product then
-    local pulls = grad / distances:masked_fill(distances:eq(0), INF)
-    return x1 * pulls:sum(-1, true) - pulls:matmul(x2)
-  end
-  return by_blocks(x1, x2, function(differences, first, rows)
-    local function block(matrix) return matrix:narrow(-2, first, rows):unsqueeze(-1) end
-    return through_norm(block(grad), differences, p, block(distances)):sum(-2)
-  end)
-end
+-- The next three take matrices in batches of one shape, and a `p` of 1, 2 or inf. core/ops/distance.h describes them.
+
+op "_distances(Tensor x1, Tensor x2, float p) -> Tensor" { cuda = of_pairs "by_differences" }
+
+op "_root_distances(Tensor self, Tensor x1, Tensor x2) -> Tensor" {
+  cuda = of_pairs "from_products",
+  inplace = true,
+}
+
+op "_pull(Tensor weights, Tensor x1, Tensor x2, float p, Tensor distances) -> Tensor" {
+  cuda = of_pairs "pull",
+  backward = {
+    weights = { "grad", "x1", "x2", "p", "distances", of_pairs "grad_of_weights" },
+    x1 = function(grad, weights, p) return p == 2 and grad * weights:sum(-1, true) or ops.zeros_like(grad) end,
+    x2 = function(grad, weights, x2_shape, p)
+      return p == 2 and -weights.mT:matmul(grad) or grad:new_zeros(x2_shape)
+    end,
+    distances = false,
+  },
+}
+
+local gradient = of_pairs "gradient"
 
 -- `by_product` finds Euclidean distances from a matrix product, which is faster and less accurate.
 op "_cdist(Tensor x1, Tensor x2, float p, bool by_product) -> Tensor" {
-  forward = function(x1, x2, p, by_product)
-    if not by_product then
-      if x1:size(-1) == 0 then p = 1 end -- nothing has a sum, but no maximum
-      local shape = shapes.copy(x1.shape)
-      shape[#shape] = x2:size(-2)
-      x1:new_empty(shape) -- refuses a result that memory cannot hold, before its blocks fill the memory
-      return by_blocks(x1, x2, function(differences) return p_norm(differences, p, -1) end)
-    end
-    local squares = (x1 * -2):matmul(x2.mT)
-    return squares:add_((x1 * x1):sum(-1, true)):add_((x2 * x2):sum(-1, true).mT):clamp_(0):sqrt_()
-  end,
+  forward = of_pairs "distances",
   backward = {
-    x1 = function(grad, x1, x2, p, by_product, result)
-      return through_distances(grad, x1, x2, p, by_product, result)
-    end,
-    x2 = function(grad, x1, x2, p, by_product, result)
-      return through_distances(grad.mT, x2, x1, p, by_product, result.mT)
-    end,
+    x1 = function(grad, x1, x2, p, by_product, result) return gradient(grad, x1, x2, p, by_product, result) end,
+    x2 = function(grad, x1, x2, p, by_product, result) return gradient(grad.mT, x2, x1, p, by_product, result.mT) end,
   },
 }
+
+local FEW_COLUMNS = 8 -- whose differences the CPU takes as fast as their products
 
 -- For each `compute_mode`, the most rows at which the differences themselves are taken.
 local MOST_DIRECT_ROWS = {
@@ -226,6 +182,8 @@ op 'cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode="use_mm_for_euclid
       shape[#batch + 1], shape[#batch + 2] = x:size(-2), x:size(-1)
       return widened(x):expand(shape)
     end
-    return ops._cdist(batched(x1), batched(x2), p, p == 2 and math.max(x1:size(-2), x2:size(-2)) > most):to(x1.dtype)
+    local by_product = p == 2 and math.max(x1:size(-2), x2:size(-2)) > most
+      and (x1.device ~= "cpu" or x1:size(-1) > FEW_COLUMNS)
+    return ops._cdist(batched(x1), batched(x2), p, by_product):to(x1.dtype)
   end,
 }

@@ -1,5 +1,25 @@
 -- Declares F.interpolate. Its work is in tycho.ops.resample, which loads on first use.
-local op = require("tycho.ops.builtin").op
+local builtin = require "tycho.ops.builtin"
+local op, ops = builtin.op, builtin.ops
+
+local ALONG = "(Tensor self, Dim dim, int size, float step, str filter, bool align_corners, bool antialias"
+
+-- Gives `dim` a new size, as core/ops/resample.h describes.
+op("_resample" .. ALONG .. ", bool transposed=False) -> Tensor") {
+  cuda = function(...) return require("tycho.ops.taps").resample(...) end,
+  backward = {
+    self = function(grad, self_shape, dim, step, filter, align_corners, antialias, transposed)
+      return ops._resample(grad, dim, self_shape[dim], step, filter, align_corners, antialias, not transposed)
+    end,
+  },
+  jvp = "linear",
+}
+
+-- The same for pixels from 0 to 255, in PyTorch's fixed point: weights of 16 bits, and a result in whole numbers.
+op("_resample_pixels" .. ALONG .. ") -> Tensor") {
+  cuda = function(...) return require("tycho.ops.taps").resample_pixels(...) end,
+  backward = false,
+}
 
 local function interpolate(...) return require("tycho.ops.resample")(...) end
 

@@ -58,35 +58,83 @@ local function grid_of(size, kernel_size, dilation, padding, stride)
   return { padded = padded, count = count, kernel_size = kernel_size, dilation = dilation, stride = stride }
 end
 
----Where the patches lie in the padded image, with its rows laid end to end.
+---The sizes and strides of a view of padded images that has, after the channels, two dims for the elements of the
+---kernel and two for the patches.
+---@param padded tycho.Tensor
 ---@param grid tycho.patches.Grid
----@param device string
----@return tycho.Tensor positions a row for each element of the kernel, and a column for each patch
-local function patch_positions(grid, device)
-  local function offsets(count, step)
-    local rows, columns = ops.arange(count[1], { device = device }), ops.arange(count[2], { device = device })
-    return rows:unsqueeze(2) * (step[1] * grid.padded[2]) + columns * step[2]
+---@return integer[] size
+---@return integer[] stride
+local function windows(padded, grid)
+  local size, stride, at = shapes.copy(padded.shape), shapes.copy(padded:stride()), padded.ndim - 2
+  for d = 1, 2 do
+    local pitch = stride[at + d]
+    size[at + d], stride[at + d] = grid.kernel_size[d], pitch * math.min(grid.dilation[d], grid.padded[d])
+    size[at + 2 + d], stride[at + 2 + d] = grid.count[d], pitch * math.min(grid.stride[d], grid.padded[d])
   end
-  return (offsets(grid.kernel_size, grid.dilation) + 1):view(-1, 1) + offsets(grid.count, grid.stride):view(-1)
+  return size, stride
+end
+
+---Zero images with their padding, and a view of them without it.
+---@param like tycho.Tensor gives the dtype and the device, and the batch if it has one
+---@param batched boolean
+---@param channels integer
+---@param grid tycho.patches.Grid
+---@param padding integer[]
+---@return tycho.Tensor padded
+---@return tycho.Tensor inside
+local function blank(like, batched, channels, grid, padding)
+  local rows, columns = grid.padded[1], grid.padded[2]
+  local padded = like:new_zeros(batched and { #like, channels, rows, columns } or { channels, rows, columns })
+  return padded,
+    padded:narrow(-2, padding[1] + 1, rows - 2 * padding[1]):narrow(-1, padding[2] + 1, columns - 2 * padding[2])
 end
 
 local WINDOW = "int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor"
 
 op("_unfold_patches(Tensor input, " .. WINDOW) {
-  composite = function(input, kernel_size, dilation, padding, stride)
+  forward = function(input, kernel_size, dilation, padding, stride)
     check_input(input, 3)
     local grid = grid_of({ input:size(-2), input:size(-1) }, kernel_size, dilation, padding, stride)
-    local rows, columns = padding[1], padding[2]
-    local padded = rows + columns > 0 and ops.pad(input, { columns, columns, rows, rows }) or input
-    local positions = patch_positions(grid, input.device)
-    return padded:flatten(-2):index_select(-1, positions:view(-1)):unflatten(-1, positions.shape):flatten(-3, -2)
+    local padded, channels = input, input:size(-3)
+    if padding[1] + padding[2] > 0 then
+      local inside
+      padded, inside = blank(input, input.ndim == 4, channels, grid, padding)
+      inside:copy_(input)
+    end
+    local patches = ops._row_major_copy(padded:as_strided(windows(padded, grid)))
+    local rows, columns = channels * kernel_size[1] * kernel_size[2], grid.count[1] * grid.count[2]
+    return input.ndim == 4 and patches:view(#input, rows, columns) or patches:view(rows, columns)
   end,
+  backward = {
+    input = function(grad, input_shape, kernel_size, dilation, padding, stride)
+      return ops.fold(grad, { input_shape[-2], input_shape[-1] }, kernel_size, dilation, padding, stride)
+    end,
+  },
+  jvp = "linear",
   expose = "functional",
   as = "unfold",
 }
 
+---Adds the patches to the padded images. Each pass takes as many of the kernel's elements as cannot meet there.
+---@param padded tycho.Tensor
+---@param patches tycho.Tensor
+---@param grid tycho.patches.Grid
+local function add_patches(padded, patches, grid)
+  local size, stride = windows(padded, grid)
+  local targets, sources = padded:as_strided(size, stride), patches:reshape(size)
+  local function parts(x, d)
+    local apart = grid.count[d] == 1 and grid.kernel_size[d] or (grid.stride[d] - 1) // grid.dilation[d] + 1
+    return x:split(apart, d - 5)
+  end
+  local source_rows = parts(sources, 1)
+  for i, target_row in ipairs(parts(targets, 1)) do
+    local source_row = parts(source_rows[i], 2)
+    for j, target in ipairs(parts(target_row, 2)) do target:add_(source_row[j]) end
+  end
+end
+
 op("fold(Tensor input, int[2] output_size, " .. WINDOW) {
-  composite = function(input, output_size, kernel_size, dilation, padding, stride)
+  forward = function(input, output_size, kernel_size, dilation, padding, stride)
     check_input(input, 2)
     check_pair("output_size", output_size, 1)
     local grid = grid_of(output_size, kernel_size, dilation, padding, stride)
@@ -96,14 +144,17 @@ op("fold(Tensor input, int[2] output_size, " .. WINDOW) {
         .. "shape %s", elements, patches, shapes.text(input.shape))
     end
     local is_narrow = input.dtype == dtypes.float16 or input.dtype == dtypes.bfloat16
-    local values = (is_narrow and input:float() or input):unflatten(-2, { -1, elements }):flatten(-2)
-    local shape = shapes.copy(input.shape)
-    table.move({ input:size(-2) // elements, grid.padded[1], grid.padded[2] }, 1, 3, #shape - 1, shape)
-    local zeros = values:new_zeros(shape):flatten(-2)
-    local sums = zeros:index_add(-1, patch_positions(grid, input.device):view(-1), values):view(shape)
-    local image = sums:narrow(-2, padding[1] + 1, output_size[1]):narrow(-1, padding[2] + 1, output_size[2])
-    return image:to(input.dtype):contiguous()
+    local values = is_narrow and input:float() or input
+    local padded, inside = blank(values, input.ndim == 3, input:size(-2) // elements, grid, padding)
+    if values:numel() > 0 then add_patches(padded, values, grid) end
+    return (padding[1] + padding[2] > 0 and ops._row_major_copy(inside) or padded):to(input.dtype)
   end,
+  backward = {
+    input = function(grad, kernel_size, dilation, padding, stride)
+      return ops._unfold_patches(grad, kernel_size, dilation, padding, stride)
+    end,
+  },
+  jvp = "linear",
   expose = "functional",
 }
 

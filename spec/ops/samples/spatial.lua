@@ -6,6 +6,12 @@ return function(t)
       { t(1, 3), { 2, -1 }, "replicate" },
       { t(1, 3), { 1, 2 }, "circular" },
     },
+    _resample = {
+      { t(2, 3), -1, 4, 0.75, "cubic", false, false },
+      { t(2, 2), 1, 5, 2.5, "lanczos", false, true, true },
+      { t(3), 1, 2, 2 / 3, "nearest-exact", false, false, true },
+    },
+    _resample_pixels = { { (t(2, 5):detach() * 200):round(), 2, 2, 2.5, "triangle", false, true } },
     ["interpolate"] = {
       { t(1, 1, 2, 3), { 3, 2 }, mode = "bicubic" },
       { t(1, 1, 5, 3), { 2, 4 }, mode = "bilinear", antialias = true },

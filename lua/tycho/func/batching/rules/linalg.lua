@@ -1,4 +1,5 @@
--- Factorisations and solvers, whose kernels take batches of matrices already.
+-- Factorisations, solvers and distances, whose kernels take batches of matrices already.
+local core = require "tycho.core"
 
 ---@type tycho.BatchingRule
 local function factor(call, A, ...)
@@ -16,6 +17,14 @@ return {
     if LU.ndim < 2 or B.ndim < 2 or pivots.ndim ~= LU.ndim - 1 then return end
     local take = (call:is_batched(LU) or call:is_batched(pivots)) and call.each or call.aligned
     return call:run(take(call, LU, ndim), call:aligned(B, ndim), take(call, pivots, ndim - 1), transposed)
+  end,
+  ["_distances _root_distances_ _pull"] = function(call, ...)
+    local args = table.pack(...)
+    for i, x in ipairs(args) do
+      if core.is_tensor(x) and x.ndim < 2 then return end
+      args[i] = core.is_tensor(x) and call:each(x) or x
+    end
+    return call:run(table.unpack(args))
   end,
   _all_true = function(call, self) return call:run(call:each(self)) end,
 }

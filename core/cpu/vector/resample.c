@@ -1,0 +1,82 @@
+/* Interpolation along one axis: each row of the output is a weighted sum of whole rows of the input. Where rows are
+   too short for vectors, several slices are interleaved first, and taken apart again after. */
+#include "base/blocks.h"
+#include "base/pool.h"
+#include "cpu/taps.h"
+#include "cpu/vector/math.h"
+#include "cpu/vector/move.h"
+
+enum {
+  GRAIN = 1 << 15, /* multiplications that are worth a thread */
+  LANES = 8,
+  GROUP = 16, /* slices that are interleaved */
+  FEW = 4,    /* with fewer, that does not pay */
+};
+
+#define TY_TEMPLATE "cpu/vector/resample_typed.h"
+#define TY_TEMPLATE_WIDE
+#include "cpu/each_dtype.h"
+
+typedef struct {
+  const ty_resampling *job;
+  const ty_window *windows;
+  void (*mix)(void *out, const void *rows, int64_t width, const ty_window *windows, int64_t count, bool pixels);
+  int64_t inputs, outputs; /* rows of a slice */
+  int size;                /* of an element */
+  char *scratch;
+  size_t part_bytes;
+} plan;
+
+static void mix_rows(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const plan *self = context;
+  const ty_resampling *job = self->job;
+  const int64_t row_bytes = job->inner * self->size;
+  for (int64_t slice = begin / self->outputs; begin < end; begin = ++slice * self->outputs)
+    self->mix((char *)job->output + begin * row_bytes, (const char *)job->input + slice * self->inputs * row_bytes,
+              job->inner, self->windows + (begin - slice * self->outputs),
+              TY_MIN(end, (slice + 1) * self->outputs) - begin, job->pixels);
+}
+
+static void mix_groups(void *context, int64_t begin, int64_t end, int part) {
+  const plan *self = context;
+  const ty_resampling *job = self->job;
+  const int64_t size = self->size, read = self->inputs * job->inner, written = self->outputs * job->inner;
+  for (int64_t slice = begin * GROUP; slice < TY_MIN(end * GROUP, job->outer); slice += GROUP) {
+    int64_t count = TY_MIN(GROUP, job->outer - slice);
+    char *in = self->scratch + part * self->part_bytes, *out = in + read * count * size;
+    TY_ISA(ty_move)
+    ((ty_grid){in, size, count * size}, (ty_grid){(char *)job->input + slice * read * size, read * size, size},
+     self->size, count, read);
+    self->mix(out, in, job->inner * count, self->windows, self->outputs, job->pixels);
+    TY_ISA(ty_move)
+    ((ty_grid){(char *)job->output + slice * written * size, size, written * size}, (ty_grid){out, count * size, size},
+     self->size, written, count);
+  }
+}
+
+static ty_status resample(const ty_resampling *job) {
+  __attribute__((cleanup(ty_taps_free))) ty_taps taps;
+  TY_TRY(ty_taps_new(&taps, job));
+  plan self = {job,
+               taps.windows,
+               job->dtype == TY_FLOAT32 ? mix_float32 : mix_float64,
+               job->transposed ? job->to : job->from,
+               job->transposed ? job->from : job->to,
+               ty_dtype_size(job->dtype)};
+  if (job->inner >= LANES || job->outer < FEW) {
+    ty_parallel_for(job->outer * self.outputs, 1 + GRAIN / TY_MAX(job->inner, LANES) / taps.most, mix_rows, &self);
+    return TY_OK;
+  }
+  int64_t groups = (job->outer + GROUP - 1) / GROUP;
+  int64_t elements = (self.inputs + self.outputs) * job->inner * TY_MIN(GROUP, job->outer);
+  int parts = ty_parallel_parts(groups, 1 + GRAIN / elements);
+  self.part_bytes = (elements * self.size + 4095) / 4096 * 4096;
+  self.scratch = ty_block_alloc(parts * self.part_bytes);
+  if (!self.scratch) return TY_ENOMEM;
+  ty_parallel_run(groups, parts, mix_groups, &self);
+  ty_block_free(self.scratch, parts * self.part_bytes);
+  return TY_OK;
+}
+
+const ty_resample_kernels TY_ISA(ty_cpu_resample) = {resample};

@@ -1,0 +1,55 @@
+/* Interpolation along one dim, and its transpose. */
+#include "ops/resample.h"
+
+#include "ops/copy.h"
+#include "ops/dense.h"
+#include "ops/reduce.h"
+
+enum { SELF, DIM, SIZE, STEP, FILTER, ALIGN_CORNERS, ANTIALIAS, TRANSPOSED };
+
+static ty_status resample_as(ty_call *call, bool pixels, bool transposed) {
+  static const char *const filters[] = {"nearest", "nearest-exact", "triangle", "cubic", "lanczos", NULL};
+  ty_tensor *self = call->args[SELF].tensor;
+  int64_t size = call->args[SIZE].integer;
+  double step = call->args[STEP].real;
+  int axis = 0, filter = 0;
+  if (self->dtype != TY_FLOAT32 && self->dtype != TY_FLOAT64)
+    return ty_fail_arg(TY_EVALUE, call, SELF, "expected dtype float32 or float64, got %s", ty_dtype_name(self->dtype));
+  TY_TRY(ty_arg_axis(&axis, call, DIM, self->ndim));
+  if (self->ndim == 0 || self->shape[axis] == 0)
+    return ty_fail_arg(TY_ESHAPE, call, SELF, "expected elements along dim %d, got shape %s", axis + 1, TY_SHAPE(self));
+  if (size < 1) return ty_fail_arg(TY_EVALUE, call, SIZE, "expected 1 or more, got %" PRId64, size);
+  if (!(step >= 0 && step <= 0x1p62)) return ty_fail_arg(TY_EVALUE, call, STEP, "expected 0 to 2^62, got %g", step);
+  TY_TRY(ty_arg_choice(&filter, call, FILTER, filters));
+
+  ty_shape shape = ty_shape_of(self);
+  shape.size[axis] = size;
+  ty_array output;
+  TY_TRY(ty_output(&output, call, 0, self->dtype, shape.ndim, shape.size));
+  if (self->numel == 0) return TY_OK;
+  ty_lines lines = ty_lines_along(self, axis);
+  ty_resampling job = {.dtype = self->dtype,
+                       .filter = filter,
+                       .from = transposed ? size : lines.length,
+                       .to = transposed ? lines.length : size,
+                       .step = step,
+                       .align_corners = call->args[ALIGN_CORNERS].integer,
+                       .antialias = call->args[ANTIALIAS].integer,
+                       .pixels = pixels,
+                       .transposed = transposed,
+                       .outer = lines.outer,
+                       .inner = lines.inner,
+                       .output = output.data};
+  TY_AUTO ty_tensor *packed = NULL;
+  TY_TRY(ty_open_packed((void **)&job.input, &packed, self, self->dtype));
+  return ty_backend_of(call)->resample->resample(&job);
+}
+
+static ty_status resample(ty_call *call) { return resample_as(call, false, call->args[TRANSPOSED].integer); }
+static ty_status resample_pixels(ty_call *call) { return resample_as(call, true, false); }
+
+const ty_native ty_native_resample[] = {
+    {"_resample", resample},
+    {"_resample_pixels", resample_pixels},
+    {0},
+};
