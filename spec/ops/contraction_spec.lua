@@ -132,3 +132,15 @@ it("cross takes the first dim of size 3, and linalg.cross the last dim", functio
   assert.same({ { -3 }, { 6 }, { -3 } }, a.T:cross(b.T):tolist())
   refuses("size 3 at dim -1, got shapes {3, 1} and {3, 1}", tycho.linalg.cross, a.T, b.T)
 end)
+
+describe("einsum, called again with one equation", function()
+  it("follows the shapes and the dtypes of each call", function()
+    local function product(a, b) return tycho.einsum("ij,jk->ik", a, b) end
+    for _ = 1, 2 do
+      assert.same({ { 3 }, { 3 } }, product(tycho.ones(2, 3), tycho.ones(3, 1)):tolist())
+      assert.same({ { 3, 3 } }, product(tycho.ones(1, 1), tycho.ones(3, 2)):tolist())
+      assert.equal(tycho.int64, product(tycho.ones(2, 3):long(), tycho.ones(3, 1):long()).dtype)
+      assert.error_matches(function() product(tycho.ones(2, 3), tycho.ones(3, 1):double()) end, "one dtype")
+    end
+  end)
+end)

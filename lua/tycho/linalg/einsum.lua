@@ -1,27 +1,36 @@
--- einsum. Operands are contracted two at a time, each pair by one batched product.
+-- einsum. Operands are contracted two at a time, each pair by one batched product. The steps follow from the equation
+-- and the shapes alone, so they are planned once, and serve again.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local ops = require("tycho.ops.builtin").ops
-local products = require "tycho.linalg.products"
 
 ---A letter, or for a dim under the ellipsis its position counted from the end of that.
 ---@alias tycho.einsum.Label string|integer
 
----@class tycho.einsum.Term
----@field tensor tycho.Tensor
+---Replaces the operand at `slot` with the result of `op` on it, and on the operand at `other` or else on the sequence.
+---@alias tycho.einsum.Step { slot: integer, op: function, other: integer?, [integer]: any }
+
+---@class tycho.einsum.Term what an operand has become
+---@field steps tycho.einsum.Step[] of all the terms, so far
+---@field slot integer
 ---@field labels tycho.einsum.Label[] one for each dim
 ---@field dims table<tycho.einsum.Label, integer> the reverse
 
 local einsum = {}
 
----@param tensor tycho.Tensor
+---@param earlier { steps: tycho.einsum.Step[], slot: integer }
 ---@param labels tycho.einsum.Label[] all different
 ---@return tycho.einsum.Term
-local function new_term(tensor, labels)
+local function new_term(earlier, labels)
   local dims = {}
   for dim, label in ipairs(labels) do dims[label] = dim end
-  return { tensor = tensor, labels = labels, dims = dims }
+  return { steps = earlier.steps, slot = earlier.slot, labels = labels, dims = dims }
 end
+
+---@param term { steps: tycho.einsum.Step[], slot: integer }
+---@param op function
+---@param ... any
+local function add_step(term, op, ...) table.insert(term.steps, { slot = term.slot, op = op, ... }) end
 
 ---@param label tycho.einsum.Label
 ---@return string
@@ -104,23 +113,25 @@ local function read_output(inputs, output, sizes)
 end
 
 ---An operand with a diagonal for each repeated label.
----@param tensor tycho.Tensor
+---@param operand { steps: tycho.einsum.Step[], slot: integer }
+---@param shape integer[]
 ---@param labels tycho.einsum.Label[]
 ---@param squeezes boolean also drops the dims of size 1, so that nothing is left to broadcast
 ---@return tycho.einsum.Term
-local function simplified(tensor, labels, squeezes)
+local function simplified(operand, shape, labels, squeezes)
   local kept, dims = {}, {}
-  for _, label in ipairs(labels) do
+  for i, label in ipairs(labels) do
     local dim = #kept + 1
-    if squeezes and tensor:size(dim) == 1 then
-      tensor = tensor:squeeze(dim)
+    if squeezes and shape[i] == 1 then
+      add_step(operand, ops.squeeze, dim)
     elseif dims[label] then
-      tensor = tensor:diagonal(0, dims[label], dim):movedim(-1, dims[label])
+      add_step(operand, ops.diagonal, 0, dims[label], dim)
+      add_step(operand, ops.movedim, -1, dims[label])
     else
       kept[dim], dims[label] = label, dim
     end
   end
-  return new_term(tensor, kept)
+  return new_term(operand, kept)
 end
 
 ---Sums away the dims whose labels neither set has.
@@ -133,49 +144,95 @@ local function summed(term, needed, also)
   for dim, label in ipairs(term.labels) do
     if needed[label] or also[label] then kept[#kept + 1] = label else dims[#dims + 1] = dim end
   end
-  return #dims > 0 and new_term(term.tensor:sum(dims), kept) or term
+  if #dims > 0 then add_step(term, ops.sum, dims) end
+  return new_term(term, kept)
 end
 
----The term's tensor with one dim for each of the labels, of size 1 for those that it lacks.
+---Gives the term one dim for each of the labels, of size 1 for those that it lacks.
 ---@param term tycho.einsum.Term
 ---@param labels tycho.einsum.Label[]
----@return tycho.Tensor
-local function aligned(term, labels)
+---@param anew boolean? even if its dims are in order, the result is another tensor
+local function align(term, labels, anew)
   local order = {}
   for _, label in ipairs(labels) do order[#order + 1] = term.dims[label] end
-  local tensor = term.tensor:permute(order)
+  for dim, from in ipairs(order) do anew = anew or from ~= dim end
+  if anew then add_step(term, ops.permute, order) end
   for dim, label in ipairs(labels) do
-    if not term.dims[label] then tensor = tensor:unsqueeze(dim) end
+    if not term.dims[label] then add_step(term, ops.unsqueeze, dim) end
   end
-  return tensor
+end
+
+---Joins lists of labels.
+---@param sizes table<tycho.einsum.Label, integer>
+---@param ... tycho.einsum.Label[]
+---@return tycho.einsum.Label[] all
+---@return integer[] shape with one size for each list
+---@return boolean is_plain whether each list has one label
+local function joined(sizes, ...)
+  local all, shape, is_plain = {}, {}, true
+  for i, labels in ipairs { ... } do
+    shape[i], is_plain = 1, is_plain and #labels == 1
+    for _, label in ipairs(labels) do all[#all + 1], shape[i] = label, shape[i] * sizes[label] end
+  end
+  return all, shape, is_plain
+end
+
+---Gives the term one dim for each list of its labels.
+---@param term tycho.einsum.Term
+---@param sizes table<tycho.einsum.Label, integer>
+---@param ... tycho.einsum.Label[]
+local function group(term, sizes, ...)
+  local all, shape, is_plain = joined(sizes, ...)
+  align(term, all)
+  if not is_plain then add_step(term, ops.reshape, shape) end
+end
+
+local function same_dtype(a, b)
+  if a.dtype ~= b.dtype then errors.raise("expected operands of one dtype, got %s and %s", a.dtype, b.dtype) end
+  return a
+end
+
+local function product(a, b)
+  if a.dtype ~= b.dtype then -- a sum of integers is int64
+    local dtype = core.result_dtype(a.dtype, b.dtype)
+    a, b = a:to(dtype), b:to(dtype)
+  end
+  return a.ndim == 2 and a:mm(b) or a:bmm(b)
 end
 
 ---The product of two terms, summed over the labels that are not needed after it.
 ---@param a tycho.einsum.Term
 ---@param b tycho.einsum.Term
 ---@param needed table<tycho.einsum.Label, boolean>
+---@param sizes table<tycho.einsum.Label, integer>
 ---@return tycho.einsum.Term
-local function contracted(a, b, needed)
-  local dtype_a, dtype_b = a.tensor.dtype, b.tensor.dtype
+local function contracted(a, b, needed, sizes)
+  local function combine(op) table.insert(a.steps, { slot = a.slot, op = op, other = b.slot }) end
+  local batch, inner, rows, columns = {}, {}, {}, {}
+  for _, label in ipairs(a.labels) do
+    if b.dims[label] or needed[label] then
+      table.insert(not b.dims[label] and rows or needed[label] and batch or inner, label)
+    end
+  end
+  for _, label in ipairs(b.labels) do columns[#columns + 1] = needed[label] and not a.dims[label] and label or nil end
+  if #inner > 0 then combine(same_dtype) end
   a, b = summed(a, needed, b.dims), summed(b, needed, a.dims)
-  local batch_a, batch_b, inner_a, inner_b, rows, columns = {}, {}, {}, {}, {}, {}
-  for dim, label in ipairs(a.labels) do
-    table.insert(not b.dims[label] and rows or needed[label] and batch_a or inner_a, dim)
-    if b.dims[label] then table.insert(needed[label] and batch_b or inner_b, b.dims[label]) end
-  end
-  for dim, label in ipairs(b.labels) do columns[#columns + 1] = not a.dims[label] and dim or nil end
 
-  local labels, shape = {}, {}
-  for _, part in ipairs { { a, batch_a }, { a, rows }, { b, columns } } do
-    local term, dims = part[1], part[2]
-    for _, dim in ipairs(dims) do labels[#labels + 1], shape[#shape + 1] = term.labels[dim], term.tensor:size(dim) end
+  local labels = joined(sizes, batch, rows, columns)
+  if #inner == 0 then
+    align(a, labels)
+    align(b, labels)
+    combine(ops.mul)
+    return new_term(a, labels)
   end
-  if #inner_a == 0 then return new_term(aligned(a, labels) * aligned(b, labels), labels) end
-  if dtype_a ~= dtype_b then errors.raise("expected operands of one dtype, got %s and %s", dtype_a, dtype_b) end
-  local dtype = core.result_dtype(a.tensor.dtype, b.tensor.dtype) -- a sum of integers is int64
-  local left = products.grouped(a.tensor, batch_a, rows, inner_a):to(dtype)
-  local right = products.grouped(b.tensor, batch_b, inner_b, columns):to(dtype)
-  return new_term(left:bmm(right):view(shape), labels)
+  local first = #batch > 0 and 1 or 2
+  group(a, sizes, select(first, batch, rows, inner))
+  group(b, sizes, select(first, batch, inner, columns))
+  combine(product)
+  local shape = {}
+  for dim, label in ipairs(labels) do shape[dim] = sizes[label] end
+  if #batch > 1 or #rows ~= 1 or #columns ~= 1 then add_step(a, ops.view, shape) end
+  return new_term(a, labels)
 end
 
 ---The labels of the result, and of the terms other than two.
@@ -194,6 +251,15 @@ local function needed_after(terms, output, first, second)
 end
 
 local SEARCHED_TERMS = 32 -- the first so many, so that planning does not take longer than the products
+
+---@param term tycho.einsum.Term
+---@param sizes table<tycho.einsum.Label, integer>
+---@return number
+local function elements_of(term, sizes)
+  local count = 1.0
+  for _, label in ipairs(term.labels) do count = count * sizes[label] end
+  return count
+end
 
 ---The positions of the two terms whose product has the fewest elements beyond theirs.
 ---@param terms tycho.einsum.Term[]
@@ -217,30 +283,55 @@ local function cheapest_pair(terms, output, sizes)
       for _, label in ipairs(b.labels) do
         elements = elements * (uses[label] > 1 and not a.dims[label] and sizes[label] or 1)
       end
-      local growth = elements - a.tensor:numel() - b.tensor:numel()
+      local growth = elements - elements_of(a, sizes) - elements_of(b, sizes)
       if growth < least then best_first, best_second, least = first, second, growth end
     end
   end
   return best_first, best_second
 end
 
----The kernel of the op.
+---The steps that leave the result in the first slot.
 ---@param equation string
 ---@param tensors tycho.Tensor[]
----@return tycho.Tensor
-function einsum.evaluate(equation, tensors)
+---@return tycho.einsum.Step[]
+local function plan(equation, tensors)
   equation = equation:gsub(" ", "")
   local inputs, explicit = equation:match "^(.-)%->(.*)$"
   inputs = inputs or equation
   local labels, sizes = read_inputs(inputs, tensors)
   local output, terms = read_output(inputs, explicit, sizes), {}
-  for i, tensor in ipairs(tensors) do terms[i] = simplified(tensor, labels[i], #tensors > 1) end
+  local steps = {}
+  for i, tensor in ipairs(tensors) do
+    terms[i] = simplified({ steps = steps, slot = i }, tensor.shape, labels[i], #tensors > 1)
+  end
   while #terms > 1 do
     local first, second = cheapest_pair(terms, output, sizes)
-    terms[first] = contracted(terms[first], terms[second], needed_after(terms, output, first, second))
+    terms[first] = contracted(terms[first], terms[second], needed_after(terms, output, first, second), sizes)
     table.remove(terms, second)
   end
-  return aligned(summed(terms[1], needed_after(terms, output, 1, 1), {}), output)
+  align(summed(terms[1], needed_after(terms, output, 1, 1), {}), output, #steps == 0)
+  return steps
+end
+
+---By the shapes and the equation. Any collection may drop them, so they do not pile up.
+---@type table<string, tycho.einsum.Step[]>
+local plans = setmetatable({}, { __mode = "v" })
+
+---The kernel of the op.
+---@param equation string
+---@param tensors tycho.Tensor[]
+---@return tycho.Tensor
+function einsum.evaluate(equation, tensors)
+  local operands, words = {}, { #tensors }
+  for i, tensor in ipairs(tensors) do operands[i], words[i + 1] = tensor, table.concat(tensor.shape, ",") end
+  local key = table.concat(words, ";") .. ";" .. equation
+  local steps = plans[key] or plan(equation, tensors)
+  plans[key] = steps
+  for _, step in ipairs(steps) do
+    local slot, other = step.slot, step.other
+    operands[slot] = other and step.op(operands[slot], operands[other]) or step.op(operands[slot], table.unpack(step))
+  end
+  return operands[1]
 end
 
 local LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"

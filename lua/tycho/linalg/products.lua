@@ -68,7 +68,7 @@ end
 ---@param x tycho.Tensor
 ---@param ... integer[] the groups, which hold each dim once
 ---@return tycho.Tensor
-function products.grouped(x, ...)
+local function grouped(x, ...)
   local order, shape = {}, {}
   for i, group in ipairs { ... } do
     shape[i] = 1
@@ -100,7 +100,7 @@ function products.contract(a, b, dims_a, dims_b)
   local shape = {}
   for _, dim in ipairs(free_a) do shape[#shape + 1] = a:size(dim) end
   for _, dim in ipairs(free_b) do shape[#shape + 1] = b:size(dim) end
-  local left, right = products.grouped(a, free_a, inner_a), products.grouped(b, inner_b, free_b)
+  local left, right = grouped(a, free_a, inner_a), grouped(b, inner_b, free_b)
   -- Like PyTorch, it takes bool only when the result is one element.
   if a.dtype == core.dtypes.bool and #left * right:size(2) == 1 then return (left & right.mT):any():view(shape) end
   return left:mm(right):view(shape)
