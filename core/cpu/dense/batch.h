@@ -3,18 +3,20 @@
 #define TY_CPU_DENSE_BATCH_H
 
 #include "cpu/dense/library.h"
+#include "cpu/dense/share.h"
 #include "cpu/dense/thin.h"
 
-/* Each product of the batch is cut into pieces: a grid of the result, or else stretches of the sums. */
+/* Each product of the batch is cut into pieces: stretches of the sums, and in each a grid of the result. */
 typedef struct {
   const ty_product *whole;
   product first;
   int64_t count;                /* of products */
   int64_t height, width, depth; /* of a piece */
   int64_t down, across, deep;   /* pieces each way */
-  bool thin;
-  const ty_blas *library; /* if it does the pieces */
-  scratch space, partial; /* for each thread; for each stretch after the first, a result */
+  int64_t pieces, bundle;       /* in all, and in one item of work */
+  bool thin, keeps;             /* the second: pieces above each other pack `b` once */
+  const ty_blas *library;       /* if it does the pieces */
+  scratch space, partial;       /* for each thread; for each stretch after the first, a result */
 } batch_plan;
 
 static real real_of(ty_value number) { return number.tag == TY_V_FLOAT ? (real)number.real : (real)number.integer; }
@@ -34,26 +36,29 @@ static product product_at(const batch_plan *plan, int64_t index) {
 }
 
 static product piece_at(const batch_plan *plan, int64_t index) {
-  int64_t stretch = index % plan->deep, first = stretch * plan->depth;
-  index /= plan->deep;
+  if (plan->pieces == plan->count) return product_at(plan, index);
+  int64_t row = index % plan->down * plan->height;
+  index /= plan->down;
   int64_t column = index % plan->across * plan->width;
   index /= plan->across;
-  int64_t row = index % plan->down * plan->height;
-  product p = product_at(plan, index / plan->down);
+  int64_t stretch = index % plan->deep, first = stretch * plan->depth;
+  product p = product_at(plan, index / plan->deep);
   p.m = TY_MIN(plan->height, p.m - row);
   p.n = TY_MIN(plan->width, p.n - column);
   p.k = TY_MIN(plan->depth, p.k - first);
   p.a = matrix_at(p.a, row, first);
   p.b = matrix_at(p.b, first, column);
   p.addend = stretch ? (matrix){0} : matrix_at(p.addend, row, column);
-  p.out = stretch ? share_of(&plan->partial, stretch - 1) : p.out + row * p.out_row + column;
+  p.out = (stretch ? share_of(&plan->partial, stretch - 1) : p.out) + row * p.out_row + column;
   return p;
 }
 
-static void multiply_pieces(void *context, int64_t begin, int64_t end, int part) {
+static void multiply_pieces(void *context, int64_t item, int64_t previous, int part) {
   const batch_plan *plan = context;
-  for (int64_t index = begin; index < end; index++) {
+  int64_t end = TY_MIN((item + 1) * plan->bundle, plan->pieces);
+  for (int64_t index = item * plan->bundle; index < end; index++) {
     product p = piece_at(plan, index);
+    if (plan->keeps) p.packing = continues(item, previous, plan->down) ? ALREADY_PACKED : PACK_AND_KEEP;
     if (plan->thin)
       multiply_thin(&p);
     else if (plan->library)
@@ -82,29 +87,67 @@ static void cut_result(batch_plan *plan, int parts) {
   }
 }
 
+/* The pieces that each of those of the plan should become, to give every thread its turns. */
+static int64_t finer_by(const batch_plan *plan, int parts) {
+  const product *p = &plan->first;
+  int64_t grid = divide_up(p->m, plan->height) * divide_up(p->n, plan->width) * divide_up(p->k, plan->depth);
+  int64_t worth = times(times(plan->height + 3, plan->width + 3), plan->depth) / PART_WORK;
+  return TY_MAX(TY_MIN(divide_up((int64_t)parts * TURNS, plan->count * grid), worth), 1);
+}
+
+/* A thin product waits for its large operand, so that is cut where the parts stay contiguous. */
+static void cut_thin(batch_plan *plan, int parts) {
+  const product *p = &plan->first;
+  bool turned = p->n < p->m, by_rows = (turned ? p->a.column : p->b.row) != 1;
+  int64_t length = TY_MAX(p->m, p->n), pieces = TY_MAX(finer_by(plan, parts), divide_up(parts, plan->count));
+  if (plan->count == 1 && p->k >= 32 * parts && length < (by_rows ? 2 * RUN : AT_ONCE) * parts)
+    plan->depth = round_up(TY_MAX(divide_up(p->k, pieces), 32), LINE);
+  else
+    *(turned ? &plan->height : &plan->width) = even_block(length, TY_MAX(length / pieces, by_rows ? 16 * LINE : 1), 4);
+}
+
+/* Cuts the pieces into blocks of columns, and those into bands of rows, which share the packing of their block. */
+static void cut_finer(batch_plan *plan, int parts) {
+  int64_t width = even_block(plan->width, BLOCK / even_block(plan->depth, DEPTH, 1), PANEL);
+  plan->width = TY_MIN(width, plan->width);
+  int64_t bands = finer_by(plan, parts), least = plan->width * plan->depth > BLOCK ? BAND : BAND / 2;
+  if (bands > 1 && plan->height >= 2 * least && fits_shelf(plan->width, plan->depth)) {
+    plan->keeps = true;
+    plan->height = TY_MAX(round_up(plan->height / bands - TILE_ROWS + 1, TILE_ROWS), least);
+  } else if (bands > 1) {
+    plan->width = TY_MIN(even_block(plan->width, TY_MAX(plan->width / bands, 8 * PANEL), PANEL), plan->width);
+  }
+}
+
 static void cut(batch_plan *plan, int parts) {
   const product *p = &plan->first;
   plan->height = p->m;
   plan->width = p->n;
   plan->depth = p->k;
-  if (plan->count == 1 && p->k / parts >= TY_MAX(DEPTH, 4 * TY_MAX(p->m, p->n)))
-    plan->depth = round_up(divide_up(p->k, parts), LINE);
+  int64_t stretches = plan->count == 1 ? p->k / TY_MAX(DEPTH, 4 * TY_MAX(p->m, p->n)) / parts : 0;
+  if (parts > 1 && plan->thin)
+    cut_thin(plan, parts);
+  else if (parts > 1 && stretches > 0)
+    plan->depth = round_up(divide_up(p->k, TY_MIN(stretches, TURNS) * parts), LINE);
   else if (parts > 1)
     cut_result(plan, parts);
+  if (!plan->thin) plan->library = library_for(p, plan->height, plan->width, plan->depth, parts);
+  if (parts > 1 && !plan->thin && !plan->library) cut_finer(plan, parts);
   plan->down = divide_up(p->m, plan->height);
   plan->across = divide_up(p->n, plan->width);
   plan->deep = divide_up(p->k, plan->depth);
+  plan->pieces = plan->count * plan->down * plan->across * plan->deep;
+  plan->bundle = plan->keeps ? 1 : TY_MAX(plan->pieces / parts / (4 * (int64_t)TURNS), 1);
 }
 
 static ty_status multiply_in_pieces(batch_plan *plan, int parts) {
   cut(plan, parts);
-  int64_t pieces = plan->count * plan->down * plan->across * plan->deep, size = plan->first.m * plan->first.n;
-  parts = (int)TY_MIN(parts, pieces);
-  plan->library = library_for(&plan->first, plan->height, plan->width, plan->depth, parts);
+  int64_t items = divide_up(plan->pieces, plan->bundle), size = plan->first.m * plan->first.n;
+  parts = (int)TY_MIN(parts, items);
   if (!plan->thin && !plan->library)
-    TY_TRY(scratch_new(&plan->space, parts, product_scratch(plan->width, plan->depth)));
+    TY_TRY(scratch_new(&plan->space, parts, product_scratch(plan->width, plan->depth, plan->keeps)));
   if (plan->deep > 1) TY_TRY(scratch_new(&plan->partial, plan->deep - 1, size));
-  ty_parallel_run(pieces, parts, multiply_pieces, plan);
+  share_items(items, parts, multiply_pieces, plan);
   for (int64_t stretch = 1; stretch < plan->deep; stretch++) {
     const real *partial = share_of(&plan->partial, stretch - 1);
     for (int64_t i = 0; i < size; i++) plan->first.out[i] += partial[i];
@@ -136,8 +179,8 @@ static ty_status multiply_batch(const ty_product *whole) {
   bool thin = is_thin(&p);
   /* A product with few rows or columns takes as long as one with a vector's worth of them. */
   int parts = ty_parallel_parts(times(times(count, p.k), times(p.m + 3, p.n + LANES / 4)), PART_WORK);
-  if (count == 1 && parts == 1 && p.k > 0 && (thin || product_scratch(p.n, p.k) <= NEAR)) {
-    alignas(64) real space[NEAR];
+  if (count == 1 && parts == 1 && p.k > 0 && (thin || product_scratch(p.n, p.k, false) <= 2 * NEAR)) {
+    alignas(64) real space[2 * NEAR];
     thin ? multiply_thin(&p) : multiply(&p, space);
     return TY_OK;
   }

@@ -4,12 +4,11 @@
 
 #include "cpu/dense/batch.h"
 #include "cpu/dense/direct.h"
-#if REAL_IS_FLOAT
+#include "cpu/dense/direct_weight.h"
 #include "cpu/dense/winograd.h"
-#endif
 
 static layer layer_of(const ty_conv *conv) {
-  return (layer){*conv, conv->y.outputs * conv->x.outputs, conv->x.outputs, 1};
+  return (layer){*conv, conv->y.outputs * conv->x.outputs, conv->x.outputs, 1, conv->sources * taps_of(conv)};
 }
 
 static bool is_identity(const ty_slide *slide) {
@@ -17,14 +16,15 @@ static bool is_identity(const ty_slide *slide) {
 }
 
 /* With one tap and no stride, the planes of an image are a matrix as they stand. */
-static ty_status pointwise_output(const ty_conv *conv) {
+static ty_status pointwise_output(const layer *l) {
+  const ty_conv *conv = &l->conv;
   int64_t plane = conv->y.inputs * conv->x.inputs, planes = conv->sources * plane;
   return multiply_batch(&(ty_product){.dtype = conv->dtype,
                                       .m = conv->filters,
                                       .n = plane,
                                       .k = conv->sources,
                                       .batch = {2, {conv->batch, conv->groups}},
-                                      .a = {conv->weight, conv->sources, 1, {0, conv->filters * conv->sources}},
+                                      .a = {conv->weight, l->weight_row, 1, {0, conv->filters * l->weight_row}},
                                       .b = {conv->input, plane, 1, {conv->groups * planes, planes}},
                                       .addend = {conv->bias, 1, 0, {0, conv->filters}},
                                       .alpha = ty_int(1),
@@ -32,26 +32,24 @@ static ty_status pointwise_output(const ty_conv *conv) {
                                       .out = conv->output});
 }
 
-static ty_status run_layer(const layer *l, bool weight_gradient) {
-#if REAL_IS_FLOAT
-  bool done = false;
-  TY_TRY(try_winograd(&done, l, weight_gradient));
-  if (done) return TY_OK;
-#endif
-  if (weight_gradient) return direct_weight(l);
+static ty_status plain_output(const layer *l) {
   int64_t plane = l->conv.y.outputs * l->conv.x.outputs;
-  bool pointwise = is_identity(&l->conv.y) && is_identity(&l->conv.x) && l->out_plane == plane && plane >= 2 * PANEL;
-  return pointwise ? pointwise_output(&l->conv) : direct_output(l);
+  bool pointwise = is_identity(&l->conv.y) && is_identity(&l->conv.x) && l->out_plane == plane && plane >= 8 * PANEL;
+  return pointwise ? pointwise_output(l) : direct_output(l);
 }
 
 static ty_status conv_output(const ty_conv *conv) {
   layer l = layer_of(conv);
-  return run_layer(&l, false);
+  bool done = false;
+  TY_TRY(try_winograd(&done, &l, false));
+  return done ? TY_OK : plain_output(&l);
 }
 
 static ty_status conv_weight(const ty_conv *conv) {
   layer l = layer_of(conv);
-  return run_layer(&l, true);
+  bool done = false;
+  TY_TRY(try_winograd(&done, &l, true));
+  return done ? TY_OK : direct_weight(&l);
 }
 
 /* The inputs first, first + stride and so on are met by the same taps. Their gradient is a convolution of the output's
@@ -76,31 +74,48 @@ static phase phase_of(const ty_slide *whole, int64_t first) {
   return p;
 }
 
+static int64_t phases_of(const ty_slide *slide) { return TY_MIN(slide->stride, slide->inputs); }
+
+/* The weights with their sources and filters exchanged, TAPS_FIRST, and the taps of each phase together. */
 typedef struct {
   const ty_conv *conv;
-  phase y, x;
+  int64_t *places; /* of each tap, or -1 if it meets no input */
   real *weights;
 } reversal;
 
-/* Makes the filters of a phase, one for each source of the convolution. */
+enum { REVERSAL_SIDE = 48 };
+
+static void place_taps(const reversal *r) {
+  const ty_conv *conv = r->conv;
+  for (int64_t tap = 0; tap < taps_of(conv); tap++) r->places[tap] = -1;
+  int64_t place = 0;
+  for (int64_t row = 0; row < phases_of(&conv->y); row++) {
+    phase y = phase_of(&conv->y, row);
+    for (int64_t column = 0; y.slide.taps > 0 && column < phases_of(&conv->x); column++) {
+      phase x = phase_of(&conv->x, column);
+      for (int64_t i = 0; i < y.slide.taps; i++)
+        for (int64_t j = 0; j < x.slide.taps; j++)
+          r->places[(y.last_tap - i * y.tap_step) * conv->x.taps + x.last_tap - j * x.tap_step] = place++;
+    }
+  }
+}
+
 static void reverse_weights(void *context, int64_t begin, int64_t end, int part) {
   (void)part;
   const reversal *r = context;
-  const ty_conv *conv = r->conv;
-  int64_t height = r->y.slide.taps, width = r->x.slide.taps, taps = height * width, all_taps = taps_of(conv);
-  int64_t last = r->y.last_tap * conv->x.taps + r->x.last_tap, up = r->y.tap_step * conv->x.taps, back = r->x.tap_step;
-  for (int64_t count = 0; begin < end; begin += count) { /* a few sources at a time, to use whole cache lines */
-    int64_t source = begin % conv->sources;
-    count = TY_MIN(TY_MIN(end - begin, conv->sources - source), LINE);
-    matrix weights = matrix_at(weights_of(conv, (channels){begin / conv->sources}), 0, source * all_taps);
-    for (int64_t f = 0; f < conv->filters; f++) {
-      const real *from = matrix_at(weights, f, last).data;
-      real *to = r->weights + (begin * conv->filters + f) * taps;
-      if (f + 2 < conv->filters) fetch_rows(matrix_at(weights, f + 2, 0).data, 0, 1, count * all_taps);
-      for (int64_t c = 0; c < count; c++)
-        for (int64_t y = 0; y < height; y++)
-          for (int64_t x = 0; x < width; x++)
-            to[c * conv->filters * taps + y * width + x] = from[c * all_taps - y * up - x * back];
+  int64_t taps = taps_of(r->conv), filters = r->conv->filters, length = r->conv->sources * taps;
+  for (int64_t item = begin; item < end; item++) {
+    channels columns = channels_at(item, REVERSAL_SIDE, length);
+    matrix from = {(const real *)r->conv->weight + columns.group * filters * length + columns.first, 1, length};
+    for (int64_t first = 0; first < filters; first += REVERSAL_SIDE) {
+      real turned[REVERSAL_SIDE * REVERSAL_SIDE], *to = r->weights + columns.group * filters * length + first;
+      int64_t count = TY_MIN(REVERSAL_SIDE, filters - first), tap = columns.first % taps;
+      fetch_rows(matrix_at(from, 0, first).data, length, count, columns.count);
+      copy_matrix(turned, REVERSAL_SIDE, matrix_at(from, 0, first), columns.count, count);
+      for (int64_t i = 0; i < columns.count; i++, tap = tap + 1 < taps ? tap + 1 : 0) {
+        int64_t place = r->places[tap];
+        if (place >= 0) copy_row(to + (columns.first + i - tap + place) * filters, turned + i * REVERSAL_SIDE, count);
+      }
     }
   }
 }
@@ -118,26 +133,42 @@ static bool skips_inputs(const ty_slide *slide) {
   return slide->stride > 1 && (slide->taps < slide->stride || slide->dilation > 1);
 }
 
-static ty_status conv_input(const ty_conv *conv) {
-  SCRATCH weights = {0};
-  TY_TRY(scratch_new(&weights, 1, conv->groups * conv->filters * conv->sources * taps_of(conv)));
-  if (skips_inputs(&conv->y) || skips_inputs(&conv->x)) fill_with_bias(conv);
-  layer l = {*conv, conv->y.inputs * conv->x.inputs, TY_MIN(conv->y.stride, conv->y.inputs) * conv->x.inputs,
-             conv->x.stride};
+/* The convolution that makes the gradient of the inputs from row `y` and column `x`. */
+static layer phase_layer(const ty_conv *conv, int64_t y, int64_t x) {
+  layer l = {*conv,          conv->y.inputs * conv->x.inputs, phases_of(&conv->y) * conv->x.inputs,
+             conv->x.stride, conv->filters * taps_of(conv),   REVERSED};
   l.conv.sources = conv->filters;
   l.conv.filters = conv->sources;
+  l.conv.y = phase_of(&conv->y, y).slide;
+  l.conv.x = phase_of(&conv->x, x).slide;
   l.conv.input = conv->output;
-  l.conv.weight = weights.data;
-  for (int64_t y = 0; y < TY_MIN(conv->y.stride, conv->y.inputs); y++) {
-    for (int64_t x = 0; x < TY_MIN(conv->x.stride, conv->x.inputs); x++) {
-      reversal r = {conv, phase_of(&conv->y, y), phase_of(&conv->x, x), weights.data};
-      l.conv.y = r.y.slide;
-      l.conv.x = r.x.slide;
-      l.conv.output = (real *)conv->input + y * conv->x.inputs + x;
-      if (taps_of(&l.conv) == 0) continue;
-      int64_t grain = divide_up(PART_MOVES / 4, conv->filters * taps_of(&l.conv));
-      ty_parallel_for(conv->groups * conv->sources, grain, reverse_weights, &r);
-      TY_TRY(run_layer(&l, false));
+  l.conv.output = (real *)conv->input + y * conv->x.inputs + x;
+  return l;
+}
+
+static ty_status conv_input(const ty_conv *conv) {
+  bool done = false;
+  layer l = phase_layer(conv, 0, 0);
+  if (conv->y.stride == 1 && conv->x.stride == 1) TY_TRY(try_winograd(&done, &l, false));
+  if (done) return TY_OK;
+  SCRATCH weights = {0};
+  SCRATCH places = {0};
+  TY_TRY(scratch_new(&weights, 1, weight_size(conv)));
+  TY_TRY(offsets_new(&places, 1, taps_of(conv)));
+  reversal r = {conv, offsets_of(&places, 0), weights.data};
+  place_taps(&r);
+  int64_t length = conv->sources * taps_of(conv);
+  ty_parallel_for(conv->groups * divide_up(length, REVERSAL_SIDE),
+                  divide_up(PART_MOVES, conv->filters * TY_MIN(length, REVERSAL_SIDE)), reverse_weights, &r);
+  if (skips_inputs(&conv->y) || skips_inputs(&conv->x)) fill_with_bias(conv);
+  real *next = weights.data;
+  for (int64_t y = 0; y < phases_of(&conv->y); y++) {
+    for (int64_t x = 0; x < phases_of(&conv->x); x++) {
+      l = phase_layer(conv, y, x);
+      l.order = TAPS_FIRST;
+      l.conv.weight = next;
+      next += taps_of(&l.conv) * conv->filters;
+      if (taps_of(&l.conv) > 0) TY_TRY(plain_output(&l));
     }
   }
   return TY_OK;

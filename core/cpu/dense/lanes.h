@@ -36,6 +36,7 @@ enum {
 
 static inline vector load(const real *from) { return *(const unaligned_vector *)from; }
 static inline void store(real *to, vector value) { *(unaligned_vector *)to = value; }
+static inline vector splat(real value) { return value - (vector){0}; }
 
 static inline real sum_lanes(vector value) {
   real lanes[LANES];
@@ -84,6 +85,13 @@ static ty_status scratch_new(scratch *self, int64_t shares, int64_t elements) {
   self->data = ty_block_alloc(self->bytes);
   return self->data ? TY_OK : TY_ENOMEM;
 }
+
+/* Scratch memory for tables of offsets. */
+static ty_status offsets_new(scratch *self, int64_t shares, int64_t count) {
+  return scratch_new(self, shares, times(count, sizeof(int64_t) / sizeof(real)));
+}
+
+static inline int64_t *offsets_of(const scratch *self, int64_t index) { return (int64_t *)share_of(self, index); }
 
 static inline void clear(real *to, int64_t count) { memset(to, 0, (size_t)count * sizeof(real)); }
 

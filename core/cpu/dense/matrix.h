@@ -29,7 +29,12 @@ static inline void fetch_rows(const real *first, int64_t apart, int64_t rows, in
 /* Rows are often a few vectors long, and a call of memcpy then costs more than the copy. */
 static inline void copy_row(real *to, const real *from, int64_t count) {
   if (count < LANES) {
-    UNROLLED for (int i = 0; i < LANES - 1; i++) if (i < count) to[i] = from[i];
+    UNROLLED for (int half = LANES / 2; half > 0; half /= 2) {
+      if (count < half) continue;
+      memcpy(to, from, half * sizeof(real));
+      memcpy(to + count - half, from + count - half, half * sizeof(real));
+      return;
+    }
     return;
   }
   for (int64_t i = 0; i + LANES < count; i += LANES) store(to + i, load(from + i));
@@ -44,6 +49,21 @@ typedef real quad __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(r
 typedef signed_word quad_order __attribute__((vector_size(sizeof(quad))));
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad_order){__VA_ARGS__})
 #endif
+
+/* Copies `count` elements that are `apart`, and reads nothing after the last of them. */
+static inline void gather_row(real *restrict to, const real *from, int64_t apart, int64_t count) {
+  if (apart == 1) {
+    copy_row(to, from, count);
+  } else if (apart == 2 && count >= 4) {
+    for (int64_t next = 0; next < count; next += 4) {
+      int64_t i = TY_MIN(next, count - 4);
+      quad low = *(const quad *)(from + 2 * i), high = *(const quad *)(from + 2 * i + 3);
+      *(quad *)(to + i) = SHUFFLE(low, high, 0, 2, 5, 7);
+    }
+  } else {
+    for (int64_t i = 0; i < count; i++) to[i] = from[i * apart];
+  }
+}
 
 /* Makes 4 rows of 4 from contiguous columns that are `apart`. */
 static inline void transpose_4(real *to, int64_t to_row, const real *from, int64_t apart) {

@@ -1,14 +1,23 @@
 /* A convolution is done a region at a time: some whole images, or a rectangle of one, small enough that what is made
-   from it stays in the cache. Inside a region, results have their channels last. */
+   from it stays in the cache. */
 #ifndef TY_CPU_DENSE_REGION_H
 #define TY_CPU_DENSE_REGION_H
 
+#include "cpu/dense/share.h"
 #include "cpu/dense/thin.h"
+
+typedef enum {
+  AS_GIVEN,
+  REVERSED,   /* they are given for the convolution whose input's gradient this one makes */
+  TAPS_FIRST, /* [groups][filters][taps][sources] */
+} weight_order;
 
 /* A convolution whose output need not be contiguous, and whose padding may be negative. */
 typedef struct {
   ty_conv conv;
   int64_t out_plane, out_row, out_column; /* strides */
+  int64_t weight_row;                     /* and that of the filters, unless they are reversed */
+  weight_order order;
 } layer;
 
 static int64_t taps_of(const ty_conv *conv) { return conv->y.taps * conv->x.taps; }
@@ -34,9 +43,8 @@ static const real *bias_of(const ty_conv *conv, channels filters) {
 }
 
 /* A row for each filter, and a column for each tap of each source. */
-static matrix weights_of(const ty_conv *conv, channels filters) {
-  matrix all = {conv->weight, conv->sources * taps_of(conv), 1};
-  return matrix_at(all, filters.group * conv->filters + filters.first, 0);
+static matrix weights_of(const layer *l, channels filters) {
+  return matrix_at((matrix){l->conv.weight, l->weight_row, 1}, filters.group * l->conv.filters + filters.first, 0);
 }
 
 typedef struct {
@@ -88,85 +96,112 @@ static real *output_of(const layer *l, const region *r, int64_t image, channels 
   return (real *)l->conv.output + plane * l->out_plane + r->offset;
 }
 
-/* The pixels of a region in scratch memory, with their channels adjacent. */
+/* A rectangle of some planes. */
 typedef struct {
   real *data;
-  int64_t image, row, pixel; /* strides */
-} picture;
+  int64_t plane, row; /* strides */
+  int64_t count, rows, columns;
+} planes;
 
-static picture picture_of(real *data, int64_t rows, int64_t columns, int64_t pixel) {
-  return (picture){data, rows * columns * pixel, columns * pixel, pixel};
+static planes output_planes(const layer *l, const region *r, int64_t image, channels filters) {
+  return (planes){output_of(l, r, image, filters), l->out_plane, l->out_row, filters.count, r->y.outputs, r->x.outputs};
 }
 
-/* Copies between a picture and the region's part of the output. What is read from the output is contiguous. */
-static void transfer(const layer *l, const region *r, channels filters, picture pixels, bool to_output) {
-  int64_t rows = r->y.outputs, length = r->x.outputs;
-  if (l->out_row == length * l->out_column && pixels.row == length * pixels.pixel) {
-    length *= rows;
-    rows = 1;
-  }
-  for (int64_t image = 0; image < r->images; image++) {
-    real *planes = output_of(l, r, image, filters);
-    for (int64_t y = 0; y < rows; y++) {
-      real *out = planes + y * l->out_row, *row = pixels.data + image * pixels.image + y * pixels.row;
-      if (!to_output) {
-        copy_matrix(row, pixels.pixel, (matrix){out, 1, l->out_plane}, length, filters.count);
-      } else if (l->out_column == 1) {
-        copy_matrix(out, l->out_plane, (matrix){row, 1, pixels.pixel}, filters.count, length);
-      } else {
-        for (int64_t f = 0; f < filters.count; f++)
-          for (int64_t x = 0; x < length; x++) out[f * l->out_plane + x * l->out_column] = row[x * pixels.pixel + f];
+/* Pixels in scratch memory, with their channels adjacent. */
+typedef struct {
+  real *data;
+  int64_t row, pixel; /* strides */
+} picture;
+
+static planes as_one_row(planes self, picture pixels) {
+  if (self.row != self.columns || pixels.row != self.columns * pixels.pixel) return self;
+  self.columns *= self.rows;
+  self.rows = 1;
+  return self;
+}
+
+/* The planes lie in far memory, so these two go through a few of them at a time, in order, and fetch the next few. */
+static void read_planes(picture to, planes from) {
+  from = as_one_row(from, to);
+  for (int64_t y = 0; (from.count < 8 || from.columns < 4) && y < from.rows; y++)
+    copy_matrix(to.data + y * to.row, to.pixel, (matrix){from.data + y * from.row, 1, from.plane}, from.columns,
+                from.count);
+  for (int64_t next = 0; from.count >= 8 && from.columns >= 4 && next < from.count; next += 8) {
+    int64_t c = TY_MIN(next, from.count - 8);
+    for (int64_t y = 0; y < from.rows; y++) {
+      const real *in = from.data + c * from.plane + y * from.row;
+      for (int64_t step = 0; step < from.columns; step += 4) {
+        int64_t x = TY_MIN(step, from.columns - 4);
+        if (step % LINE == 0) fetch_rows(in + 8 * from.plane + x, from.plane, 8, 1);
+        transpose_8(to.data + y * to.row + x * to.pixel + c, to.pixel, in + x, from.plane);
       }
     }
   }
 }
 
-/* The weight's gradient while it is summed. Each share of the regions has its own [groups][sources][taps][filters]. */
-typedef struct {
-  const ty_conv *conv;
-  int64_t shares;
-  scratch sums;
-} weight_sums;
-
-static ty_status weight_sums_new(weight_sums *self, const ty_conv *conv, int64_t shares) {
-  *self = (weight_sums){.conv = conv, .shares = shares};
-  return scratch_new(&self->sums, shares, conv->groups * conv->filters * conv->sources * taps_of(conv));
-}
-
-static real *weight_sums_of(const weight_sums *self, int64_t share, int64_t group, int64_t source) {
-  const ty_conv *conv = self->conv;
-  return share_of(&self->sums, share) + (group * conv->sources + source) * taps_of(conv) * conv->filters;
-}
-
-/* As many as keep all the threads busy, while adding them up costs little beside making them. */
-static int64_t shares_for(const ty_conv *conv, int parts) {
-  int64_t wanted = divide_up(parts, conv->groups), filters = TY_MAX(conv->filters, 128);
-  return TY_MAX(TY_MIN(wanted, pixels_of(conv) / (4 * filters)), 1);
-}
-
-static void finish_sources(void *context, int64_t begin, int64_t end, int part) {
-  (void)part;
-  const weight_sums *self = context;
-  const ty_conv *conv = self->conv;
-  int64_t taps = taps_of(conv), length = conv->sources * taps;
-  for (int64_t count = 0; begin < end; begin += count) {
-    int64_t group = begin / conv->sources, source = begin % conv->sources;
-    count = TY_MIN(end - begin, conv->sources - source);
-    real *sums = weight_sums_of(self, 0, group, source);
-    for (int64_t share = 1; share < self->shares; share++) {
-      const real *more = weight_sums_of(self, share, group, source);
-      for (int64_t i = 0; i < count * taps * conv->filters; i++) sums[i] += more[i];
+static void write_planes(planes to, picture from) {
+  to = as_one_row(to, from);
+  for (int64_t y = 0; (to.count < 4 || to.columns < 8) && y < to.rows; y++)
+    copy_matrix(to.data + y * to.row, to.plane, (matrix){from.data + y * from.row, 1, from.pixel}, to.count,
+                to.columns);
+  for (int64_t next = 0; to.count >= 4 && to.columns >= 8 && next < to.count; next += 4) {
+    int64_t c = TY_MIN(next, to.count - 4);
+    for (int64_t y = 0; y < to.rows; y++) {
+      real *out = to.data + c * to.plane + y * to.row;
+      for (int64_t step = 0; step < to.columns; step += 8) {
+        int64_t x = TY_MIN(step, to.columns - 8);
+        if (step % LINE == 0) fetch_rows(out + 4 * to.plane + x, to.plane, 4, 1);
+        transpose_8(out + x, to.plane, from.data + y * from.row + x * from.pixel + c, from.pixel);
+      }
     }
-    real *weight = (real *)conv->weight + group * conv->filters * length + source * taps;
-    copy_matrix(weight, length, (matrix){sums, 1, conv->filters}, conv->filters, count * taps);
   }
 }
 
-/* Adds the shares up into the weight. */
-static void weight_sums_finish(weight_sums *self) {
+/* The weight's gradient while it is summed. Each share of the regions has its own, and the first has the result. */
+typedef struct {
+  const ty_conv *conv;
+  int64_t shares;
+  scratch others;
+} weight_sums;
+
+static int64_t weight_size(const ty_conv *conv) { return conv->groups * conv->filters * conv->sources * taps_of(conv); }
+
+/* As many as give the threads their turns with `blocks` of the weight, while adding them up costs little. */
+static int64_t shares_for(const ty_conv *conv, int64_t blocks, int parts) {
+  int64_t affordable = pixels_of(conv) / 256, needed = divide_up(parts, blocks);
+  int64_t wanted = parts == 1 ? 1 : TY_MIN(divide_up((int64_t)parts * TURNS, blocks), affordable / 4);
+  return TY_MAX(TY_MIN(TY_MAX(wanted - wanted % needed, needed), affordable), 1);
+}
+
+static ty_status weight_sums_new(weight_sums *self, const ty_conv *conv, int64_t shares) {
+  *self = (weight_sums){.conv = conv, .shares = shares};
+  return shares > 1 ? scratch_new(&self->others, shares - 1, weight_size(conv)) : TY_OK;
+}
+
+/* The first tap of a source of the first of these filters. */
+static real *weight_sums_of(const weight_sums *self, int64_t share, channels filters, int64_t source) {
   const ty_conv *conv = self->conv;
-  int64_t grain = divide_up(PART_MOVES, taps_of(conv) * conv->filters);
-  ty_parallel_for(conv->groups * conv->sources, grain, finish_sources, self);
+  real *all = share ? share_of(&self->others, share - 1) : conv->weight;
+  return all + ((filters.group * conv->filters + filters.first) * conv->sources + source) * taps_of(conv);
+}
+
+/* Where a share's regions start. */
+static int64_t first_region(const weight_sums *self, const tiling *t, int64_t share) {
+  return share * (t->count / self->shares) + TY_MIN(share, t->count % self->shares);
+}
+
+static void add_shares(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const weight_sums *self = context;
+  real *sums = self->conv->weight;
+  for (int64_t share = 1; share < self->shares; share++) {
+    const real *more = share_of(&self->others, share - 1);
+    for (int64_t i = begin; i < end; i++) sums[i] += more[i];
+  }
+}
+
+static void weight_sums_finish(weight_sums *self) {
+  ty_parallel_for(self->shares > 1 ? weight_size(self->conv) : 0, PART_MOVES / self->shares + 1, add_shares, self);
 }
 
 #endif

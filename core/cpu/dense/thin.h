@@ -26,6 +26,7 @@ SPECIALISED void dot_some(real *out, const real *x, const real *y, int64_t apart
     for (int64_t end = TY_MIN(length, i + RUN * LANES / 8); i + step <= end; i += step) {
       UNROLLED for (int s = 0; s < AT_ONCE; s++) {
         int64_t at = i + s % chains * LANES;
+        if (count > 1) __builtin_prefetch(y + (s + count) * apart + at, 0, 2);
         sums[s] += load(x + at) * load(y + s / chains * apart + at);
       }
     }
@@ -53,7 +54,16 @@ static void dot_columns(real *out, const real *x, matrix b, int64_t k, int64_t n
 SPECIALISED void add_rows(real *restrict out, matrix x, matrix b, int64_t n, int count) {
   real factors[AT_ONCE];
   UNROLLED for (int i = 0; i < count; i++) factors[i] = x.data[i * x.column];
-  for (int64_t j = 0; j < n; j++) {
+  int64_t j = 0;
+  for (; j + LINE <= n; j += LINE) {
+    UNROLLED for (int i = 0; i < count; i++) __builtin_prefetch(b.data + (i + count) * b.row + j, 0, 2);
+    UNROLLED for (int v = 0; v < LINE; v += LANES) {
+      vector sum = {0};
+      UNROLLED for (int i = 0; i < count; i++) sum += factors[i] * load(b.data + i * b.row + j + v);
+      store(out + j + v, load(out + j + v) + sum);
+    }
+  }
+  for (; j < n; j++) {
     real sum = 0;
     UNROLLED for (int i = 0; i < count; i++) sum += factors[i] * b.data[i * b.row + j];
     out[j] += sum;
@@ -109,7 +119,7 @@ static void multiply_thin(const product *p) {
   matrix addend = turned ? transposed(p->addend) : p->addend;
   int64_t m = TY_MIN(p->m, p->n), n = TY_MAX(p->m, p->n);
   int64_t out_row = turned ? 1 : p->out_row, out_column = turned ? p->out_row : 1;
-  int64_t width = m == 1 ? RUN : TY_MIN(round_up(divide_up(NEAR, p->k), AT_ONCE), RUN);
+  int64_t width = m == 1 ? even_block(n, RUN, LINE) : TY_MIN(round_up(divide_up(NEAR, p->k), AT_ONCE), RUN);
   real sums[RUN];
   for (int64_t first = 0; first < n; first += width) {
     int64_t columns = TY_MIN(width, n - first);

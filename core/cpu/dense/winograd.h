@@ -1,313 +1,237 @@
-/* 3-by-3 convolutions with fewer multiplications, by Winograd's minimal filtering. A square patch of outputs is
-   A ((G w G') . (B d B')) A', where w is the filter, d is the patch of inputs around it, and the dot multiplies by
-   elements. Summed over the sources, each element of that is a matrix product: of patches by sources, and sources by
-   filters. The weight's gradient is the same formula read backwards. */
+/* 3-by-3 convolutions with fewer multiplications, by Winograd's minimal filtering. Summed over the sources, each point
+   is a matrix product: of patches by sources, and sources by filters. The weight's gradient is the same formula read
+   backwards. Only a region's inputs are held whole; all else is made a packet of channels at a time. */
 #ifndef TY_CPU_DENSE_WINOGRAD_H
 #define TY_CPU_DENSE_WINOGRAD_H
 
+#include "cpu/dense/points.h"
 #include "cpu/dense/region.h"
 
-#include <math.h>
-#include <stdatomic.h>
-
-enum { MOST_POINTS = 6 };
-
-typedef real coefficients[MOST_POINTS][MOST_POINTS];
-
-typedef struct {
-  coefficients input, weight, output; /* B, G and A */
-} scheme;
-
-/* For patches of 2 outputs, from the polynomial's values at 0, 1, -1 and infinity. */
-static const scheme small_scheme = {
-    .input = {{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}},
-    .weight = {{1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}},
-    .output = {{1, 1, 1, 0}, {0, 1, -1, 1}},
-};
-
-/* For patches of 4, from those at 0, +-P, +-Q and infinity. Points near 1 keep the rounding errors small. */
-#define P 0.75F
-#define Q 1.5F
-#define INPUT_ROW(p, q)                                                                                                \
-  { 0, -(p) * (q) * (q), -(q) * (q), p, 1, 0 }
-#define SCALE(p, q) (1 / (2 * (p) * (p) * ((p) * (p) - (q) * (q))))
-#define WEIGHT_ROW(p, q)                                                                                               \
-  { SCALE(p, q), SCALE(p, q) * (p), SCALE(p, q) * (p) * (p) }
-static const scheme large_scheme = {
-    .input = {{(P * P * Q * Q), 0, -(P *P + Q * Q), 0, 1, 0},
-              INPUT_ROW(P, Q),
-              INPUT_ROW(-P, Q),
-              INPUT_ROW(Q, P),
-              INPUT_ROW(-Q, P),
-              {0, (P * P * Q * Q), 0, -(P *P + Q * Q), 0, 1}},
-    .weight = {{1 / (P * P * Q * Q), 0, 0},
-               WEIGHT_ROW(P, Q),
-               WEIGHT_ROW(-P, Q),
-               WEIGHT_ROW(Q, P),
-               WEIGHT_ROW(-Q, P),
-               {0, 0, 1}},
-    .output = {{1, 1, 1, 1, 1, 0},
-               {0, P, -P, Q, -Q, 0},
-               {0, (P * P), (P * P), (Q * Q), (Q * Q), 0},
-               {0, (P * P * P), -(P *P *P), (Q * Q * Q), -(Q *Q *Q), 1}},
-};
-#undef P
-#undef Q
-#undef INPUT_ROW
-#undef SCALE
-#undef WEIGHT_ROW
-
-/* A square of vectors in memory. */
-typedef struct {
-  real *data;
-  int64_t row, column;
-} square;
-
-/* A constant matrix, or its transpose. */
-typedef struct {
-  const coefficients *at;
-  bool turned;
-  int rows, columns;
-} constant;
-
-SPECIALISED vector combine(constant m, int row, const vector *terms) {
-  vector sum = {0};
-  bool started = false;
-  UNROLLED for (int j = m.columns - 1; j >= 0; j--) {
-    real factor = m.turned ? (*m.at)[j][row] : (*m.at)[row][j];
-    if (factor == 0) continue;
-    sum = started ? sum + factor * terms[j] : factor * terms[j];
-    started = true;
-  }
-  return sum;
-}
-
-/* to = m from m' + bias, for `count` channels. If `checked`, the result is not 0 when one of them is not finite. */
-SPECIALISED real sandwich(square to, square from, int64_t count, const real *bias, constant m, bool checked) {
-  vector check = {0};
-  for (int64_t c = 0; c < count; c += LANES) {
-    vector half[MOST_POINTS][MOST_POINTS], terms[MOST_POINTS];
-    const real *column = from.data + c;
-    _Pragma("GCC unroll 1") for (int j = 0; j < m.columns; j++, column += from.column) {
-      UNROLLED for (int i = 0; i < m.columns; i++) terms[i] = load(column + i * from.row);
-      UNROLLED for (int i = 0; i < m.rows; i++) half[i][j] = combine(m, i, terms);
-    }
-    real *row = to.data + c;
-    _Pragma("GCC unroll 1") for (int i = 0; i < m.rows; i++, row += to.row) {
-      vector sum = {0};
-      UNROLLED for (int j = 0; j < m.columns; j++) terms[j] = half[i][j];
-      UNROLLED for (int j = 0; j < m.rows; j++) {
-        vector value = combine(m, j, terms);
-        store(row + j * to.column, checked ? value + load(bias + c) : value);
-        sum += value;
-      }
-      if (checked) check += sum * 0;
-    }
-  }
-  return checked ? sum_lanes(check) : 0;
-}
-
-typedef enum { FROM_INPUT, FROM_WEIGHT, FROM_OUTPUT, TO_WEIGHT, TO_OUTPUT } change;
-
-SPECIALISED real change_by(const scheme *s, int side, change kind, square plain, square points, int64_t count,
-                           const real *bias) {
-  int n = side + 2;
-  switch (kind) {
-  case FROM_INPUT: return sandwich(points, plain, count, NULL, (constant){&s->input, false, n, n}, false);
-  case FROM_WEIGHT: return sandwich(points, plain, count, NULL, (constant){&s->weight, false, n, 3}, false);
-  case FROM_OUTPUT: return sandwich(points, plain, count, NULL, (constant){&s->output, true, n, side}, false);
-  case TO_WEIGHT: return sandwich(plain, points, count, bias, (constant){&s->weight, true, 3, n}, true);
-  default: return sandwich(plain, points, count, bias, (constant){&s->output, false, side, n}, true);
-  }
-}
-
 enum {
-  WINOGRAD_FILTERS = 4 * LINE, /* of one item of work at most: rows this long are multiplied without packing */
-  REGION_BYTES = 384 << 10,    /* the aim for the points of a region's inputs and outputs */
-  LEAST_PATCHES = 30,          /* but a region has enough patches to pay for reading the weights */
+  CHUNK = 64,             /* the sources whose weights are changed just before their use */
+  KEPT_KERNELS = 8 << 10, /* so few are changed once, for all the regions */
 };
-
-/* Matrices, one for each point of a patch. */
-typedef struct {
-  scratch memory;
-  int64_t row, point; /* strides */
-} point_matrices;
 
 typedef struct {
   const layer *layer;
-  int side; /* of a patch of outputs */
+  int side;       /* of a patch of outputs */
+  int64_t points; /* of a patch */
   tiling regions;
-  int64_t filters;                         /* of one item of work */
-  point_matrices inputs, weights, outputs; /* patches by sources, sources by filters, and patches by filters */
-  scratch picture, space;                  /* like those, with a share for each thread */
+  int64_t patches; /* of the largest region */
+  int64_t filters; /* of one item of work */
+  int64_t depth;   /* the sources in one set of `weights` */
+  bool keeps;      /* there is such a set for each block of the weight, not one that serves them in turn */
+  scratch steps;
+  /* A share for each thread: the matrices [packets of sources][patches], [depth] and [patches], and plain pixels. */
+  scratch inputs, weights, outputs, picture;
   weight_sums sums;
   atomic_bool spoilt; /* a result is not finite, and may have spread over its patch */
 } winograd_plan;
 
 static void winograd_free(winograd_plan *plan) {
-  scratch *owned[] = {&plan->inputs.memory, &plan->weights.memory, &plan->outputs.memory,
-                      &plan->picture,       &plan->space,          &plan->sums.sums};
+  scratch *owned[] = {&plan->steps, &plan->inputs, &plan->weights, &plan->outputs, &plan->picture, &plan->sums.others};
   for (int i = 0; i < TY_COUNT(owned); i++) scratch_free(owned[i]);
 }
 
-/* Between a square of plain values and one row of each of the matrices. */
-static void apply_change(winograd_plan *plan, change kind, square plain, const point_matrices *matrices, int64_t row,
-                         const real *bias, int part) {
-  square points = {share_of(&matrices->memory, part) + row * matrices->row, (plan->side + 2) * matrices->point,
-                   matrices->point};
-  real check = plan->side == 2 ? change_by(&small_scheme, 2, kind, plain, points, matrices->row, bias)
-                               : change_by(&large_scheme, 4, kind, plain, points, matrices->row, bias);
-  if (check != 0) atomic_store_explicit(&plan->spoilt, true, memory_order_relaxed);
+/* An odd count of lines spreads the points over the cache. */
+static int64_t point_stride(int64_t rows) { return round_up(rows * PACKET, 2 * LINE) + LINE; }
+static int64_t packets_of(int64_t count) { return divide_up(count, PACKET); }
+
+static point_matrices input_points(const winograd_plan *plan, int64_t source, int part) {
+  int64_t point = point_stride(packets_of(plan->layer->conv.sources) * plan->patches);
+  return (point_matrices){share_of(&plan->inputs, part) + source * plan->patches, point};
+}
+
+static point_matrices weight_points(const winograd_plan *plan, int64_t set, int part) {
+  int64_t point = point_stride(plan->depth);
+  return (point_matrices){share_of(&plan->weights, part) + (plan->keeps ? set * plan->points * point : 0), point};
+}
+
+static point_matrices output_points(const winograd_plan *plan, int part) {
+  return (point_matrices){share_of(&plan->outputs, part), point_stride(plan->patches)};
 }
 
 static int64_t patches_of(const region *r, int side) {
   return r->images * divide_up(r->y.outputs, side) * divide_up(r->x.outputs, side);
 }
 
-/* A picture of one image of the region, in whole patches. That of the inputs has a border. */
-static picture patch_picture(const winograd_plan *plan, const region *r, int64_t pixel, int border, int part) {
-  return picture_of(share_of(&plan->picture, part), round_up(r->y.outputs, plan->side) + border,
-                    round_up(r->x.outputs, plan->side) + border, pixel);
+/* For one image of the region, in whole patches. That of the inputs has a border. */
+static picture patch_picture(const winograd_plan *plan, const region *r, int border, bool cleared, int part) {
+  picture pixels = {share_of(&plan->picture, part), (round_up(r->x.outputs, plan->side) + border) * PACKET, PACKET};
+  if (cleared) clear(pixels.data, (round_up(r->y.outputs, plan->side) + border) * pixels.row);
+  return pixels;
 }
 
-static void change_patches(winograd_plan *plan, change kind, const region *r, int64_t image, picture pixels,
-                           const real *bias, int part) {
-  const point_matrices *matrices = kind == FROM_INPUT ? &plan->inputs : &plan->outputs;
-  int64_t patch = image * (patches_of(r, plan->side) / r->images);
-  for (int64_t y = 0; y < r->y.outputs; y += plan->side) {
-    for (int64_t x = 0; x < r->x.outputs; x += plan->side) {
-      square plain = {pixels.data + y * pixels.row + x * pixels.pixel, pixels.row, pixels.pixel};
-      apply_change(plan, kind, plain, matrices, patch++, bias, part);
-    }
+/* Changes the patches of one image, and moves `points` past them. */
+SPECIALISED void change_patches(winograd_plan *plan, const region *r, picture pixels, point_matrices *points,
+                                const real *bias, change kind) {
+  int64_t across = divide_up(r->x.outputs, plan->side);
+  for (int64_t y = 0; y < r->y.outputs; y += plan->side, points->data += across * PACKET) {
+    squares plain = {pixels.data + y * pixels.row, pixels.row, PACKET, (int64_t)plan->side * PACKET};
+    if (!change_squares(plain, *points, across, bias, NULL, kind, plan->side)) atomic_store(&plan->spoilt, true);
   }
 }
 
 static void change_inputs(winograd_plan *plan, const region *r, int64_t group, int part) {
   const ty_conv *conv = &plan->layer->conv;
-  picture pixels = patch_picture(plan, r, plan->inputs.row, 2, part);
-  int64_t top = TY_MAX(r->y.padding, 0), bottom = TY_MIN(r->y.outputs + 2, r->y.inputs + r->y.padding);
-  int64_t left = TY_MAX(r->x.padding, 0), right = TY_MIN(r->x.outputs + 2, r->x.inputs + r->x.padding);
-  int64_t length = plan->regions.across == 1 && top < bottom ? (bottom - top) * r->x.inputs : 0;
-  clear(pixels.data, pixels.image);
+  int64_t top = TY_MAX(r->y.padding, 0), rows = TY_MIN(r->y.outputs + 2, r->y.inputs + r->y.padding) - top;
+  int64_t left = TY_MAX(r->x.padding, 0), columns = TY_MIN(r->x.outputs + 2, r->x.inputs + r->x.padding) - left;
+  picture pixels = patch_picture(plan, r, 2, true, part);
+  for (int64_t first = 0; first < conv->sources; first += PACKET) {
+    point_matrices points = input_points(plan, first, part);
+    for (int64_t image = 0; image < r->images; image++) {
+      if (rows > 0 && columns > 0) {
+        const real *corner = input_of(conv, r, image, (channels){group, first}) + (top - r->y.padding) * r->x.inputs;
+        read_planes((picture){pixels.data + top * pixels.row + left * PACKET, pixels.row, PACKET},
+                    (planes){(real *)corner + (left - r->x.padding), r->y.inputs * r->x.inputs, r->x.inputs,
+                             TY_MIN(PACKET, conv->sources - first), rows, columns});
+      }
+      change_patches(plan, r, pixels, &points, NULL, FROM_INPUT);
+    }
+  }
+}
+
+static void change_gradients(winograd_plan *plan, const region *r, channels filters, int part) {
+  picture pixels = patch_picture(plan, r, 0, true, part);
+  point_matrices points = output_points(plan, part);
   for (int64_t image = 0; image < r->images; image++) {
-    matrix planes = {input_of(conv, r, image, (channels){group}), 1, r->y.inputs * r->x.inputs};
-    fetch_rows(planes.data + (length ? (top - r->y.padding) * r->x.inputs : 0), planes.column, conv->sources, length);
-    for (int64_t y = top; y < bottom && left < right; y++) {
-      matrix row = matrix_at(planes, (y - r->y.padding) * r->x.inputs + left - r->x.padding, 0);
-      copy_matrix(pixels.data + y * pixels.row + left * pixels.pixel, pixels.pixel, row, right - left, conv->sources);
-    }
-    change_patches(plan, FROM_INPUT, r, image, pixels, NULL, part);
+    read_planes(pixels, output_planes(plan->layer, r, image, filters));
+    change_patches(plan, r, pixels, &points, NULL, FROM_OUTPUT);
   }
 }
 
-/* Between the points and the region's outputs, or their gradients. */
-static void change_outputs(winograd_plan *plan, change kind, const region *r, channels filters, int part) {
-  const layer *l = plan->layer;
-  const real *given = bias_of(&l->conv, filters);
-  real bias[WINOGRAD_FILTERS] = {0};
+static void restore_outputs(winograd_plan *plan, const region *r, channels filters, int part) {
+  const real *given = bias_of(&plan->layer->conv, filters);
+  real bias[PACKET] = {0};
   if (given) copy_row(bias, given, filters.count);
-  picture pixels = patch_picture(plan, r, plan->outputs.row, 0, part);
-  if (kind == FROM_OUTPUT) clear(pixels.data, pixels.image);
-  int64_t length = r->x.outputs == l->out_row ? r->y.outputs * l->out_row : r->x.outputs;
-  region one = *r;
-  one.images = 1;
-  for (int64_t image = 0; image < r->images; image++, one.image++) {
-    if (kind == FROM_OUTPUT) {
-      fetch_rows(output_of(l, r, image, filters), l->out_plane, filters.count, length);
-      transfer(l, &one, filters, pixels, false);
-    }
-    change_patches(plan, kind, r, image, pixels, bias, part);
-    if (kind == TO_OUTPUT) transfer(l, &one, filters, pixels, true);
+  picture pixels = patch_picture(plan, r, 0, false, part);
+  point_matrices points = output_points(plan, part);
+  for (int64_t image = 0; image < r->images; image++) {
+    change_patches(plan, r, pixels, &points, bias, TO_OUTPUT);
+    write_planes(output_planes(plan->layer, r, image, filters), pixels);
   }
 }
 
-static void change_weights(winograd_plan *plan, channels filters, int part) {
+/* Where the weights of some filters and sources lie. */
+static errand weight_rows(const layer *l, channels filters, int64_t first, int64_t count) {
+  const ty_conv *conv = &l->conv;
+  if (l->order == AS_GIVEN)
+    return (errand){weights_of(l, filters).data + first * 9, l->weight_row, filters.count, count * 9};
+  int64_t kernel = (filters.group * conv->sources + first) * conv->filters + filters.first;
+  return (errand){(const real *)conv->weight + kernel * 9, conv->filters * 9, count, filters.count * 9};
+}
+
+/* Returns what is left of the errand. */
+static errand change_weights(const winograd_plan *plan, point_matrices points, channels filters, int64_t first,
+                             int64_t end, errand coming) {
   enum { SOURCES = 8 }; /* at a time */
-  const ty_conv *conv = &plan->layer->conv;
-  alignas(64) real taps[SOURCES * 9 * WINOGRAD_FILTERS];
-  int64_t row = plan->filters;
-  clear(taps, row * SOURCES * 9);
-  for (int64_t first = 0; first < conv->sources; first += SOURCES) {
-    int64_t count = TY_MIN(SOURCES, conv->sources - first);
-    copy_matrix(taps, row, transposed(matrix_at(weights_of(conv, filters), 0, first * 9)), count * 9, filters.count);
-    for (int64_t c = 0; c < count; c++)
-      apply_change(plan, FROM_WEIGHT, (square){taps + c * 9 * row, 3 * row, row}, &plan->weights, first + c, NULL,
-                   part);
+  alignas(64) real taps[SOURCES * 9 * PACKET];
+  if (filters.count < PACKET) clear(taps, TY_COUNT(taps));
+  for (; first < end; first += SOURCES, points.data += SOURCES * PACKET) {
+    int64_t count = TY_MIN(SOURCES, end - first);
+    errand from = weight_rows(plan->layer, filters, first, count);
+    if (plan->layer->order == AS_GIVEN) {
+      copy_matrix(taps, PACKET, (matrix){from.row, 1, from.apart}, from.length, filters.count);
+    } else {
+      for (int64_t c = 0; c < count; c++)
+        copy_matrix(taps + (c * 9 + 8) * PACKET, -PACKET, (matrix){from.row + c * from.apart, 1, 9}, 9, filters.count);
+    }
+    change_squares((squares){taps, 3 * PACKET, PACKET, 9 * PACKET}, points, count, NULL, &coming, FROM_WEIGHT,
+                   plan->side);
   }
+  return coming;
 }
 
-static matrix point_matrix(const point_matrices *self, int point, int part) {
-  return (matrix){share_of(&self->memory, part) + point * self->point, self->row, 1};
-}
-
-/* Outputs from inputs and weights, or else the weights' gradient: `p.beta` then says whether to add to it. */
-static void multiply_points(const winograd_plan *plan, product p, bool gradient, int part) {
-  const point_matrices *b = gradient ? &plan->outputs : &plan->weights;
-  const point_matrices *out = gradient ? &plan->weights : &plan->outputs;
-  p.alpha = 1;
-  p.n = p.out_row = plan->filters;
-  for (int point = 0; point < (plan->side + 2) * (plan->side + 2); point++) {
-    p.a = point_matrix(&plan->inputs, point, part);
-    if (gradient) p.a = transposed(p.a);
-    p.b = point_matrix(b, point, part);
-    p.out = share_of(&out->memory, part) + point * out->point;
-    if (p.beta != 0) p.addend = point_matrix(out, point, part);
-    multiply(&p, share_of(&plan->space, part));
-  }
-}
-
-/* Items that follow each other have their weights in common, or else their inputs if there is but one region. */
-static void winograd_output_items(void *context, int64_t begin, int64_t end, int part) {
+/* Items go through the packets of filters, then the regions, then the groups. */
+static void winograd_output_item(void *context, int64_t item, int64_t previous, int part) {
   winograd_plan *plan = context;
   const ty_conv *conv = &plan->layer->conv;
-  for (int64_t item = begin; item < end; item++) {
-    int64_t index = item % plan->regions.count;
+  int64_t packets = packets_of(conv->filters), each = packets * plan->regions.count, group = item / each;
+  int64_t packet = group * packets + item % packets;
+  region r = region_at(plan->layer, &plan->regions, item % each / packets);
+  channels filters = channels_at(packet, PACKET, conv->filters);
+  for (int64_t set = 0; plan->keeps && !continues(item, previous, each) && set < packets; set++)
+    change_weights(plan, weight_points(plan, set, part), channels_at(group * packets + set, PACKET, conv->filters), 0,
+                   conv->sources, (errand){0});
+  if (!continues(item, previous, packets)) change_inputs(plan, &r, group, part);
+  point_product p = {.out = output_points(plan, part),
+                     .b = weight_points(plan, item % packets, part),
+                     .points = plan->points,
+                     .rows = patches_of(&r, plan->side),
+                     .steps = offsets_of(&plan->steps, 0)};
+  for (int64_t first = 0; first < conv->sources; first += plan->depth, p.adds = true) {
+    p.a = input_points(plan, first, part);
+    p.depth = TY_MIN(plan->depth, conv->sources - first);
+    if (!plan->keeps) {
+      int64_t next = (first + p.depth) % conv->sources;
+      channels coming = next ? filters : channels_at(group * packets + (item + 1) % packets, PACKET, conv->filters);
+      p.errand = weight_rows(plan->layer, coming, next, TY_MIN(plan->depth, conv->sources - next));
+      p.errand = change_weights(plan, p.b, filters, first, first + p.depth, p.errand);
+    }
+    multiply_points(&p, false);
+  }
+  restore_outputs(plan, &r, filters, part);
+}
+
+static void restore_weights(winograd_plan *plan, point_matrices points, errand to) {
+  alignas(64) real taps[PACKET * 9 * PACKET];
+  squares plain = {taps, 3 * PACKET, PACKET, 9 * PACKET};
+  if (!change_squares(plain, points, to.length / 9, NULL, NULL, TO_WEIGHT, plan->side))
+    atomic_store(&plan->spoilt, true);
+  copy_matrix((real *)to.row, to.apart, (matrix){taps, 1, PACKET}, to.rows, to.length);
+}
+
+/* Items go through the blocks of filters, then the shares of the regions, then the groups. */
+static void winograd_weight_item(void *context, int64_t item, int64_t previous, int part) {
+  winograd_plan *plan = context;
+  const ty_conv *conv = &plan->layer->conv;
+  int64_t blocks = divide_up(conv->filters, plan->filters), share = item / blocks % plan->sums.shares;
+  channels all = channels_at(item / blocks / plan->sums.shares * blocks + item % blocks, plan->filters, conv->filters);
+  int64_t first = first_region(&plan->sums, &plan->regions, share);
+  int64_t end = first_region(&plan->sums, &plan->regions, share + 1);
+  for (int64_t index = first; index < end; index++) {
     region r = region_at(plan->layer, &plan->regions, index);
-    channels filters = channels_at(item / plan->regions.count, plan->filters, conv->filters);
-    if (item == begin || plan->regions.count > 1 || filters.first == 0) change_inputs(plan, &r, filters.group, part);
-    if (item == begin || index == 0) change_weights(plan, filters, part);
-    multiply_points(plan, (product){.m = patches_of(&r, plan->side), .k = conv->sources}, false, part);
-    change_outputs(plan, TO_OUTPUT, &r, filters, part);
-  }
-}
-
-static void winograd_weight_items(void *context, int64_t begin, int64_t end, int part) {
-  static const real no_bias[WINOGRAD_FILTERS];
-  winograd_plan *plan = context;
-  const ty_conv *conv = &plan->layer->conv;
-  int64_t shares = plan->sums.shares, count = plan->regions.count, row = plan->filters;
-  for (int64_t item = begin; item < end; item++) {
-    channels filters = channels_at(item / shares, plan->filters, conv->filters);
-    int64_t share = item % shares, first = share * count / shares;
-    for (int64_t index = first; index < (share + 1) * count / shares; index++) {
-      region r = region_at(plan->layer, &plan->regions, index);
-      change_inputs(plan, &r, filters.group, part);
-      change_outputs(plan, FROM_OUTPUT, &r, filters, part);
-      product p = {.m = conv->sources, .k = patches_of(&r, plan->side), .beta = index > first ? 1 : 0};
-      multiply_points(plan, p, true, part);
-    }
-    for (int64_t c = 0; c < conv->sources; c++) {
-      real taps[9 * WINOGRAD_FILTERS], *sums = weight_sums_of(&plan->sums, share, filters.group, c) + filters.first;
-      apply_change(plan, TO_WEIGHT, (square){taps, 3 * row, row}, &plan->weights, c, no_bias, part);
-      copy_matrix(sums, conv->filters, (matrix){taps, row, 1}, 9, filters.count);
+    if (end - first > 1 || !continues(item, previous, blocks)) change_inputs(plan, &r, all.group, part);
+    point_product p = {.b = output_points(plan, part),
+                       .points = plan->points,
+                       .depth = patches_of(&r, plan->side),
+                       .steps = offsets_of(&plan->steps, 0),
+                       .adds = index > first};
+    for (int64_t done = 0, set = 0; done < all.count; done += PACKET) {
+      channels filters = {all.group, all.first + done, TY_MIN(PACKET, all.count - done)};
+      change_gradients(plan, &r, filters, part);
+      for (int64_t source = 0; source < conv->sources; source += PACKET) {
+        p.out = weight_points(plan, set++, part);
+        p.a = input_points(plan, source, part);
+        p.rows = TY_MIN(PACKET, conv->sources - source);
+        p.errand = (errand){weight_sums_of(&plan->sums, share, filters, source), plan->layer->weight_row,
+                            index + 1 == end ? filters.count : 0, p.rows * 9};
+        multiply_points(&p, true);
+        if (index + 1 == end) restore_weights(plan, p.out, p.errand);
+      }
     }
   }
 }
 
-/* The side of the patches that are fastest, or 0 if the direct method is. Costs count multiplications: changing one
-   value to or from the points takes as long as CHANGE of them. */
+static int64_t all_patches(const ty_conv *conv, int side) {
+  return patches_of(&(region){.images = conv->batch, .y = conv->y, .x = conv->x}, side);
+}
+
+/* The multiplications that take as long as changing one value to or from the points: a weight's, and a pixel's. */
+enum { WEIGHT_CHANGE = 5, PIXEL_CHANGE = 14 };
+
+/* The side of the patches that are fastest, or 0 if the direct method is. */
 static int winograd_side(const ty_conv *conv) {
-  enum { CHANGE = 12 };
   bool fits = conv->y.taps == 3 && conv->x.taps == 3 && conv->y.stride == 1 && conv->x.stride == 1 &&
               conv->y.dilation == 1 && conv->x.dilation == 1 && conv->sources >= 16 && conv->filters >= 16;
-  if (!fits || sizeof(real) != sizeof(float)) return 0; /* who asks for float64 wants accuracy first */
-  double sources = (double)conv->sources, filters = (double)conv->filters;
-  double least = 9 * sources * filters * (double)pixels_of(conv);
+  if (!fits) return 0;
+  double sources = (double)conv->sources, filters = (double)round_up(conv->filters, PACKET);
+  double least = 9 * sources * (double)conv->filters * (double)round_up(pixels_of(conv), LANES);
   int best = 0;
   for (int side = 2; side <= 4; side += 2) {
-    double patches = (double)patches_of(&(region){.images = conv->batch, .y = conv->y, .x = conv->x}, side);
-    double changed = sources * filters + patches * (sources * ceil(filters / WINOGRAD_FILTERS) + filters);
-    double cost = (side + 2) * (side + 2) * (sources * filters * patches + CHANGE * changed);
+    double patches = (double)all_patches(conv, side);
+    double changes = WEIGHT_CHANGE * sources * filters + PIXEL_CHANGE * patches * (sources + filters);
+    double cost = (side + 2) * (side + 2) * (sources * filters * patches + changes);
     if (cost >= least) continue;
     least = cost;
     best = side;
@@ -315,37 +239,61 @@ static int winograd_side(const ty_conv *conv) {
   return best;
 }
 
-static ty_status matrices_new(point_matrices *self, const winograd_plan *plan, int parts, int64_t rows, int64_t row) {
-  self->row = row;
-  self->point = round_up(rows * row, 2 * LINE) + LINE; /* an odd count of lines spreads the points over the cache */
-  return scratch_new(&self->memory, parts, self->point * (plan->side + 2) * (plan->side + 2));
+/* These two choose the regions and the blocks, and return the count of items. */
+static int64_t plan_outputs(winograd_plan *plan, int parts) {
+  const ty_conv *conv = &plan->layer->conv;
+  int64_t patches = all_patches(conv, plan->side);
+  plan->keeps = conv->sources * conv->filters <= KEPT_KERNELS && patches > 64;
+  /* A region has its inputs in the cache if it can, and enough patches to pay for reading or changing the weights. */
+  int64_t fitting = TY_MAX(BLOCK / (plan->points * conv->sources), plan->keeps ? 48 : 96);
+  int64_t wanted = divide_up(patches, fitting), each = divide_up(parts, conv->groups);
+  /* Threads that share a region each change its inputs, and those that do not each change the weights. */
+  if (wanted < each && PIXEL_CHANGE * patches > 2 * WEIGHT_CHANGE * conv->filters) wanted = each;
+  plan->regions = cut_regions(conv, wanted, plan->side);
+  plan->filters = conv->filters;
+  plan->depth = plan->keeps ? conv->sources : even_block(conv->sources, CHUNK, PACKET);
+  return conv->groups * plan->regions.count * packets_of(conv->filters);
+}
+
+static int64_t plan_gradient(winograd_plan *plan, int parts) {
+  const ty_conv *conv = &plan->layer->conv;
+  int64_t fitting = TY_MAX(BLOCK / (plan->points * conv->sources), 64);
+  int64_t wanted = divide_up(all_patches(conv, plan->side), fitting);
+  plan->filters = even_block(conv->filters, wanted == 1 ? PACKET : TY_MAX(KEPT_KERNELS / conv->sources, 64), PACKET);
+  int64_t blocks = conv->groups * divide_up(conv->filters, plan->filters), shares = shares_for(conv, blocks, parts);
+  plan->regions = cut_regions(conv, round_up(wanted, shares), plan->side);
+  plan->sums.shares = TY_MIN(shares, plan->regions.count);
+  plan->keeps = plan->regions.count > plan->sums.shares;
+  plan->depth = PACKET;
+  return blocks * plan->sums.shares;
+}
+
+static ty_status winograd_allocate(winograd_plan *plan, int parts, bool gradient) {
+  const tiling *t = &plan->regions;
+  plan->patches = t->images * (t->rows / plan->side) * (t->columns / plan->side);
+  int64_t packets = packets_of(plan->layer->conv.sources), depth = gradient ? plan->patches : plan->depth;
+  int64_t sets = plan->keeps ? packets_of(plan->filters) * (gradient ? packets : 1) : 1;
+  TY_TRY(scratch_new(&plan->inputs, parts, plan->points * point_stride(packets * plan->patches)));
+  TY_TRY(scratch_new(&plan->weights, parts, sets * plan->points * point_stride(plan->depth)));
+  TY_TRY(scratch_new(&plan->outputs, parts, plan->points * point_stride(plan->patches)));
+  TY_TRY(scratch_new(&plan->picture, parts, (t->rows + 2) * (t->columns + 2) * PACKET));
+  TY_TRY(offsets_new(&plan->steps, 1, depth));
+  for (int64_t k = 0; k < depth; k++)
+    offsets_of(&plan->steps, 0)[k] = gradient ? k * PACKET : (k - k % PACKET) * plan->patches + k % PACKET;
+  return gradient ? weight_sums_new(&plan->sums, &plan->layer->conv, plan->sums.shares) : TY_OK;
 }
 
 /* `*done` stays false if the direct method must do it, because it is faster or because a result is not finite. */
 static ty_status try_winograd(bool *done, const layer *l, bool gradient) {
-  const ty_conv *conv = &l->conv;
-  int side = winograd_side(conv), parts = conv_parts(conv);
+  if (sizeof(real) != sizeof(float)) return TY_OK; /* who asks for float64 wants accuracy first */
+  int side = winograd_side(&l->conv), parts = conv_parts(&l->conv);
   if (!side) return TY_OK;
-  __attribute__((cleanup(winograd_free))) winograd_plan plan = {.layer = l, .side = side};
-  int64_t sources = round_up(conv->sources, LANES), points = (int64_t)(side + 2) * (side + 2);
-  int64_t patches = patches_of(&(region){.images = conv->batch, .y = conv->y, .x = conv->x}, side);
-  int64_t fitting = REGION_BYTES / (points * (sources + TY_MIN(conv->filters, WINOGRAD_FILTERS)) * (int)sizeof(real));
-  int64_t wanted = divide_up(patches, TY_MAX(fitting, LEAST_PATCHES) * 3 / 2);
-  plan.filters = even_block(conv->filters, wanted == 1 ? PANEL : WINOGRAD_FILTERS, LANES);
-  int64_t blocks = conv->groups * divide_up(conv->filters, plan.filters), each = divide_up(parts, blocks);
-  plan.regions = cut_regions(conv, round_up(wanted, each), side);
-  int64_t shares = gradient ? TY_MIN(each, plan.regions.count) : plan.regions.count;
-  parts = (int)TY_MIN(parts, blocks * shares);
-
-  const tiling *t = &plan.regions;
-  patches = t->images * (t->rows / side) * (t->columns / side);
-  TY_TRY(matrices_new(&plan.inputs, &plan, parts, patches, sources));
-  TY_TRY(matrices_new(&plan.weights, &plan, parts, conv->sources, plan.filters));
-  TY_TRY(matrices_new(&plan.outputs, &plan, parts, patches, plan.filters));
-  TY_TRY(scratch_new(&plan.picture, parts, (t->rows + 2) * (t->columns + 2) * TY_MAX(sources, plan.filters)));
-  TY_TRY(scratch_new(&plan.space, parts, product_scratch(plan.filters, gradient ? patches : conv->sources)));
-  if (gradient) TY_TRY(weight_sums_new(&plan.sums, conv, shares));
-  ty_parallel_run(blocks * shares, parts, gradient ? winograd_weight_items : winograd_output_items, &plan);
+  __attribute__((cleanup(winograd_free)))
+  winograd_plan plan = {.layer = l, .side = side, .points = (int64_t)(side + 2) * (side + 2)};
+  int64_t items = gradient ? plan_gradient(&plan, parts) : plan_outputs(&plan, parts);
+  parts = (int)TY_MIN(parts, items);
+  TY_TRY(winograd_allocate(&plan, parts, gradient));
+  share_items(items, parts, gradient ? winograd_weight_item : winograd_output_item, &plan);
   if (gradient) weight_sums_finish(&plan.sums);
   *done = !atomic_load(&plan.spoilt);
   return TY_OK;
