@@ -42,8 +42,9 @@ typedef struct {
 typedef struct {
   size_t trigger, peak, boost, allocated, floor;
   int ref_limit;
-  unsigned calm; /* grows while full collections come neither too often nor too seldom */
-  bool watched;  /* there is a sentinel, as far as the last full collection showed */
+  unsigned calm;        /* grows while full collections come neither too often nor too seldom */
+  bool watched;         /* there is a sentinel, as far as the last full collection showed */
+  const void *sentinel; /* the latest, which alone counts */
 } ty_pacer;
 
 typedef struct ty_binding {

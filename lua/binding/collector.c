@@ -13,22 +13,24 @@ static int make_sentinel(lua_State *L) {
   lua_newuserdatauv(L, 0, 0);
   lua_insert(L, 1);
   lua_setmetatable(L, 1);
-  return 0;
+  return 1;
 }
 
 /* False if memory is out. */
-static bool post_sentinel(lua_State *L, const ty_binding *b) {
+static bool post_sentinel(lua_State *L, ty_binding *b) {
   if (!lua_checkstack(L, 2)) return false;
   lua_pushcfunction(L, make_sentinel);
   ty_lua_push_kept(L, b, TY_LUA_SENTINEL);
-  bool posted = lua_pcall(L, 1, 0, 0) == LUA_OK;
-  lua_pop(L, !posted);
+  bool posted = lua_pcall(L, 1, 1, 0) == LUA_OK;
+  if (posted) b->pacer.sentinel = lua_touserdata(L, -1);
+  lua_pop(L, 1);
   return posted;
 }
 
 static int after_cycle(lua_State *L) {
   ty_binding *b = lua_touserdata(L, lua_upvalueindex(1));
-  if (b->closed) return 0;
+  /* One that a stale register kept alive may have been replaced. A second sweep would release a newborn's object. */
+  if (b->closed || lua_touserdata(L, 1) != b->pacer.sentinel) return 0;
   ty_lua_sweep(b);
   b->pacer.watched = true;
   if (!post_sentinel(L, b) && lua_getmetatable(L, 1)) lua_setmetatable(L, 1); /* this one serves again */
