@@ -7,7 +7,7 @@ fuzz_target() {
   local kept=${TYCHO_FUZZ_CORPUS:-$fuzz_build/corpus}/$1 status=0
   mkdir -p -- "$kept" "$TYCHO_FUZZ_FOLDER/seeds"
   TYCHO_FUZZ_TARGET=$1 TYCHO_FUZZ_SECONDS=$2 "$fuzz_build/fuzzer" "$kept" "$TYCHO_FUZZ_FOLDER/seeds" \
-    "-dict=$TYCHO_FUZZ_FOLDER/dictionary" "-artifact_prefix=$kept." -max_len=4096 -malloc_limit_mb=128 \
+    "-dict=$TYCHO_FUZZ_FOLDER/dictionary" "-artifact_prefix=$kept." -max_len=4096 \
     -detect_leaks=0 -timeout=0 -report_slow_units=100000 -reload=0 -print_final_stats=1 >"$kept.log" 2>&1 || status=$?
   rm -rf -- "$TYCHO_FUZZ_FOLDER/seeds"
   ((status == 0)) || sed -E '/^(#[0-9]+\s|\sNEW_FUNC|INFO:|stat::|0x)/d' "$kept.log"
@@ -35,6 +35,8 @@ stress_fuzz() {
   # Each write is synced, which is quick only in memory.
   TYCHO_FUZZ_FOLDER=$(mktemp -d -p /dev/shm 2>/dev/null || mktemp -d)
   trap 'rm -rf -- "$scratch" "$TYCHO_FUZZ_FOLDER"' EXIT
-  export TYCHO_FUZZ_FOLDER ASAN_OPTIONS=intercept_tls_get_addr=0:quarantine_size_mb=32 UBSAN_OPTIONS=print_stacktrace=1
+  export TYCHO_FUZZ_FOLDER UBSAN_OPTIONS=print_stacktrace=1
+  # libFuzzer's own limit on allocations works only together with its search for leaks.
+  export ASAN_OPTIONS=max_allocation_size_mb=128:quarantine_size_mb=32:intercept_tls_get_addr=0
   for name; do check "$name" fuzz_target "$name" "$seconds"; done
 }
