@@ -74,15 +74,22 @@ static int halvings(int64_t size, int64_t limit) {
 
 static size_t whole_lines(size_t bytes) { return (bytes + 63) / 64 * 64; }
 
+static bool is_readable(const ty_folder *folder, const ty_reduction *reduction) {
+  ty_dtype own = reduction->input.dtype;
+  return own == ty_reduced_dtype(reduction->kind, own) || (folder->halves && ty_is_floating(own));
+}
+
 static void choose_blocks(plan *self, ty_dtype dtype) {
   const ty_iterator *kept = &self->kept, *reduced = &self->reduced;
-  bool results_are_nearer = kept->step[0][INPUT] < reduced->step[0][INPUT] || reduced->step[0][INPUT] == 0;
-  self->across = kept->size[0] >= SHORT && (results_are_nearer || reduced->size[0] < SHORT);
+  int64_t result_step = kept->step[0][INPUT], element_step = reduced->step[0][INPUT], results = kept->size[0];
+  bool results_are_nearer = (result_step != 0 && result_step < element_step) || element_step == 0;
+  bool interleaved = self->folder->streams && results > 1 && result_step == 1 && element_step == results;
+  self->across = interleaved || (results >= SHORT && (results_are_nearer || reduced->size[0] < SHORT));
   const ty_iterator *inner = self->across ? kept : reduced;
-  if (dtype == self->reduction->input.dtype && inner->step[0][INPUT] == 1) self->stage = NULL;
+  if (is_readable(self->folder, self->reduction) && inner->step[0][INPUT] == 1) self->stage = NULL;
   self->most = self->stage ? (self->across ? staged_across : staged_along) : (self->across ? across : along);
-  /* A sum reads each element once, so its blocks need not fit a cache, and longer ones make the tree cheaper. */
-  if (self->reduction->kind == TY_REDUCE_SUM && !self->stage && !self->across) self->most.length *= 8;
+  /* Longer blocks make the tree cheaper. The folder gives a narrow one more running values, so it is as accurate. */
+  if (self->folder->streams && !self->stage && (!self->across || results < SHORT)) self->most.length *= 8;
   self->most.width = TY_MIN(self->most.width, kept->size[0]);
   self->most.length = TY_MIN(self->most.length, reduced->size[0]);
 
@@ -109,9 +116,10 @@ static void fold_block(const plan *self, char *partials, const place *at, int64_
   ty_staging shape = self->across ? (ty_staging){length, element_step, at->width, result_step}
                                   : (ty_staging){at->width, result_step, length, element_step};
   ty_block block = {at->data, at->width, length, self->across, shape.line_step, at->rank, self->reduced.step[0][RANK]};
+  block.dtype = self->reduction->input.dtype;
   if (self->stage) {
-    ty_dtype input = self->reduction->input.dtype;
-    self->stage(at->staged, ty_reduced_dtype(self->reduction->kind, input), at->data, input, &shape);
+    block.dtype = ty_reduced_dtype(self->reduction->kind, block.dtype);
+    self->stage(at->staged, block.dtype, at->data, self->reduction->input.dtype, &shape);
     block.data = at->staged;
     block.line_step = shape.count;
   }
@@ -180,8 +188,9 @@ ty_status ty_cpu_reduce(const ty_reduction *reduction, const ty_folder *folder, 
   ty_dtype dtype = ty_reduced_dtype(reduction->kind, input->dtype);
   alignas(64) char stack[STACK_BYTES];
   bool whole = reduction->axes + 1 >= 1U << input->ndim;
-  if (whole && dtype == input->dtype && input->numel <= along.length && ty_array_is_contiguous(input)) {
-    folder->fold(stack, &(ty_block){input->data, .width = 1, .length = input->numel, .rank_step = 1});
+  if (whole && is_readable(folder, reduction) && input->numel <= along.length && ty_array_is_contiguous(input)) {
+    folder->fold(stack,
+                 &(ty_block){input->data, .width = 1, .length = input->numel, .rank_step = 1, .dtype = input->dtype});
     folder->finish(reduction, 0, 0, stack, 1);
     return TY_OK;
   }

@@ -11,13 +11,14 @@ enum {
   TY_STAGED_LINE = 1024, /* the most elements in a line that is staged */
 };
 
-/* Lines of adjacent elements, in the dtype of the reduction's values. */
+/* Lines of adjacent elements, in the dtype of the reduction's values unless the folder takes 16-bit floats. */
 typedef struct {
   const void *data;
   int64_t width, length;   /* how many results, and how many elements of each */
   bool across;             /* a line holds one element of each result, and not all elements of one */
   int64_t line_step;       /* in elements */
   int64_t rank, rank_step; /* of the first element among all of its result's, and from one element to the next */
+  ty_dtype dtype;
 } ty_block;
 
 /* One kind of reduction for one dtype. A partial result takes `size` bytes; the functions take rows of them. */
@@ -27,6 +28,8 @@ typedef struct {
   void (*merge)(void *partials, const void *others, int64_t width);
   /* Writes result j at `offset + j * step`. */
   void (*finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials, int64_t width);
+  bool streams; /* `fold` reads each element once, so a block need not fit a cache */
+  bool halves;  /* it also takes 16-bit floats */
 } ty_folder;
 
 /* `lines` lines of `count` elements. The steps count elements. */

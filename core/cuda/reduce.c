@@ -4,7 +4,8 @@
 
 const char *const ty_cuda_reduce_kinds[TY_REDUCE_KINDS] = {
     [TY_REDUCE_SUM] = "sum_of",        [TY_REDUCE_MAX] = "largest_of",     [TY_REDUCE_MIN] = "smallest_of",
-    [TY_REDUCE_ARGMAX] = "largest_of", [TY_REDUCE_ARGMIN] = "smallest_of", [TY_REDUCE_LOGSUMEXP] = "logsumexp_of"};
+    [TY_REDUCE_ARGMAX] = "largest_of", [TY_REDUCE_ARGMIN] = "smallest_of", [TY_REDUCE_LOGSUMEXP] = "logsumexp_of",
+    [TY_REDUCE_NANSUM] = "nansum_of",  [TY_REDUCE_PRODUCT] = "product_of"};
 
 static ty_status find_kernel(CUfunction *out, const char *name, const ty_reduction *given, const ty_sharing *work) {
   ty_dtype dtype = given->input.dtype;

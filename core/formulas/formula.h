@@ -3,7 +3,7 @@
      TY_FORMULA(name, inputs, parameters, traits, expression)
 
    The operands are a, b, c, d and e: first the inputs, which decide the dtype, then the parameters, which do not. All
-   have the type T of the arithmetic. U is T without its sign if that is an integer, so that overflow wraps. A line
+   have the type T of the arithmetic. U is T, or for a signed integer an unsigned one, so that overflow wraps. A line
    that starts with TY_OP is also the whole kernel of the op of that name, whose arguments are its operands. */
 #ifndef TY_FORMULAS_FORMULA_H
 #define TY_FORMULAS_FORMULA_H

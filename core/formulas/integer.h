@@ -8,9 +8,28 @@ TY_INLINE bool is_negative(T a) { return a < 1 && a != 0; } /* `a < 0` draws a w
 TY_INLINE bool is_minus_one(T a) { return is_negative(a) && a == (T)-1; }
 TY_INLINE T magnitude(T a) { return is_negative(a) ? (T)(0 - (U)a) : a; }
 
+/* A CPU divides vectors only of floats. A double holds the quotient of narrow integers closely enough to truncate. */
+TY_INLINE T divided(T a, T b) {
+#ifndef __cplusplus
+  if (sizeof(T) < sizeof(double)) return (T)(int32_t)((double)a / (double)b);
+#endif
+  return (T)(a / b);
+}
+
 /* The processor traps on a divisor of 0, and on the least integer over -1. */
-TY_INLINE T quotient(T a, T b) { return b == 0 || is_minus_one(b) ? (T)((U)a * (U)b) : (T)(a / b); }
-TY_INLINE T residue(T a, T b) { return b == 0 || is_minus_one(b) ? 0 : (T)(a % b); }
+TY_INLINE T quotient(T a, T b) {
+  bool traps = (b == 0) | is_minus_one(b);
+  T whole = divided(a, traps ? 1 : b);
+  return traps ? (T)((U)a * (U)b) : whole;
+}
+
+TY_INLINE T residue(T a, T b) { return b == 0 ? 0 : (T)((U)a - (U)quotient(a, b) * (U)b); }
+
+/* Shifts the bits that differ from the sign, since not every processor shifts vectors of signed integers. */
+TY_INLINE T shifted_right(T a, T count) {
+  U sign = (T)-1 > 0 ? 0 : 0 - (((U)a >> (8 * sizeof(T) - 1)) & 1), bits = (U)a ^ sign;
+  return (T)(((U)count < 8 * sizeof(T) ? bits >> (U)count : 0) ^ sign);
+}
 
 #include "formulas/common.h"
 

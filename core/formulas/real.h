@@ -12,12 +12,13 @@ TY_INLINE T power(T base, T exponent) { return pow(base, exponent); }
 
 #include "formulas/common.h"
 
-/* Not floor(a / b), whose division may round up to a whole number: this agrees with floor_residue. */
-TY_INLINE T floor_quotient(T a, T b) {
-  if (b == 0) return a / b;
-  T rest = fmod(a, b), whole = rint((a - rest) / b - (T)rounded_up(rest, b));
-  return whole == 0 ? copysign((T)0, a / b) : whole;
+/* Not floor(a / b), whose division may round up to a whole number: this agrees with floor_rest. */
+TY_INLINE T floor_whole(T a, T b, T rest) {
+  T whole = rint((a - rest) / b - (rounded_up(rest, b) ? (T)1 : (T)0));
+  return whole == 0 ? copysign((T)0, a) * copysign((T)1, b) : whole;
 }
+
+TY_INLINE T floor_quotient(T a, T b) { return b == 0 ? a / b : floor_whole(a, b, fmod(a, b)); }
 
 TY_INLINE bool is_close(T a, T b, T relative, T absolute) {
   return (a == b) | (is_finite(a - b) & (fabs(a - b) <= absolute + relative * fabs(b)));

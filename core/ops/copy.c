@@ -117,6 +117,28 @@ static ty_status row_major_copy_kernel(ty_call *call) {
   return ty_copy(result, self);
 }
 
+static ty_status flip_kernel(ty_call *call) {
+  ty_tensor *self = call->args[0].tensor, *result = NULL;
+  uint32_t axes = 0;
+  TY_TRY(ty_arg_axes(&axes, call, 1, self->ndim));
+  TY_TRY(ty_empty_like(&result, self, self->dtype));
+  ty_return(call, 0, result);
+  if (self->numel == 0) return TY_OK;
+  ty_array arrays[2];
+  TY_TRY(ty_read(&arrays[1], self));
+  TY_TRY(ty_write(&arrays[0], result));
+  int64_t stride[TY_MAX_DIMS], last = 0;
+  for (int axis = 0; axis < self->ndim; axis++) {
+    stride[axis] = arrays[1].stride[axis];
+    if (!(axes >> axis & 1) || self->shape[axis] == 1) continue;
+    last += (self->shape[axis] - 1) * stride[axis];
+    stride[axis] = -stride[axis];
+  }
+  arrays[1].data = (char *)arrays[1].data + last * ty_dtype_size(self->dtype);
+  arrays[1].stride = stride;
+  return kernels_of(self)->copy(arrays);
+}
+
 static ty_status to_copy_kernel(ty_call *call) {
   const ty_value *options = call->args + 1;
   ty_dtype dtype = ty_option_dtype(options, call->args[0].tensor->dtype);
@@ -146,6 +168,7 @@ const ty_native ty_native_copy[] = {
     {"copy_", copy_kernel, .crosses = true},
     {"clone", clone_kernel},
     {"_row_major_copy", row_major_copy_kernel},
+    {"flip", flip_kernel},
     {"_to_copy", to_copy_kernel},
     {"fill", fill_kernel},
     {"zero_", zero_kernel},

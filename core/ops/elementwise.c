@@ -159,8 +159,7 @@ static ty_status check_divisor(const ty_call *call, ty_signature signature, ty_d
 static __attribute__((noinline)) ty_status try_fusing(ty_call *call, ty_formula formula, ty_dtype dtype,
                                                       const ty_value *operands) {
   ty_signature signature = ty_signatures[formula];
-  ty_application application = {formula, ty_arithmetic_dtype(dtype), signature.traits & TEST ? TY_BOOL : dtype,
-                                operands};
+  ty_application application = {formula, ty_math_dtype(dtype), signature.traits & TEST ? TY_BOOL : dtype, operands};
   outline whole;
   int64_t numel = 0, stride[TY_MAX_DIMS];
   TY_TRY(find_outline(&whole, operands, signature.operands));
@@ -186,7 +185,7 @@ static ty_status evaluate(ty_call *call, ty_formula formula, ty_dtype dtype, con
   ty_element elements[TY_MAX_FORMULA_OPERANDS];
   ty_map map;
   map.formula = formula;
-  map.dtype = ty_arithmetic_dtype(dtype);
+  map.dtype = ty_math_dtype(dtype);
   map.numbers = 0;
   for (int k = 0; k < signature.operands; k++) {
     if (operands[k].tag == TY_V_TENSOR) {
@@ -224,8 +223,7 @@ static ty_status evaluate_narrowed(ty_call *call, ty_formula formula, ty_dtype d
 
 ty_status ty_apply(ty_call *call, ty_formula formula, ty_dtype dtype, const ty_value *operands) {
   TY_TRY(settle(&formula, &dtype, call->engine));
-  if (TY_UNLIKELY(ty_arithmetic_dtype(dtype) != dtype) &&
-      (!ty_is_floating(dtype) || (ty_signatures[formula].traits & TEST)))
+  if (TY_UNLIKELY(ty_math_dtype(dtype) != dtype) && (ty_signatures[formula].traits & TEST))
     return evaluate_narrowed(call, formula, dtype, operands);
   return evaluate(call, formula, dtype, operands);
 }

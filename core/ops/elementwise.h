@@ -16,7 +16,7 @@ typedef union {
 /* One formula over arrays. */
 typedef struct {
   ty_formula formula;
-  ty_dtype dtype;   /* of the arithmetic: bool, uint8, int32, int64, float32 or float64 */
+  ty_dtype dtype;   /* of the arithmetic: any but the 16-bit floats */
   uint32_t numbers; /* bit k is set if arrays[k] is one element of `dtype` in the host's memory */
   /* The result, then the operands, which broadcast to it. Each may have any dtype. */
   ty_array arrays[1 + TY_MAX_FORMULA_OPERANDS];
@@ -33,7 +33,7 @@ typedef struct {
 /* An array that is written shares no memory with another, unless the two are the same elements. */
 typedef struct ty_elementwise_kernels {
   ty_status (*map)(const ty_map *map);
-  /* Broadcasts and converts arrays[1] into arrays[0]. */
+  /* Broadcasts and converts arrays[1], whose strides may be negative, into arrays[0]. */
   ty_status (*copy)(const ty_array *arrays);
   /* `element` has the dtype of `out`. */
   ty_status (*fill)(const ty_array *out, ty_element element);
@@ -46,11 +46,6 @@ typedef struct ty_elementwise_kernels {
   /* Likewise: parameter, gradient, the two moments and, if `count` is 5, the greatest second moment so far. */
   ty_status (*adam)(const ty_array *arrays, int count, const ty_adam *settings);
 } ty_elementwise_kernels;
-
-/* The dtype in which formulas compute with elements of `dtype`. */
-static inline ty_dtype ty_arithmetic_dtype(ty_dtype dtype) {
-  return dtype == TY_INT8 || dtype == TY_INT16 ? TY_INT32 : ty_math_dtype(dtype);
-}
 
 /* The dtype to which `count` tensors and numbers promote. */
 static inline ty_dtype ty_common_dtype(const ty_call *call, const ty_value *inputs, int count) {

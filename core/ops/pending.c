@@ -38,7 +38,7 @@ ty_status ty_defer(ty_call *call, const ty_application *application, int ndim, c
 }
 
 ty_application ty_conversion(const ty_value *operand, ty_dtype dtype) {
-  return (ty_application){TY_FORMULA_same, ty_arithmetic_dtype(operand->tensor->dtype), dtype, operand};
+  return (ty_application){TY_FORMULA_same, ty_math_dtype(operand->tensor->dtype), dtype, operand};
 }
 
 ty_status ty_defer_copy(ty_tensor **out, ty_tensor *self, ty_dtype dtype) {

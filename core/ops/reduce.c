@@ -127,6 +127,21 @@ static ty_status mean(ty_call *call) {
   return total(call, dtype, true);
 }
 
+static ty_status nansum(ty_call *call) {
+  ty_dtype dtype = call->args[SELF].tensor->dtype;
+  if (!ty_is_floating(dtype)) return total(call, TY_INT64, false);
+  extent over;
+  TY_TRY(parse(&over, call, false));
+  return run(call, &over, &(recipe){TY_REDUCE_NANSUM, dtype, dtype, .nothing = ty_float(0)}, NULL);
+}
+
+static ty_status product(ty_call *call) {
+  ty_dtype dtype = call->args[SELF].tensor->dtype;
+  extent over;
+  TY_TRY(parse(&over, call, false));
+  return run(call, &over, &(recipe){TY_REDUCE_PRODUCT, dtype, dtype, .nothing = ty_int(1)}, NULL);
+}
+
 static ty_status logsumexp(ty_call *call) {
   ty_dtype own = call->args[SELF].tensor->dtype;
   ty_dtype dtype = ty_is_floating(own) ? own : call->engine->default_dtype;
@@ -187,6 +202,8 @@ static ty_status truth(ty_call *call) {
 const ty_native ty_native_reduce[] = {
     {"sum", sum},
     {"mean", mean},
+    {"_nansum", nansum},
+    {"_product", product},
     {"logsumexp", logsumexp},
     {"max", extreme_of_all, &largest},
     {"min", extreme_of_all, &smallest},

@@ -13,13 +13,21 @@ typedef enum {
   TY_REDUCE_ARGMAX,
   TY_REDUCE_ARGMIN,
   TY_REDUCE_LOGSUMEXP, /* of floats only */
+  TY_REDUCE_NANSUM,    /* of floats only; a NaN counts as 0 */
+  TY_REDUCE_PRODUCT,
   TY_REDUCE_KINDS,
 } ty_reduce_kind;
 
 /* The dtype of the values that a reduction's kernel writes. */
 static inline ty_dtype ty_reduced_dtype(ty_reduce_kind kind, ty_dtype input) {
   if (ty_is_floating(input)) return ty_math_dtype(input);
-  return kind != TY_REDUCE_SUM && (input == TY_BOOL || input == TY_UINT8) ? input : TY_INT64;
+  bool grows = kind == TY_REDUCE_SUM || kind == TY_REDUCE_PRODUCT;
+  return !grows && (input == TY_BOOL || input == TY_UINT8) ? input : TY_INT64;
+}
+
+/* The kind that combines the results for several parts of the elements. It is for kinds without positions. */
+static inline ty_reduce_kind ty_joining_kind(ty_reduce_kind kind) {
+  return kind == TY_REDUCE_NANSUM ? TY_REDUCE_SUM : kind;
 }
 
 typedef struct {

@@ -41,6 +41,14 @@ describe("an elementwise kernel", function()
     agree(function(x) return x:t():to(tycho.float64):contiguous() end, noise(33, 64))
   end)
 
+  it("flips, and computes in narrow integers", function()
+    for _, dims in ipairs { { 1 }, { 2 }, { 1, 2 } } do agree(tycho.flip, noise(12, 36), dims) end
+    agree(tycho.flip, noise(1, 40):expand(9, 40):t(), { 1, 2 })
+    local a, b = (whole(60000, 9) - 30000):to(tycho.int16), (whole(40, 9) - 20):to(tycho.int16)
+    agree(tycho.mul, a, a)
+    agree(tycho.bitwise_right_shift, a, b)
+  end)
+
   it("makes ranges", function()
     support.same(tycho.arange(-5, 900, 3), tycho.arange(-5, 900, 3, { device = "cuda" }))
     support.same(tycho.linspace(0.1, 7, 301), tycho.linspace(0.1, 7, 301, { device = "cuda" }))
@@ -112,6 +120,13 @@ describe("a reduction", function()
     agree(tycho.sum, noise(50, 1):expand(50, 300):t())
     agree(tycho.sum, noise(3000):half())
     agree(tycho.sum, noise(3000):gt(0))
+  end)
+
+  it("multiplies, and sums past NaN", function()
+    local x = noise(5, 3000) / 100 + 1
+    agree(tycho.prod, x, 2)
+    agree(tycho.prod, whole(5, 9, 7), 1)
+    agree(tycho.nansum, x:masked_fill(x:gt(1.01), tycho.nan), 2)
   end)
 
   it("stays accurate over a million elements", function()

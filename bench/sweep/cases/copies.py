@@ -36,7 +36,6 @@ for name, run in {
     "flip of rows": "a.flip([D0])",
     "flip of both": "a.flip([D0, D1])",
     "flip transposed": "a.t().flip([D0])",
-    "rot90": "a.rot90(1, [D0, D1])",
     "roll": "a.roll([3, 5], [D0, D1])",
     "tile": "a.tile([2, 2])",
     "repeat_interleave": "a.repeat_interleave(2, D1)",

@@ -1,10 +1,6 @@
 #include "cpu/vector/convert.h"
 
-#include "cpu/vector/math.h"
-
-#ifdef __F16C__
-#include <immintrin.h>
-#endif
+#include "cpu/vector/groups.h"
 
 /* With constant dtypes, the switches below fold away and leave a loop that vectorises. */
 #define STORE_AS(dtype, row, i, value, whole)                                                                          \
@@ -42,19 +38,56 @@ TY_INLINE void convert_one(ty_dtype to, void *out, ty_dtype from, const void *in
   }
 }
 
+/* Vectors convert between floats and int32, but on most processors not int64. These two go by int32 or by the bits of
+   a double, and are false, with the row left unfinished, if an element is too large for that. */
+TY_INLINE bool truncate_small(ty_dtype to, void *restrict out, ty_dtype from, const void *restrict in, int64_t n) {
+  uint32_t small = UINT32_MAX;
+  for (int64_t i = 0; i < n; i++) {
+    if (from == TY_FLOAT64) {
+      double x = ((const double *)in)[i];
+      small &= fabs(x) < 0x1p31 ? UINT32_MAX : 0;
+      store_int32(to, out, i, (int32_t)(fabs(x) < 0x1p31 ? x : 0));
+    } else {
+      float x = from == TY_FLOAT32 ? ((const float *)in)[i] : ty_from_half(from, ((const uint16_t *)in)[i]);
+      uint32_t fits = fabsf(x) < 0x1p31F ? UINT32_MAX : 0;
+      small &= fits;
+      store_int32(to, out, i, (int32_t)ty_bits_float(ty_float_bits(x) & fits));
+    }
+  }
+  return small;
+}
+
+TY_INLINE bool float_small(ty_dtype to, void *restrict out, const int64_t *restrict in, int64_t n) {
+  const uint64_t half_range = UINT64_C(1) << 51;
+  uint64_t seen = 0;
+  for (int64_t i = 0; i < n; i++) {
+    uint64_t raised = (uint64_t)in[i] + half_range;
+    seen |= raised;
+    store_double(to, out, i, ty_bits_double(ty_double_bits(0x1p52) | raised) - 0x1.8p52);
+  }
+  return seen < 2 * half_range;
+}
+
 TY_INLINE void convert_row(ty_dtype to, void *restrict out, ty_dtype from, const void *restrict in, int64_t n) {
   if (to == from) {
     memcpy(out, in, n * ty_dtype_size(to));
     return;
   }
+  if (ty_is_floating(from) && !ty_is_floating(to) && to != TY_BOOL && truncate_small(to, out, from, in, n)) return;
+  if (from == TY_INT64 && ty_is_floating(to) && float_small(to, out, in, n)) return;
   int64_t i = 0;
-#ifdef __F16C__
-  for (; to == TY_FLOAT32 && from == TY_FLOAT16 && i + 8 <= n; i += 8)
-    _mm256_storeu_ps((float *)out + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)((const uint16_t *)in + i))));
-  for (; to == TY_FLOAT16 && from == TY_FLOAT32 && i + 8 <= n; i += 8)
-    _mm_storeu_si128((void *)((uint16_t *)out + i),
-                     _mm256_cvtps_ph(_mm256_loadu_ps((const float *)in + i), _MM_FROUND_TO_NEAREST_INT));
-#endif
+  for (; to == TY_FLOAT32 && ty_is_half(from) && i + 2 * TY_FLOATS <= n; i += 2 * TY_FLOATS) {
+    ty_floats front = ty_load_halves(from, (const uint16_t *)in + i);
+    ty_floats back = ty_load_halves(from, (const uint16_t *)in + i + TY_FLOATS);
+    memcpy((float *)out + i, &front, sizeof front);
+    memcpy((float *)out + i + TY_FLOATS, &back, sizeof back);
+  }
+  for (; ty_is_half(to) && from == TY_FLOAT32 && i + 2 * TY_FLOATS <= n; i += 2 * TY_FLOATS) {
+    ty_floats front, back;
+    memcpy(&front, (const float *)in + i, sizeof front);
+    memcpy(&back, (const float *)in + i + TY_FLOATS, sizeof back);
+    ty_store_halves((uint16_t *)out + i, to, front, back);
+  }
   for (; i < n; i++) convert_one(to, out, from, in, i);
 }
 

@@ -2,6 +2,7 @@
 #include "ops/elementwise.h"
 
 #include "base/pool.h"
+#include "cpu/vector/cheap.h"
 #include "cpu/vector/convert.h"
 #include "cpu/vector/move.h"
 #include "cpu/vector/optimizer.h"
@@ -18,17 +19,29 @@ static ty_status map_formula(const ty_map *map) {
                   1 + signature.operands,
                   .reads = 0xFE,
                   .writes = 1,
-                  .costly = signature.traits & COSTLY};
+                  .costly = signature.traits & COSTLY,
+                  .direct = TY_ISA(ty_cheap_kernel),
+                  .subject = map};
   for (int k = 0; k <= TY_MAX_FORMULA_OPERANDS; k++) job.dtypes[k] = map->dtype;
   if (signature.traits & TEST) job.dtypes[0] = TY_BOOL;
   TY_ISA(ty_run_tiled)(&job);
   return TY_OK;
 }
 
+static void move_grid(const ty_grid *grids, int64_t columns, int64_t rows, const void *arrays) {
+  TY_ISA(ty_move)(grids[0], grids[1], ty_dtype_size(((const ty_array *)arrays)->dtype), columns, rows);
+}
+
+static ty_grid_kernel *mover(const ty_iterator *walk, const void *arrays) {
+  return (void)walk, (void)arrays, move_grid;
+}
+
 static ty_status copy(const ty_array *arrays) {
   ty_dtype to = arrays[0].dtype, from = arrays[1].dtype;
-  TY_ISA(ty_run_tiled)
-  (&(ty_tiled){TY_ISA(ty_converters)[to][from], NULL, arrays, 2, {to, from}, .reads = 2, .writes = 1});
+  ty_tiled job = {TY_ISA(ty_converters)[to][from], NULL, arrays, 2, {to, from}, .reads = 2, .writes = 1};
+  job.direct = to == from ? mover : NULL;
+  job.subject = arrays;
+  TY_ISA(ty_run_tiled)(&job);
   return TY_OK;
 }
 
@@ -67,8 +80,8 @@ static void ramp_task(void *context, int64_t begin, int64_t end, int part) {
       for (int i = 0; i < turn; i++) values[i].real = ramp.first.real + ramp.step.real * (after_first + i);
       for (int i = turn; i < n; i++) values[i].real = ramp.last - ramp.step.real * (before_last - i);
     } else {
-      for (int i = 0; i < n; i++)
-        values[i].integer = (int64_t)((uint64_t)ramp.first.integer + (uint64_t)ramp.step.integer * (uint64_t)(at + i));
+      uint64_t step = (uint64_t)ramp.step.integer, next = (uint64_t)ramp.first.integer + step * (uint64_t)at;
+      for (int i = 0; i < n; i++, next += step) values[i].integer = (int64_t)next;
     }
     void *rows[] = {(char *)out->data + at * ty_dtype_size(out->dtype), values};
     TY_ISA(ty_converters)[out->dtype][real ? TY_FLOAT64 : TY_INT64](rows, n, NULL);

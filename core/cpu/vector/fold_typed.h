@@ -1,95 +1,35 @@
 /* The folders of one dtype: a template for cpu/each_dtype.h, which fold.c instantiates. */
 
-/* `kind`, here and below, is a constant: TY_REDUCE_SUM, TY_REDUCE_MAX or TY_REDUCE_MIN. */
-TY_INLINE WIDE TYPED(pair)(ty_reduce_kind kind, WIDE a, WIDE b) {
-  if (kind == TY_REDUCE_SUM) return (WIDE)((WRAPPING)a + (WRAPPING)b);
-  WIDE better = (kind == TY_REDUCE_MAX ? a > b : a < b) ? a : b;
-  return IS_NAN(a) ? a : better;
-}
-
-TY_INLINE void TYPED(merge_lanes)(ty_reduce_kind kind, WIDE *lane, const WIDE *others, int count) {
-#pragma omp simd
-  for (int k = 0; k < count; k++) lane[k] = TYPED(pair)(kind, lane[k], others[k]);
-}
-
-/* Four groups of lanes hide the latency of an addition. They become one group, which takes most of the rest. */
-TY_INLINE WIDE TYPED(fold_line)(ty_reduce_kind kind, const WIDE *x, int64_t length) {
-  enum { GROUP = GROUP_BYTES / sizeof(WIDE) };
-  WIDE result = x[0], a[GROUP], b[GROUP], c[GROUP], d[GROUP];
-  int64_t i = 1;
-  if (length >= GROUP) {
-    for (int k = 0; k < GROUP; k++) a[k] = x[k];
-    i = GROUP;
-    if (length >= 4 * GROUP) {
-      for (int k = 0; k < GROUP; k++) b[k] = x[GROUP + k];
-      for (int k = 0; k < GROUP; k++) c[k] = x[2 * GROUP + k];
-      for (int k = 0; k < GROUP; k++) d[k] = x[3 * GROUP + k];
-      for (i = 4 * GROUP; i + 4 * GROUP <= length; i += 4 * GROUP) {
-        TYPED(merge_lanes)(kind, a, x + i, GROUP);
-        TYPED(merge_lanes)(kind, b, x + i + GROUP, GROUP);
-        TYPED(merge_lanes)(kind, c, x + i + 2 * GROUP, GROUP);
-        TYPED(merge_lanes)(kind, d, x + i + 3 * GROUP, GROUP);
-      }
-      TYPED(merge_lanes)(kind, a, b, GROUP);
-      TYPED(merge_lanes)(kind, c, d, GROUP);
-      TYPED(merge_lanes)(kind, a, c, GROUP);
-    }
-    for (; i + GROUP <= length; i += GROUP) TYPED(merge_lanes)(kind, a, x + i, GROUP);
-    result = TYPED(pair)(kind, a[0], a[1]);
-    for (int k = 2; k < GROUP; k += 2) result = TYPED(pair)(kind, result, TYPED(pair)(kind, a[k], a[k + 1]));
+#define PLAIN_FOLDER(name, kind)                                                                                       \
+  static void TYPED(name##_fold)(void *partials, const ty_block *block) {                                              \
+    TYPED(fold)(kind, TY_DTYPES, partials, block);                                                                     \
+  }                                                                                                                    \
+  static void TYPED(name##_merge)(void *partials, const void *others, int64_t width) {                                 \
+    TYPED(merge)(kind, partials, others, width);                                                                       \
   }
-  for (; i < length; i++) result = TYPED(pair)(kind, result, x[i]);
-  return result;
-}
+PLAIN_FOLDER(wide_sum, TY_REDUCE_SUM)
+PLAIN_FOLDER(product, TY_REDUCE_PRODUCT)
+PLAIN_FOLDER(max, TY_REDUCE_MAX)
+PLAIN_FOLDER(min, TY_REDUCE_MIN)
+#undef PLAIN_FOLDER
 
-TY_INLINE void TYPED(merge)(ty_reduce_kind kind, WIDE *restrict out, const WIDE *restrict others, int64_t width) {
-  for (int64_t j = 0; j < width; j++) out[j] = TYPED(pair)(kind, out[j], others[j]);
+static void TYPED(sum_fold)(void *partials, const ty_block *block) {
+  bool may_be_half = FLOATING && sizeof(WIDE) == sizeof(float);
+  if (may_be_half && block->dtype == TY_FLOAT16)
+    TYPED(fold)(TY_REDUCE_SUM, TY_FLOAT16, partials, block);
+  else if (may_be_half && block->dtype == TY_BFLOAT16)
+    TYPED(fold)(TY_REDUCE_SUM, TY_BFLOAT16, partials, block);
+  else
+    TYPED(wide_sum_fold)(partials, block);
 }
-
-static void TYPED(sum_merge)(void *partials, const void *others, int64_t width) {
-  TYPED(merge)(TY_REDUCE_SUM, partials, others, width);
-}
-
-static void TYPED(max_merge)(void *partials, const void *others, int64_t width) {
-  TYPED(merge)(TY_REDUCE_MAX, partials, others, width);
-}
-
-static void TYPED(min_merge)(void *partials, const void *others, int64_t width) {
-  TYPED(merge)(TY_REDUCE_MIN, partials, others, width);
-}
-
-TY_INLINE void TYPED(fold)(ty_reduce_kind kind, WIDE *restrict out, const ty_block *block) {
-  const WIDE *x = block->data;
-  int64_t width = block->width, length = block->length, step = block->line_step;
-  if (!block->across) {
-    for (int64_t j = 0; j < width; j++)
-      for (int64_t i = 0; i < length; i += TY_RUN) {
-        WIDE part = TYPED(fold_line)(kind, x + j * step + i, TY_MIN(TY_RUN, length - i));
-        out[j] = i ? TYPED(pair)(kind, out[j], part) : part;
-      }
-    return;
-  }
-  memcpy(out, x, width * sizeof *out);
-  int64_t i = 1;
-  for (; i + 4 <= length; i += 4) {
-    const WIDE *a = x + i * step, *b = a + step, *c = b + step, *d = c + step;
-#pragma omp simd
-    for (int64_t j = 0; j < width; j++) {
-      WIDE four = TYPED(pair)(kind, TYPED(pair)(kind, a[j], b[j]), TYPED(pair)(kind, c[j], d[j]));
-      out[j] = TYPED(pair)(kind, out[j], four);
-    }
-  }
-  for (; i < length; i++) TYPED(merge)(kind, out, x + i * step, width);
-}
-
-static void TYPED(sum_fold)(void *partials, const ty_block *block) { TYPED(fold)(TY_REDUCE_SUM, partials, block); }
-static void TYPED(max_fold)(void *partials, const ty_block *block) { TYPED(fold)(TY_REDUCE_MAX, partials, block); }
-static void TYPED(min_fold)(void *partials, const ty_block *block) { TYPED(fold)(TY_REDUCE_MIN, partials, block); }
 
 static void TYPED(finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials,
                           int64_t width) {
   WIDE *restrict out = (WIDE *)reduction->values + offset, divisor = FLOATING ? (WIDE)reduction->divisor : 1;
-  for (int64_t j = 0; j < width; j++) out[j * step] = ((const WIDE *)partials)[j] / divisor;
+  if (step == 1 && divisor == 1)
+    memcpy(out, partials, width * sizeof *out);
+  else
+    for (int64_t j = 0; j < width; j++) out[j * step] = ((const WIDE *)partials)[j] / divisor;
 }
 
 typedef struct {
@@ -167,6 +107,10 @@ static void TYPED(found_finish)(const ty_reduction *reduction, int64_t offset, i
 }
 
 #if FLOATING
+static void TYPED(nansum_fold)(void *partials, const ty_block *block) {
+  TYPED(fold)(TY_REDUCE_NANSUM, TY_DTYPES, partials, block);
+}
+
 /* Stands for log(sum) + shift, where `shift` is the largest element. */
 typedef struct {
   WIDE shift, sum;
@@ -217,12 +161,15 @@ static void TYPED(logsumexp_finish)(const ty_reduction *reduction, int64_t offse
 #endif
 
 static const ty_folder TYPED(folders)[TY_REDUCE_KINDS] = {
-    [TY_REDUCE_SUM] = {sizeof(WIDE), TYPED(sum_fold), TYPED(sum_merge), TYPED(finish)},
-    [TY_REDUCE_MAX] = {sizeof(WIDE), TYPED(max_fold), TYPED(max_merge), TYPED(finish)},
-    [TY_REDUCE_MIN] = {sizeof(WIDE), TYPED(min_fold), TYPED(min_merge), TYPED(finish)},
+    [TY_REDUCE_SUM] = {sizeof(WIDE), TYPED(sum_fold), TYPED(wide_sum_merge), TYPED(finish), .streams = true,
+                       .halves = true},
+    [TY_REDUCE_PRODUCT] = {sizeof(WIDE), TYPED(product_fold), TYPED(product_merge), TYPED(finish), .streams = true},
+    [TY_REDUCE_MAX] = {sizeof(WIDE), TYPED(max_fold), TYPED(max_merge), TYPED(finish), .streams = true},
+    [TY_REDUCE_MIN] = {sizeof(WIDE), TYPED(min_fold), TYPED(min_merge), TYPED(finish), .streams = true},
     [TY_REDUCE_ARGMAX] = {sizeof(TYPED(found)), TYPED(argmax_fold), TYPED(argmax_merge), TYPED(found_finish)},
     [TY_REDUCE_ARGMIN] = {sizeof(TYPED(found)), TYPED(argmin_fold), TYPED(argmin_merge), TYPED(found_finish)},
 #if FLOATING
+    [TY_REDUCE_NANSUM] = {sizeof(WIDE), TYPED(nansum_fold), TYPED(wide_sum_merge), TYPED(finish), .streams = true},
     [TY_REDUCE_LOGSUMEXP] = {sizeof(TYPED(scaled)), TYPED(logsumexp_fold), TYPED(logsumexp_merge),
                              TYPED(logsumexp_finish)},
 #endif

@@ -1,5 +1,5 @@
 /* Compiles every formula for one type as a row kernel. The file that includes this defines the types T and U, the name
-   ROWS of the table, and REAL if T is a float. */
+   ROWS of the table, and if T is a float, REAL and the name SHORTCUTS of a second table. */
 #ifndef TY_CPU_VECTOR_FORMULA_ROWS_H
 #define TY_CPU_VECTOR_FORMULA_ROWS_H
 
@@ -48,5 +48,9 @@ ty_row_kernel *const TY_ISA(ROWS)[TY_FORMULAS] = {
 #include "formulas/common.def"
 #include OWN_FORMULAS
 };
+
+#ifdef REAL
+#include "cpu/vector/shortcuts.h"
+#endif
 
 #endif

@@ -161,6 +161,7 @@ static ty_status reduce(const ty_chain *chain, const ty_reduction *reduction) {
   ty_parallel_run(self.boxes, parts, run_boxes, &self);
   ty_status status = self.failed ? ty_fail(TY_ENOMEM, "out of memory") : TY_OK;
   ty_reduction rest = *reduction;
+  rest.kind = ty_joining_kind(rest.kind);
   rest.input = self.partials;
   if (status == TY_OK && !self.final) status = TY_ISA(ty_cpu_reduce_kernels).reduce(&rest);
   ty_block_free(self.scratch, bytes);

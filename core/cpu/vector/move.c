@@ -2,10 +2,14 @@
 
 #include "cpu/vector/math.h"
 
-/* How many columns ahead a transposition asks for its source, whose short runs the processor does not foresee. */
-enum { AHEAD = 12 };
+#include <stdlib.h>
 
-typedef uint32_t quad __attribute__((vector_size(16)));
+enum {
+  AHEAD = 12, /* how many columns ahead a transposition asks for its source, whose short runs are hard to foresee */
+  SQUARE_BYTES = 16, /* of one side of what is transposed in registers */
+  PIECE = 32,        /* the most bytes that move at once */
+  LINE = 64,
+};
 
 TY_INLINE char *at(ty_grid grid, int64_t column, int64_t row) {
   return grid.data + column * grid.step + row * grid.pitch;
@@ -15,63 +19,174 @@ TY_INLINE ty_grid moved(ty_grid grid, int64_t column, int64_t row) {
 }
 TY_INLINE ty_grid turned(ty_grid grid) { return (ty_grid){grid.data, grid.pitch, grid.step}; }
 
-TY_INLINE void move_each(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
+/* Where `size` or a step is a constant, below, the compiler finds the shuffles. */
+
+TY_INLINE void gather_rows(ty_grid to, ty_grid from, int size, int step, int64_t columns, int64_t rows) {
+  for (int64_t row = 0; row < rows; row++) {
+    char *restrict out = at(to, 0, row);
+    const char *restrict in = at(from, 0, row);
+    for (int64_t i = 0; i < columns; i++) memcpy(out + i * size, in + i * step * size, size);
+  }
+}
+
+/* The last piece of a row overlaps the one before it, so that no element goes alone. */
+TY_INLINE void reverse_rows(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
+  const int count = PIECE / size;
+  from.step = -size;
+  to.step = size;
+  for (int64_t row = 0; row < rows; row++) {
+    gather_rows(moved(to, 0, row), moved(from, 0, row), size, -1, columns & -count, 1);
+    gather_rows(moved(to, columns - count, row), moved(from, columns - count, row), size, -1, count, 1);
+  }
+}
+
+/* `to` has no gaps, and each column of `from` is contiguous. */
+TY_INLINE void interleave(char *restrict to, ty_grid from, int size, int columns, int64_t rows) {
+  const char *restrict in = from.data;
   for (int64_t row = 0; row < rows; row++)
+    for (int k = 0; k < columns; k++) memcpy(to + (row * columns + k) * size, in + k * from.step + row * size, size);
+}
+
+TY_INLINE void move_each(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
+  for (int64_t row = 0; row < rows; row++) {
+#pragma GCC unroll 4
     for (int64_t column = 0; column < columns; column++) memcpy(at(to, column, row), at(from, column, row), size);
+  }
 }
 
-TY_INLINE void repeat_sized(char *row, const void *element, int size, int64_t n) {
+typedef uint64_t piece __attribute__((vector_size(PIECE)));
+
+TY_INLINE uint64_t repeated(const char *element, int size) {
   uint64_t bits = 0;
-  memcpy(&bits, element, size);
-  for (int64_t i = 0; i < n; i++) memcpy(row + i * size, &bits, size);
+  for (int k = 0; k < 8; k += size) memcpy((char *)&bits + k, element, size);
+  return bits;
 }
 
-void TY_ISA(ty_repeat)(void *row, const void *element, int size, int64_t n) {
+/* Writes rows of at least `width` bytes in pieces that wide, of which the first and the last may overlap the aligned
+   ones. A `size` other than 0 repeats the first element of each row. */
+TY_INLINE void lay_pieces(ty_grid to, ty_grid from, int size, int width, int64_t bytes, int64_t rows) {
+  for (int64_t row = 0; row < rows; row++) {
+    char *out = at(to, 0, row);
+    const char *in = at(from, 0, row);
+    uint64_t bits = size ? repeated(in, size) : 0;
+    piece same = {bits, bits, bits, bits};
+#define LAY(offset) memcpy(out + (offset), size ? (const char *)&same : in + (offset), width)
+    LAY(0);
+    if (width == PIECE) {
+      int64_t offset = PIECE - (int64_t)((uintptr_t)out % PIECE & -(uintptr_t)(size ? size : 1));
+      for (; offset + 2 * PIECE < bytes; offset += 2 * PIECE) {
+        LAY(offset);
+        LAY(offset + PIECE);
+      }
+      if (offset + PIECE < bytes) LAY(offset);
+    }
+    LAY(bytes - width);
+#undef LAY
+  }
+}
+
+TY_INLINE void lay_rows(ty_grid to, ty_grid from, int size, int64_t bytes, int64_t rows) {
+  if (bytes >= PIECE)
+    lay_pieces(to, from, size, PIECE, bytes, rows);
+  else if (bytes >= 16)
+    lay_pieces(to, from, size, 16, bytes, rows);
+  else if (bytes >= 8)
+    lay_pieces(to, from, size, 8, bytes, rows);
+  else if (bytes >= 4)
+    lay_pieces(to, from, size, 4, bytes, rows);
+  else if (bytes >= 2)
+    lay_pieces(to, from, size, 2, bytes, rows);
+  else if (bytes == 1)
+    lay_pieces(to, from, size, 1, bytes, rows);
+}
+
+typedef uint8_t of_1 __attribute__((vector_size(SQUARE_BYTES)));
+typedef uint16_t of_2 __attribute__((vector_size(SQUARE_BYTES)));
+typedef uint32_t of_4 __attribute__((vector_size(SQUARE_BYTES)));
+typedef uint64_t of_8 __attribute__((vector_size(SQUARE_BYTES)));
+
+#define ZIP_1(type, i) ((type)a)[i], ((type)b)[i]
+#define ZIP_2(type, i) ZIP_1(type, i), ZIP_1(type, (i) + 1)
+#define ZIP_4(type, i) ZIP_2(type, i), ZIP_2(type, (i) + 2)
+#define ZIP_8(type, i) ZIP_4(type, i), ZIP_4(type, (i) + 4)
+
+/* The elements of one half of `a` and of `b`, by turns. */
+TY_INLINE of_1 zip(of_1 a, of_1 b, int size, int half) {
   switch (size) {
-  case 1: repeat_sized(row, element, 1, n); break;
-  case 2: repeat_sized(row, element, 2, n); break;
-  case 4: repeat_sized(row, element, 4, n); break;
-  default: repeat_sized(row, element, 8, n);
+  case 1: return (of_1){ZIP_8(of_1, 8 * half)};
+  case 2: return (of_1)(of_2){ZIP_4(of_2, 4 * half)};
+  case 4: return (of_1)(of_4){ZIP_2(of_4, 2 * half)};
+  default: return (of_1)(of_8){ZIP_1(of_8, half)};
   }
 }
 
-/* Four rows of four 4-byte elements, contiguous along the rows of `to` and the columns of `from`. */
-TY_INLINE void transpose_square(ty_grid to, ty_grid from) {
-  quad in[4];
-  for (int i = 0; i < 4; i++) memcpy(&in[i], at(from, i, 0), sizeof(quad));
-  quad a = {in[0][0], in[1][0], in[0][1], in[1][1]}, b = {in[2][0], in[3][0], in[2][1], in[3][1]};
-  quad c = {in[0][2], in[1][2], in[0][3], in[1][3]}, d = {in[2][2], in[3][2], in[2][3], in[3][3]};
-  quad out[4] = {
-      {a[0], a[1], b[0], b[1]}, {a[2], a[3], b[2], b[3]}, {c[0], c[1], d[0], d[1]}, {c[2], c[3], d[2], d[3]}};
-  for (int i = 0; i < 4; i++) memcpy(at(to, 0, i), &out[i], sizeof(quad));
+/* A perfect shuffle of the rows turns the bits of each element's place by one, so a few swap its row and column. */
+TY_INLINE void transpose_square(ty_grid to, ty_grid from, int size) {
+  const int side = SQUARE_BYTES / size;
+  of_1 lines[2][SQUARE_BYTES];
+  int now = 0;
+#pragma GCC unroll 16
+  for (int i = 0; i < side; i++) memcpy(&lines[0][i], at(from, i, 0), SQUARE_BYTES);
+#pragma GCC unroll 4
+  for (int span = 1; span < side; span *= 2, now = !now) {
+#pragma GCC unroll 8
+    for (int i = 0; i < side / 2; i++) {
+      lines[!now][2 * i] = zip(lines[now][i], lines[now][i + side / 2], size, 0);
+      lines[!now][2 * i + 1] = zip(lines[now][i], lines[now][i + side / 2], size, 1);
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < side; i++) memcpy(at(to, 0, i), &lines[now][i], SQUARE_BYTES);
 }
 
-static void transpose_words(ty_grid to, ty_grid from, int64_t columns, int64_t rows) {
-  int64_t whole_columns = columns & ~3, whole_rows = rows & ~3;
-  for (int64_t column = 0; column < whole_columns; column += 4) {
-    for (int64_t ahead = column + AHEAD; ahead < column + AHEAD + 4 && ahead < columns; ahead++)
-      for (int64_t row = 0; row < rows; row += 16) __builtin_prefetch(at(from, ahead, row), 0, 2);
-    for (int64_t row = 0; row < whole_rows; row += 4)
-      transpose_square(moved(to, column, row), moved(from, column, row));
+/* The rows of `to` and the columns of `from` are contiguous, and hold a square. The last squares overlap others. */
+TY_INLINE void transpose(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
+  const int side = SQUARE_BYTES / size;
+  to.step = from.pitch = size;
+  for (int64_t next = 0; next < columns; next += side) {
+    for (int64_t ahead = next + AHEAD; ahead < next + AHEAD + side && ahead < columns; ahead++)
+      for (int64_t row = 0; row < rows; row += LINE / size) __builtin_prefetch(at(from, ahead, row), 0, 2);
+    int64_t column = TY_MIN(next, columns - side);
+    for (int64_t below = 0; below < rows; below += side) {
+      int64_t row = TY_MIN(below, rows - side);
+      transpose_square(moved(to, column, row), moved(from, column, row), size);
+    }
   }
-  if (rows > whole_rows) move_each(moved(to, 0, whole_rows), moved(from, 0, whole_rows), 4, columns, rows - whole_rows);
-  if (columns > whole_columns)
-    move_each(turned(moved(to, whole_columns, 0)), turned(moved(from, whole_columns, 0)), 4, whole_rows,
-              columns - whole_columns);
+}
+
+/* The ways for rows that are contiguous in `to`. False if none suits. */
+TY_INLINE bool move_to_rows(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
+  bool crossed = from.pitch == size, dense = crossed && to.pitch == columns * size, wide = columns >= 8;
+  if (from.step == size)
+    lay_rows(to, from, 0, columns * size, rows);
+  else if (from.step == 0)
+    lay_rows(to, from, size, columns * size, rows);
+  else if (crossed && TY_MIN(columns, rows) * size >= SQUARE_BYTES && size < 8)
+    transpose(to, from, size, columns, rows);
+  else if (dense && columns == 2)
+    interleave(to.data, from, size, 2, rows);
+  else if (dense && columns == 3)
+    interleave(to.data, from, size, 3, rows);
+  else if (dense && columns == 4)
+    interleave(to.data, from, size, 4, rows);
+  else if (columns * size >= PIECE && from.step == -size)
+    reverse_rows(to, from, size, columns, rows);
+  else if (wide && from.step == 2 * size)
+    gather_rows(to, from, size, 2, columns, rows);
+  else if (wide && from.step == 3 * size)
+    gather_rows(to, from, size, 3, columns, rows);
+  else if (crossed && size == 8 && TY_MIN(columns, rows) >= 4)
+    transpose(to, from, size, columns, rows);
+  else
+    return false;
+  return true;
 }
 
 TY_INLINE void move_sized(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
-  bool short_rows = columns < 8 && rows > columns, transposed = from.pitch == size && from.step > size;
-  if (size == 4 && transposed && to.step == size)
-    transpose_words(to, from, columns, rows);
-  else if (short_rows || (transposed && rows >= 8))
-    move_each(turned(to), turned(from), size, rows, columns);
-  else if (to.step == size && from.step == 0)
-    for (int64_t row = 0; row < rows; row++) repeat_sized(at(to, 0, row), at(from, 0, row), size, columns);
-  else if (to.step == size && from.step == size)
-    for (int64_t row = 0; row < rows; row++) memcpy(at(to, 0, row), at(from, 0, row), columns * size);
-  else
-    move_each(to, from, size, columns, rows);
+  if (to.step == size && move_to_rows(to, from, size, columns, rows)) return;
+  bool downwards = columns < 8 ? rows > columns : rows >= 8 && from.pitch == size && llabs(from.step) > size;
+  move_each(downwards ? turned(to) : to, downwards ? turned(from) : from, size, downwards ? rows : columns,
+            downwards ? columns : rows);
 }
 
 void TY_ISA(ty_move)(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
@@ -80,5 +195,15 @@ void TY_ISA(ty_move)(ty_grid to, ty_grid from, int size, int64_t columns, int64_
   case 2: move_sized(to, from, 2, columns, rows); break;
   case 4: move_sized(to, from, 4, columns, rows); break;
   default: move_sized(to, from, 8, columns, rows);
+  }
+}
+
+void TY_ISA(ty_repeat)(void *row, const void *element, int size, int64_t n) {
+  ty_grid to = {row}, from = {(char *)element};
+  switch (size) {
+  case 1: lay_rows(to, from, 1, n, 1); break;
+  case 2: lay_rows(to, from, 2, n * 2, 1); break;
+  case 4: lay_rows(to, from, 4, n * 4, 1); break;
+  default: lay_rows(to, from, 8, n * 8, 1);
   }
 }

@@ -13,23 +13,32 @@ typedef struct {
 } ty_typed_formula;
 
 typedef ty_row_kernel *const ty_formula_rows[TY_FORMULAS];
-extern ty_formula_rows TY_ISA(ty_uint8_rows), TY_ISA(ty_int32_rows), TY_ISA(ty_int64_rows), TY_ISA(ty_float32_rows),
-    TY_ISA(ty_float64_rows);
+extern ty_formula_rows TY_ISA(ty_uint8_rows), TY_ISA(ty_int8_rows), TY_ISA(ty_int16_rows), TY_ISA(ty_int32_rows),
+    TY_ISA(ty_int64_rows), TY_ISA(ty_float32_rows), TY_ISA(ty_float64_rows);
+/* Faster kernels for a few costly formulas; NULL for the others. */
+extern ty_formula_rows TY_ISA(ty_float32_shortcuts), TY_ISA(ty_float64_shortcuts);
 
 static inline ty_row_kernel *ty_plain_row(ty_typed_formula typed) {
   static ty_formula_rows *const tables[TY_DTYPES] = {
       [TY_BOOL] = &TY_ISA(ty_uint8_rows),      [TY_UINT8] = &TY_ISA(ty_uint8_rows),
+      [TY_INT8] = &TY_ISA(ty_int8_rows),       [TY_INT16] = &TY_ISA(ty_int16_rows),
       [TY_INT32] = &TY_ISA(ty_int32_rows),     [TY_INT64] = &TY_ISA(ty_int64_rows),
       [TY_FLOAT32] = &TY_ISA(ty_float32_rows), [TY_FLOAT64] = &TY_ISA(ty_float64_rows),
   };
   return (*tables[typed.dtype])[typed.formula];
 }
 
+static inline ty_row_kernel *ty_costly_row(ty_typed_formula typed) {
+  ty_formula_rows *shortcuts =
+      typed.dtype == TY_FLOAT32 ? &TY_ISA(ty_float32_shortcuts) : &TY_ISA(ty_float64_shortcuts);
+  return ty_is_floating(typed.dtype) && (*shortcuts)[typed.formula] ? (*shortcuts)[typed.formula] : ty_plain_row(typed);
+}
+
 /* A function's vector and scalar forms can differ in the last place. Padding the end of a row to a whole vector gives
    a value the same result wherever it stands. */
 static inline void ty_padded_row(void *const *data, int64_t n, const void *context) {
   const ty_typed_formula *typed = context;
-  ty_row_kernel *row = ty_plain_row(*typed);
+  ty_row_kernel *row = ty_costly_row(*typed);
   int64_t size = ty_dtype_size(typed->dtype), rest = n * size % TY_VECTOR_BYTES, whole = n * size - rest;
   int shift = __builtin_ctzll(size);
   if (whole) row(data, whole >> shift, NULL);

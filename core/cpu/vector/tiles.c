@@ -4,11 +4,14 @@
 #include "cpu/vector/convert.h"
 #include "cpu/vector/move.h"
 
+#include <stdlib.h>
+
 enum {
   SCRATCH_BYTES = 64 << 10,
-  TILE = 1024,    /* elements, if a tile for each array, and one more, fit the scratch */
-  UNTILED = 4096, /* elements in a block, when no array needs a tile */
-  LONG_ROW = 32,  /* from this length, a row is worth a call of its own */
+  TILE = 1024,       /* elements, if a tile for each array, and one more, fit the scratch */
+  TILE_BYTES = 4096, /* narrow elements come in greater numbers, up to this */
+  UNTILED = 8192,    /* elements in a block, when no array needs a tile */
+  LONG_ROW = 32,     /* from this length, a row is worth a call of its own */
   CHEAP_GRAIN = 32768,
   COSTLY_GRAIN = 8192,
 };
@@ -16,6 +19,7 @@ enum {
 /* The walk is cut into blocks of `height` rows of `width` elements, or fewer at the edges. */
 typedef struct {
   const ty_tiled *job;
+  ty_grid_kernel *direct; /* or NULL */
   ty_iterator elements, blocks;
   int64_t width, height;
   int64_t tile_bytes;
@@ -34,7 +38,7 @@ static bool turn_to_transposed(ty_iterator *it) {
   for (int k = 0; k < it->count; k++) {
     int fastest = 0;
     for (int dim = 1; dim < it->ndim; dim++)
-      if (it->step[dim][k] && it->step[dim][k] < it->step[fastest][k]) fastest = dim;
+      if (it->step[dim][k] && llabs(it->step[dim][k]) < llabs(it->step[fastest][k])) fastest = dim;
     if (fastest == 0) continue;
     ty_iterator_swap(it, 1, fastest);
     return true;
@@ -42,15 +46,28 @@ static bool turn_to_transposed(ty_iterator *it) {
   return false;
 }
 
-static void choose_blocks(plan *p) {
+/* Whether running the rows of a block as one would cost a copy that nothing else calls for. A row that is broadcast is
+   copied once for many blocks. */
+static bool joining_copies(const plan *p) {
+  const ty_iterator *it = &p->elements;
+  for (int k = 0; k < it->count; k++) {
+    int size = ty_dtype_size(p->job->arrays[k].dtype);
+    if (it->step[0][k] == size && it->step[1][k] != 0 && it->step[1][k] != p->width * size) return true;
+  }
+  return false;
+}
+
+/* True if the blocks are square. */
+static bool choose_blocks(plan *p) {
   const ty_tiled *job = p->job;
   const int64_t *size = p->elements.size;
   int widest = 1;
   for (int k = 0; k < job->count; k++)
     widest = TY_MAX(widest, TY_MAX(ty_dtype_size(job->dtypes[k]), ty_dtype_size(job->arrays[k].dtype)));
   int64_t room = SCRATCH_BYTES / (widest * (job->count + 1));
-  int64_t capacity = room < TILE ? TILE / 2 : TILE, longest = capacity;
-  if (turn_to_transposed(&p->elements)) { /* square blocks use whole cache lines in both directions */
+  int64_t capacity = room < TILE ? TILE / 2 : TY_MAX(TILE, TILE_BYTES / widest), longest = capacity;
+  bool square = turn_to_transposed(&p->elements);
+  if (square) { /* square blocks use whole cache lines in both directions */
     int64_t side = room >= 4 * TILE ? 64 : LONG_ROW;
     if (room >= TILE) capacity = side * side;
     longest = capacity / TY_MIN(size[1], capacity / side);
@@ -58,7 +75,8 @@ static void choose_blocks(plan *p) {
   p->width = TY_MIN(size[0], longest);
   p->height = TY_MIN(size[1], capacity / p->width);
   p->tile_bytes = capacity * widest;
-  p->by_row = p->width >= LONG_ROW;
+  p->by_row = p->width < size[0] || (p->width >= LONG_ROW && joining_copies(p));
+  return square;
 }
 
 static int64_t blocks_in(int64_t size, int64_t block) { return (size - 1) / block + 1; }
@@ -67,7 +85,7 @@ static void make_plan(plan *p, const ty_tiled *job) {
   const ty_iterator *it = &p->elements;
   p->job = job;
   ty_iterator_init(&p->elements, job->arrays, job->count, TY_ANY_ORDER);
-  choose_blocks(p);
+  bool square = choose_blocks(p);
   p->scattered = p->tiled = 0;
   for (int k = 0; k < job->count; k++) {
     int size = ty_dtype_size(job->arrays[k].dtype);
@@ -76,7 +94,12 @@ static void make_plan(plan *p, const ty_tiled *job) {
     if (job->arrays[k].dtype != job->dtypes[k]) p->tiled |= 1U << k;
   }
   p->tiled |= p->scattered;
-  if (!p->tiled && p->height == 1) p->width = TY_MIN(it->size[0], UNTILED);
+  p->direct = job->direct ? job->direct(it, job->subject) : NULL;
+  if (!square && (p->direct || !p->tiled)) {
+    p->by_row = true;
+    p->width = TY_MIN(it->size[0], UNTILED);
+    p->height = TY_MIN(it->size[1], UNTILED / p->width);
+  }
   ty_iterator *blocks = &p->blocks;
   blocks->count = it->count;
   blocks->ndim = it->ndim;
@@ -85,6 +108,8 @@ static void make_plan(plan *p, const ty_tiled *job) {
   for (int dim = 0; dim < it->ndim; dim++) {
     int64_t span = dim == 0 ? p->width : dim == 1 ? p->height : 1;
     blocks->size[dim] = span == it->size[dim] ? 1 : blocks_in(it->size[dim], span);
+    if (dim == 0 && p->direct && it->size[0] > span && (it->size[0] - 1) % span + 1 < TY_FEWEST_COLUMNS)
+      blocks->size[0]--; /* the last block takes the rest */
     blocks->numel *= blocks->size[dim];
     for (int k = 0; k < it->count; k++) blocks->step[dim][k] = it->step[dim][k] * span;
   }
@@ -122,6 +147,13 @@ typedef struct {
 
 static void run_block(const plan *p, scratch *s, char *const *corners, extent block) {
   const ty_tiled *job = p->job;
+  if (p->direct) {
+    ty_grid grids[TY_MAX_OPERANDS];
+    for (int k = 0; k < job->count; k++)
+      grids[k] = (ty_grid){corners[k], p->elements.step[0][k], p->elements.step[1][k]};
+    p->direct(grids, block.columns, block.rows, job->subject);
+    return;
+  }
   char *spare = s->memory + job->count * p->tile_bytes;
   ty_grid arrays[TY_MAX_OPERANDS], seen[TY_MAX_OPERANDS];
   for (int k = 0; k < job->count; k++) {
@@ -153,7 +185,8 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int part) {
   for (ty_rows_start(&band, &p->blocks, begin, end); band.n; ty_rows_next(&band, &p->blocks)) {
     int64_t rows = TY_MIN(p->height, p->elements.size[1] - band.index[1] * p->height);
     for (int64_t i = 0; i < band.n; i++) {
-      int64_t columns = TY_MIN(p->width, p->elements.size[0] - (band.index[0] + i) * p->width);
+      int64_t place = band.index[0] + i;
+      int64_t columns = place + 1 < p->blocks.size[0] ? p->width : p->elements.size[0] - place * p->width;
       char *corners[TY_MAX_OPERANDS];
       for (int k = 0; k < p->job->count; k++) corners[k] = band.data[k] + i * p->blocks.step[0][k];
       run_block(p, &s, corners, (extent){columns, rows, p->by_row ? columns : columns * rows, p->by_row ? rows : 1});

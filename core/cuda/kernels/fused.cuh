@@ -13,7 +13,7 @@ template <class Math> struct reals {
 #undef TY_FORMULAS_COMMON_H
 template <class Math> struct integers {
   typedef either<is_same<Math, bool>, uint8_t, Math> T;
-  typedef either<is_same<T, int32_t>, uint32_t, either<is_same<T, int64_t>, uint64_t, T>> U;
+  typedef unsigned_of<T> U;
 #include "formulas/integer.h"
 };
 #undef TY_INLINE

@@ -3,7 +3,7 @@
 #include "cuda/kernels/walk.cuh"
 
 typedef either<is_same<MATH, bool>, uint8_t, MATH> T;
-typedef either<is_same<T, int32_t>, uint32_t, either<is_same<T, int64_t>, uint64_t, T>> U;
+typedef unsigned_of<T> U;
 
 #if REAL_FORMULA
 #include "formulas/real.h"

@@ -40,6 +40,9 @@ template <bool first, class A, class B> using either = typename choice<first, A,
 /* The type in which arithmetic on T is done, and one in which sums of T are: those of integers wrap. */
 template <class T> using wide = either<is_narrow<T>, float, T>;
 template <class T> using wrapping = either<is_floating<T>, wide<T>, uint64_t>;
+/* The U of the formulas, for their T. */
+template <class T>
+using unsigned_of = either<is_floating<T> || is_same<T, uint8_t>, T, either<is_same<T, int64_t>, uint64_t, uint32_t>>;
 
 /* The leading bytes of `value`, as a T. */
 template <class T, class From> TY_INLINE T reinterpret(From value) {

@@ -7,13 +7,26 @@
 
 /* Each kind is what is known of some elements. Zeros stand for none. */
 
-template <class V> struct sum_of {
+template <class V, bool SKIPS_NAN> struct total_of {
   wrapping<V> total;
-  static TY_INLINE sum_of of(V x, int64_t) { return {(wrapping<V>)x}; }
-  static TY_INLINE sum_of join(sum_of a, sum_of b) { return {a.total + b.total}; }
+  static TY_INLINE total_of of(V x, int64_t) { return {SKIPS_NAN && x != x ? 0 : (wrapping<V>)x}; }
+  static TY_INLINE total_of join(total_of a, total_of b) { return {a.total + b.total}; }
   TY_INLINE void write(const ty_reduce_job &job, int64_t item) const {
     ((V *)job.values)[item] = is_floating<V> ? (V)(total / job.divisor) : (V)total;
   }
+};
+template <class V> using sum_of = total_of<V, false>;
+template <class V> using nansum_of = total_of<V, true>;
+
+template <class V> struct product_of {
+  wrapping<V> product;
+  int32_t some;
+  static TY_INLINE product_of of(V x, int64_t) { return {(wrapping<V>)x, 1}; }
+  static TY_INLINE product_of join(product_of a, product_of b) {
+    if (!a.some || !b.some) return a.some ? a : b;
+    return {a.product * b.product, 1};
+  }
+  TY_INLINE void write(const ty_reduce_job &job, int64_t item) const { ((V *)job.values)[item] = (V)product; }
 };
 
 template <class V, bool LARGEST> struct extreme_of {

@@ -6,18 +6,8 @@ local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
 op "flip(Tensor self, Dim[1] dims) -> Tensor" {
-  composite = function(self, dims)
-    local result, seen = self, {}
-    for _, given in ipairs(dims) do
-      local dim = shapes.dim(given, self.ndim, "2 'dims'")
-      if seen[dim] then errors.raise("argument 2 'dims': dim %d is named twice", dim) end
-      seen[dim] = true
-      if self:numel() > 1 then
-        result = result:index_select(dim, ops.arange(self:size(dim), 0, -1, { device = self.device }))
-      end
-    end
-    return result == self and self:clone() or result
-  end,
+  backward = { self = function(grad, dims) return grad:flip(dims) end },
+  jvp = "linear",
 }
 
 ---@param self tycho.Tensor
@@ -43,19 +33,25 @@ op "roll(Tensor self, int[1] shifts, Dim[1] dims=[]) -> Tensor" {
   end,
 }
 
----`x` expanded by a new dim of size `count` in front of `dim`. It comes as three dims, so that the new one fits however
----many `x` has.
+---`x` expanded by a new dim in front of some of its own. The dims between those count as one, so that the new ones fit
+---however many `x` has.
 ---@param x tycho.Tensor
----@param dim integer
----@param count integer
+---@param counts table<integer, integer> the sizes of the new dims, by the dim that each stands before
 ---@return tycho.Tensor
-local function spread(x, dim, count)
-  local before, after = 1, 1
-  for d, size in ipairs(x.shape) do
-    if d < dim then before = before * size else after = after * size end
+local function spread(x, counts)
+  local source, copies, shape = { 1 }, { 1 }, x.shape
+  for dim = 1, #shape + 1 do
+    local last = #source
+    if counts[dim] then
+      source[last + 1], copies[last + 1], source[last + 2], last = 1, counts[dim], 1, last + 2
+    end
+    source[last] = source[last] * (shape[dim] or 1)
+    copies[last] = source[last]
   end
-  return x:reshape(before, 1, after):expand(before, count, after)
+  return x:reshape(source):expand(copies)
 end
+
+local AT_ONCE = 4 -- dims that one copy tiles
 
 ---Lays copies of `self` side by side, as many along each of the last dims as `counts` says.
 ---@param self tycho.Tensor
@@ -63,19 +59,19 @@ end
 ---@return tycho.Tensor
 local function tiled(self, counts)
   for _ = self.ndim + 1, #counts do self = self:unsqueeze(1) end
-  local result = self
-  for dim = self.ndim, self.ndim - #counts + 1, -1 do
-    local count, size = counts[dim - self.ndim + #counts], self:size(dim)
+  local result, shape, due = self, shapes.copy(self.shape), {}
+  for i = #counts, 1, -1 do
+    local dim = #shape - #counts + i
+    local count, size = counts[i], shape[dim]
     if count < 0 or size > 0 and count > math.maxinteger // size then
       errors.raise("argument 2: expected counts of 0 or more that give a size in range, got %s", shapes.text(counts))
     end
-    if count ~= 1 then
-      local shape = shapes.copy(result.shape)
-      shape[dim] = size * count
-      result = spread(result, dim, count):contiguous():view(shape)
+    shape[dim], due[dim] = size * count, count ~= 1 and count or nil
+    if (i - 1) % AT_ONCE == 0 and next(due) then
+      result, due = ops._row_major_copy(spread(result, due)):view(shape), {}
     end
   end
-  return (result == self or result:numel() == 0) and result:clone() or result
+  return result == self and self:clone() or result
 end
 
 op "tile(Tensor self, int[] dims) -> Tensor" { composite = tiled }
@@ -139,7 +135,7 @@ op "repeat_interleave.int(Tensor self, int repeats, Dim? dim=None, *, int? outpu
     check_output_size(output_size, size * repeats)
     dim = shapes.dim(dim, #shape)
     shape[dim] = size * repeats
-    return ops._row_major_copy(spread(self, dim + 1, repeats)):view(shape)
+    return ops._row_major_copy(spread(self, { [dim + 1] = repeats })):view(shape)
   end,
 }
 
@@ -155,6 +151,7 @@ for name, compare in pairs { tril = "le", triu = "ge" } do
       end
       if self:numel() == 0 then return self:clone() end
       local rows, columns, place = self:size(-2), self:size(-1), { device = self.device }
+      if rows + columns < 1 << 30 then place.dtype = core.dtypes.int32 end -- which compares faster
       local edge = math.max(-rows, math.min(diagonal, columns))
       local kept = ops[compare](ops.arange(0, columns, place), ops.arange(edge, edge + rows, place):unsqueeze(2))
       return ops.where(kept, self, self:new_zeros({}))

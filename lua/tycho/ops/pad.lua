@@ -66,24 +66,76 @@ end
 ---@type table<string, fun(offsets: tycho.Tensor, side: tycho.pad.Side): tycho.Tensor>
 local FOLDS = {}
 
-function FOLDS.reflect(offsets, side)
-  if math.max(side.before, side.after) >= side.size then refuse(side, "counts below the size, to reflect") end
-  return side.size - 1 - (offsets:abs() - (side.size - 1)):abs()
-end
+function FOLDS.reflect(offsets, side) return side.size - 1 - (offsets:abs() - (side.size - 1)):abs() end
 
 function FOLDS.replicate(offsets, side) return offsets:clamp(0, side.size - 1) end
 
 function FOLDS.circular(offsets, side)
-  if math.max(side.before, side.after, 0) > side.kept then refuse(side, "counts that wrap around at most once") end
   local first = -math.min(side.before, 0)
   return (offsets - first) % math.max(side.kept, 1) + first
 end
 
----@param input tycho.Tensor
+---For each element of the result's padded dims, its position in the input's. Those count as one dim.
 ---@param sides tycho.pad.Side[]
 ---@param mode string
+---@param device string
 ---@return tycho.Tensor
-local function with_own_elements(input, sides, mode)
+local function sources(sides, mode, device)
+  local positions, stride = ops.ones({}, { dtype = dtypes.int64, device = device }), 1
+  for i, side in ipairs(sides) do
+    local offsets = ops.arange(-side.before, side.size + side.after, { device = device })
+    positions = positions + (FOLDS[mode](offsets, side) * stride):view(shapes.along(#offsets, 1, i))
+    stride = stride * side.size
+  end
+  return positions:view(-1)
+end
+
+---For each mode, what `count` elements before `x` show, or those after it.
+---@type table<string, fun(x: tycho.Tensor, side: tycho.pad.Side, count: integer, after: boolean): tycho.Tensor>
+local BORDERS = {
+  reflect = function(x, side, count, after)
+    return x:narrow(side.dim, after and side.size - count or 2, count):flip(side.dim)
+  end,
+  replicate = function(x, side, _, after) return x:narrow(side.dim, after and side.size or 1, 1) end,
+  circular = function(x, side, count, after) return x:narrow(side.dim, after and 1 or side.size - count + 1, count) end,
+}
+
+-- Padding that crops nothing: one copy of the input, and then the borders of each dim from what is already there.
+op "_pad_borders(Tensor input, int[] pad, str mode) -> Tensor" {
+  forward = function(input, pad, mode)
+    local sides, shape = sides_of(input, pad), shapes.copy(input.shape)
+    if not BORDERS[mode] then errors.raise("argument 3 'mode': expected one that repeats elements, got %q", mode) end
+    for _, side in ipairs(sides) do shape[side.dim] = side.size + side.before + side.after end
+    local windows = { [#sides] = input:new_empty(shape) } -- window i is padded in the first i dims only
+    for i = #sides, 1, -1 do windows[i - 1] = windows[i]:narrow(sides[i].dim, sides[i].before + 1, sides[i].size) end
+    windows[0]:copy_(input)
+    for i, side in ipairs(sides) do
+      local inside = i == 1 and input or windows[i - 1]
+      if side.before > 0 then
+        windows[i]:narrow(side.dim, 1, side.before):copy_(BORDERS[mode](inside, side, side.before, false))
+      end
+      if side.after > 0 then
+        windows[i]:narrow(side.dim, -side.after, side.after):copy_(BORDERS[mode](inside, side, side.after, true))
+      end
+    end
+    return windows[#sides]
+  end,
+  backward = {
+    input = function(grad, input_shape, pad, mode)
+      local sums = grad:new_zeros(input_shape)
+      local first, positions = sums.ndim - #pad // 2 + 1, sources(sides_of(sums, pad), mode, grad.device)
+      return sums:flatten(first):index_add_(-1, positions, grad:flatten(first)):view(input_shape)
+    end,
+  },
+  jvp = "linear",
+}
+
+---@param input tycho.Tensor
+---@param pad integer[]
+---@param mode string
+---@return tycho.Tensor
+local function with_own_elements(input, pad, mode)
+  local sides = sides_of(input, pad)
   local leading = input.ndim - #sides
   if #sides < 1 or #sides > 3 or leading < 1 or leading > 2 then
     errors.raise("mode %q pads 1 to 3 dims that follow 1 or 2 others, got %d counts for shape %s", mode, 2 * #sides,
@@ -98,16 +150,15 @@ local function with_own_elements(input, sides, mode)
   for _, side in ipairs(sides) do
     shape[side.dim] = side.size + side.before + side.after
     if shape[side.dim] < (may_be_empty and 0 or 1) then refuse(side, "to leave an element") end
+    local most = math.max(side.before, side.after)
+    if mode == "reflect" and most >= side.size then refuse(side, "counts below the size, to reflect") end
+    if mode == "circular" and math.max(most, 0) > side.kept then
+      refuse(side, "counts that wrap around at most once")
+    end
   end
+  if math.min(table.unpack(pad)) >= 0 then return ops._pad_borders(input, pad, mode) end
   input:new_empty(shape) -- refuses a result that memory cannot hold, before its positions fill the memory
-  -- The padded dims count as one, so that the elements are copied once.
-  local positions, stride = ops.ones({}, { dtype = dtypes.int64, device = input.device }), 1
-  for i, side in ipairs(sides) do
-    local offsets = ops.arange(-side.before, side.size + side.after, { device = input.device })
-    positions = positions + (FOLDS[mode](offsets, side) * stride):view(shapes.along(#offsets, 1, i))
-    stride = stride * side.size
-  end
-  return input:flatten(leading + 1):index_select(-1, positions:view(-1)):view(shape)
+  return input:flatten(leading + 1):index_select(-1, sources(sides, mode, input.device)):view(shape)
 end
 
 op 'pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor' {
@@ -117,7 +168,7 @@ op 'pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Ten
       errors.raise([[argument 3 'mode': expected "constant", "reflect", "replicate" or "circular", got %q]], mode)
     end
     if value and value ~= 0 then errors.raise("argument 4 'value': mode %q takes none, got %s", mode, value) end
-    return with_own_elements(input, sides_of(input, pad), mode)
+    return with_own_elements(input, pad, mode)
   end,
   expose = "functional",
 }

@@ -80,8 +80,15 @@ op "count_nonzero(Tensor self, Dim[1]? dim=None) -> Tensor" {
   composite = function(self, dim) return self:ne(0):sum(dim) end,
 }
 
+op "_nansum(Tensor self, Dim[1]? dim, bool keepdim) -> Tensor" {
+  backward = {
+    self = function(grad, self, dim) return ops.where(self:isnan(), 0, with_dims(grad, self.shape, dim)) end,
+  },
+}
+
 op "nansum(Tensor self, Dim[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor" {
   composite = function(self, dim, keepdim, dtype)
+    if (dtype or self.dtype) == self.dtype and self:is_floating_point() then return ops._nansum(self, dim, keepdim) end
     return (self:is_floating_point() and self:masked_fill(self:isnan(), 0) or self):sum(dim, keepdim, { dtype = dtype })
   end,
 }

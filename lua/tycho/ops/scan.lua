@@ -51,20 +51,30 @@ op "logcumsumexp(Tensor self, Dim dim) -> Tensor" {
   },
 }
 
-local SHORT_LINE = 64
-
----Multiplies the halves of a long line together, which takes whole vectors at a time, and then scans what is left.
+---For each element, `scale` times the product of the others in its line. It multiplies the halves of the line together
+---and never divides, so it is exact at zeros, and so are its derivatives.
 ---@param x tycho.Tensor
 ---@param dim integer
+---@param scale tycho.Tensor of size 1 along `dim`
 ---@return tycho.Tensor
-local function line_product(x, dim)
+local function times_others(x, dim, scale)
   local length = x:size(dim)
-  if length == 0 then return x:sum(dim, true) + 1 end
-  if length <= SHORT_LINE then return x:cumprod(dim):narrow(dim, length, 1) end
-  local parts = ops.split_with_sizes(x, { length // 2, length // 2, length % 2 }, dim)
-  local product = line_product(parts[1] * parts[2], dim)
-  return length % 2 == 1 and product * parts[3] or product
+  if length <= 1 then return scale:expand(x.shape) end
+  local front, back, last = table.unpack(ops.split_with_sizes(x, { length // 2, length // 2, length % 2 }, dim))
+  local paired = front * back
+  local rest = times_others(paired, dim, length % 2 == 1 and scale * last or scale)
+  return ops.cat({ rest * back, rest * front, length % 2 == 1 and scale * ops._product(paired, dim, true) or nil }, dim)
 end
+
+op "_product(Tensor self, Dim dim, bool keepdim) -> Tensor" {
+  backward = {
+    self = function(grad, self, dim, keepdim)
+      return self.ndim == 0 and grad or times_others(self, dim, keepdim and grad or grad:unsqueeze(dim))
+    end,
+  },
+}
+
+local SHORT_LINE = 64 -- up to here a product is found in float64, where no part of it overflows before the whole does
 
 op "prod(Tensor self, Dim? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor" {
   composite = function(self, dim, keepdim, dtype)
@@ -72,14 +82,11 @@ op "prod(Tensor self, Dim? dim=None, bool keepdim=False, *, ScalarType? dtype=No
     if dim then dim = shapes.dim(dim, self.ndim, "2 'dim'") end
     local factors = reduced.widened(self:to(dtype))
     if dtype == core.dtypes.bool then return factors:all(dim, keepdim) end
-    local product
-    if dim and self.ndim > 0 then
-      product = line_product(factors, dim)
-      if not keepdim then product = product:squeeze(dim) end
-    else
-      product = line_product(factors:reshape(-1), 1):view(shapes.along(1, 1, keepdim and self.ndim or 0))
+    if dtype.is_floating_point and reduced.count(self, dim and { dim }) <= SHORT_LINE then
+      factors = factors:double()
     end
-    return product:to(dtype, false, true)
+    if dim then return ops._product(factors, dim, keepdim):to(dtype) end
+    return ops._product(factors:reshape(-1), 1, false):to(dtype):view(shapes.along(1, 1, keepdim and self.ndim or 0))
   end,
 }
 

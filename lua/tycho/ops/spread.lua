@@ -30,6 +30,7 @@ op "_spread(Tensor self, Dim[1]? dim, bool keepdim, float freedom, bool root) ->
       return centred(reduced.widened(self), dim) * reduced.with_dims(scale, self.shape, dim)
     end,
   },
+  fuse = true,
 }
 
 local FEW = "the correction is %g, which leaves %g observations no degrees of freedom"

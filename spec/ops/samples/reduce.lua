@@ -5,6 +5,7 @@ return function(t)
     any = { { t(2, 3) }, { t(2, 3), 1 } },
     aminmax = { { t(2, 3), dim = 2 } },
     count_nonzero = { { t(2, 3), 1 } },
+    _nansum = { { t(2, 3), 1, false }, { t(2, 3), { 1, 2 }, true } },
     nansum = { { t(2, 3), 1 } },
     nanmean = { { t(2, 3), 1 } },
   }

@@ -3,6 +3,7 @@ return function(t)
     _recurrence = { { t(2, 3), 2, t(2, 3), false }, { t(3, 2), 1, t(3, 2), true } },
     cumprod = { { t(2, 3), 2 }, { t(3, 2), 1 }, { t(), 1 } },
     logcumsumexp = { { t(2, 3), 2 }, { t(3, 2), 1 } },
+    _product = { { t(2, 5), 2, false }, { t(3, 2), 1, true }, { t(), 1, false } },
     prod = { { t(2, 2) }, { t(2, 3), 2, true } },
     _running_max = { { t(3), 1 } },
     _running_min = { { t(3), 1 } },

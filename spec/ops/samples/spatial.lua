@@ -1,5 +1,6 @@
 return function(t)
   return {
+    ["_pad_borders"] = { { t(2, 3, 3), { 1, 2, 0, 1 }, "reflect" }, { t(2, 3), { 2, 1 }, "circular" } },
     ["pad"] = {
       { t(2, 3), { 1, -1, 0, 2 }, value = 3 },
       { t(1, 2, 3), { 2, 1, 1, 0 }, "reflect" },

@@ -67,14 +67,22 @@ return {
     return call:run(call:each(sorted), call:each(rows), right):view(call:shape(values.shape))
   end,
 
-  ["sum mean amax amin"] = over_dims,
+  ["sum mean amax amin _nansum"] = over_dims,
+
+  _pad_borders = function(call, input, pad, mode)
+    if #pad <= 2 * input.ndim then return call:run(call:each(input), pad, mode) end
+  end,
+
+  flip = function(call, self, dims)
+    if dims[1] and self.ndim > 0 then return call:run(call:each(self), reduced_dims(call, self, dims)) end
+  end,
 
   -- For these an empty list does not name every dim.
   ["all any logsumexp"] = function(call, self, dims, keepdim)
     if not dims or dims[1] then return over_dims(call, self, dims, keepdim) end
   end,
 
-  ["max.dim min.dim"] = over_a_dim,
+  ["_product max.dim min.dim"] = over_a_dim,
 
   ["max min"] = function(call, self) return ops["a" .. call.facts.word](self) end,
 
