@@ -21,12 +21,13 @@ typedef struct {
   ty_dtype dtype;
   int64_t planes;
   ty_slide y, x;
-  bool adaptive;      /* the windows share out the inputs evenly: only `inputs` and `outputs` apply */
-  bool count_padding; /* a mean counts the taps that fall on padding */
-  int64_t divisor;    /* unless 0, it replaces that count */
-  void *input;        /* [planes][y.inputs][x.inputs], and of floats below float64 only if int32 can count a plane */
-  void *output;       /* [planes][y.outputs][x.outputs], and not empty */
-  int64_t *positions; /* of each maximum in its plane, from 1 */
+  bool adaptive;       /* the windows share out the inputs evenly: only `inputs` and `outputs` apply */
+  int64_t interleaved; /* unless 0, the input has its channels last, and there are so many of them */
+  bool count_padding;  /* a mean counts the taps that fall on padding */
+  int64_t divisor;     /* unless 0, it replaces that count */
+  void *input;         /* [planes][y.inputs][x.inputs], and of floats below float64 only if int32 can count a plane */
+  void *output;        /* [planes][y.outputs][x.outputs], and not empty */
+  int64_t *positions;  /* of each maximum in its plane, from 1 */
 } ty_pooling;
 
 typedef ty_status ty_conv_kernel(const ty_conv *conv);
@@ -40,6 +41,7 @@ typedef struct ty_conv_kernels {
   ty_status (*convolve)(const ty_conv *conv, ty_conv_kind kind);
   /* TY_MAX_INPUT fails on a position outside the plane. */
   ty_status (*pool)(const ty_pooling *pooling, ty_pooling_kind kind);
+  bool lean_pooling; /* the kernels for an output take an `interleaved` input, and NULL for `positions` */
 } ty_conv_kernels;
 
 #endif

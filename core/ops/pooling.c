@@ -9,6 +9,7 @@ typedef struct {
   method method;
   int spatial;
   bool backward;
+  bool values_only; /* a maximum whose positions are no result */
 } form;
 
 typedef struct {
@@ -84,6 +85,29 @@ static ty_status check_shape(const ty_call *call, int index, const ty_images *im
                      TY_SHAPE(tensor));
 }
 
+/* Whether the tensor would be contiguous with its channels as the last dim. */
+static bool has_channels_last(const ty_tensor *tensor, const ty_images *images) {
+  int channel = images->batched;
+  int64_t expected = images->channels;
+  for (int axis = tensor->ndim - 1; axis >= 0; axis--) {
+    if (axis == channel) continue;
+    if (tensor->shape[axis] > 1 && tensor->stride[axis] != expected) return false;
+    expected *= tensor->shape[axis];
+  }
+  return !tensor->contiguous && tensor->stride[channel] == 1;
+}
+
+static ty_status open_input(problem *p, ty_tensor **held, ty_tensor *input, bool lean) {
+  ty_pooling *pooling = &p->pooling;
+  if (!lean || input->dtype != pooling->dtype || !has_channels_last(input, &p->input))
+    return ty_open_packed(&pooling->input, held, input, pooling->dtype);
+  ty_array array;
+  TY_TRY(ty_read(&array, input));
+  pooling->input = array.data;
+  pooling->interleaved = p->input.channels;
+  return TY_OK;
+}
+
 static ty_status solve(ty_call *call, problem *p, ty_pooling_kind kind) {
   bool backward = kind == TY_MAX_INPUT || kind == TY_MEAN_INPUT;
   ty_tensor *given = call->args[0].tensor;
@@ -91,17 +115,23 @@ static ty_status solve(ty_call *call, problem *p, ty_pooling_kind kind) {
   ty_shape shape = ty_images_shape(backward ? &p->input : &p->output);
   ty_array out, positions = {0};
   TY_TRY(ty_output(&out, call, 0, pooling->dtype, shape.ndim, shape.size));
-  if (kind == TY_MAX_OUTPUT) {
+  const ty_conv_kernels *kernels = ty_backend_of(call)->conv;
+  TY_AUTO ty_tensor *unwanted = NULL;
+  if (kind == TY_MAX_OUTPUT && !((const form *)call->data)->values_only) {
     TY_TRY(ty_output(&positions, call, 1, TY_INT64, shape.ndim, shape.size));
-    pooling->positions = positions.data;
+  } else if (kind == TY_MAX_OUTPUT && !kernels->lean_pooling) {
+    TY_TRY(ty_empty_like(&unwanted, call->results[0].tensor, TY_INT64));
+    TY_TRY(ty_write(&positions, unwanted));
   }
+  if (kind == TY_MAX_OUTPUT) pooling->positions = positions.data;
   if (out.numel == 0 || given->numel == 0) {
     TY_TRY(ty_fill(call->results[0].tensor, ty_int(0)));
   } else {
     TY_AUTO ty_tensor *held = NULL;
     *(backward ? &pooling->input : &pooling->output) = out.data;
-    TY_TRY(ty_open_packed(backward ? &pooling->output : &pooling->input, &held, given, pooling->dtype));
-    TY_TRY(ty_backend_of(call)->conv->pool(pooling, kind));
+    TY_TRY(backward ? ty_open_packed(&pooling->output, &held, given, pooling->dtype)
+                    : open_input(p, &held, given, kernels->lean_pooling));
+    TY_TRY(kernels->pool(pooling, kind));
   }
   return ty_narrow_result(call, given->dtype);
 }
@@ -137,6 +167,8 @@ static ty_status max_pool_backward(ty_call *call) {
 const ty_native ty_native_pooling[] = {
     {"max_pool1d_with_indices", pool, &(const form){MAXIMUM, 1}},
     {"max_pool2d_with_indices", pool, &(const form){MAXIMUM, 2}},
+    {"_max_pool1d", pool, &(const form){MAXIMUM, 1, .values_only = true}},
+    {"_max_pool2d", pool, &(const form){MAXIMUM, 2, .values_only = true}},
     {"_max_pool1d_backward", max_pool_backward, &(const form){MAXIMUM, 1, true}},
     {"_max_pool2d_backward", max_pool_backward, &(const form){MAXIMUM, 2, true}},
     {"avg_pool1d", pool, &(const form){MEAN, 1}},

@@ -62,6 +62,10 @@ describe("conv2d", function()
     ["many filters and few pixels"] = { { 1, 50, 4, 4 }, { 300, 50, 3, 3 }, { dilation = 2, padding = 2 } },
     ["one long row"] = { { 1, 2, 1, 1500 }, { 17, 2, 1, 5 }, {} },
     ["Winograd's large patches"] = { { 5, 34, 19, 15 }, { 70, 34, 3, 3 }, { padding = 1 } },
+    ["a kernel as large as the image"] = { { 7, 6, 5, 5 }, { 20, 6, 5, 5 }, {} },
+    ["patches"] = { { 2, 3, 72, 96 }, { 24, 3, 6, 6 }, { stride = 6 } },
+    ["a few filters"] = { { 2, 4, 20, 21 }, { 9, 4, 3, 3 }, { padding = 1 } },
+    ["Winograd's weights changed as they are used"] = { { 1, 90, 8, 7 }, { 100, 90, 3, 3 }, { padding = 1 } },
     ["Winograd's small patches"] = { { 30, 96, 4, 4 }, { 100, 48, 3, 3 }, { groups = 2 } },
   }
   for name, case in pairs(cases) do
@@ -86,6 +90,13 @@ describe("conv2d", function()
     local y = F.conv2d(x, tycho.ones(32, 32, 3, 3), { padding = 1 })
     assert.equal(32 * 9, y:eq(math.huge):sum():item())
     assert.is_false(y:isnan():any():item())
+  end)
+
+  it("keeps an infinity from the gradient of the taps that never meet it", function()
+    local x, weight = tycho.ones(1, 1, 30, 30), tycho.ones(1, 1, 3, 3):requires_grad_()
+    x[{ 1, 1, 15, 30 }] = math.huge
+    local grad = tycho.autograd.grad(F.conv2d(x, weight):sum(), { weight })[1]
+    for _, row in ipairs(grad[1][1]:tolist()) do assert.same({ 28 * 28, 28 * 28, math.huge }, row) end
   end)
 
   it("needs no memory for padding that the windows step over", function()

@@ -10,6 +10,8 @@ end
 -- The 3-by-3 windows at a stride of 2, each along the last dim.
 local function windows(x) return x:unfold(3, 3, 2):unfold(4, 3, 2):flatten(5) end
 
+local function channels_last(x) return x:movedim(2, -1):contiguous():movedim(-1, 2) end
+
 describe("max pooling", function()
   local x = tycho.tensor { { { 1.0, 5.0, 2.0 }, { 4.0, 3.0, 9.0 }, { 8.0, 6.0, 7.0 } } }
 
@@ -42,6 +44,23 @@ describe("max pooling", function()
       assert.is_true(F.max_pool2d(many, 3, 2):equal(unfolded(many)))
       assert.is_true(gradient(F.max_pool2d, many, 3, 2):equal(gradient(unfolded, many)))
     end
+  end)
+
+  it("is right across tiles, with the channels first or last", function()
+    local many = tycho.randn(2, 35, 47, 71)
+    local expected = windows(many):max(5)
+    for _, input in ipairs { many, channels_last(many) } do
+      local values, indices = F.max_pool2d(input, 3, 2, { return_indices = true })
+      assert.is_true(values:equal(expected) and F.max_pool2d(input, 3, 2):equal(expected))
+      assert.is_true(many:flatten(3):gather(3, indices:flatten(3)):equal(expected:flatten(3)))
+      assert.is_true(F.max_pool2d(input, { 47, 71 }):flatten(2):equal(many:amax { 3, 4 }))
+    end
+  end)
+
+  it("keeps a NaN, and carries a tangent, when it needs no indices", function()
+    assert.same({ { true, false } }, F.max_pool1d(tycho.tensor { { 0 / 0, 1, 2, 2 } }, 2):isnan():tolist())
+    local _, tangent = tycho.func.jvp(function(t) return F.max_pool2d(t, 2, 1) end, { x }, { 10 * x })
+    assert.same({ { { 50, 90 }, { 80, 90 } } }, tangent:tolist())
   end)
 
   it("says what does not fit", function()
@@ -77,6 +96,15 @@ describe("average pooling", function()
     local function unfolded(t) return windows(t):mean(5) end
     assert.is_true(F.avg_pool2d(many, 3, 2):allclose(unfolded(many)))
     assert.is_true(gradient(F.avg_pool2d, many, 3, 2):allclose(gradient(unfolded, many)))
+  end)
+
+  it("is right for windows of any size, with the channels first or last", function()
+    local many = tycho.rand(2, 35, 48, 70)
+    for _, input in ipairs { many, channels_last(many) } do
+      assert.is_true(F.avg_pool2d(input, 3, 2):allclose(windows(many):mean(5)))
+      assert.is_true(F.adaptive_avg_pool2d(input, { 4, 2 }):allclose(many:view(2, 35, 4, 12, 2, 35):mean { 4, 6 }))
+      assert.is_true(F.adaptive_avg_pool2d(input, 1):flatten(2):allclose(many:mean { 3, 4 }))
+    end
   end)
 
   it("says what does not fit", function()

@@ -155,6 +155,19 @@ static ty_status multiply_in_pieces(batch_plan *plan, int parts) {
   return TY_OK;
 }
 
+static void multiply_tiny_range(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const batch_plan *plan = context;
+  const ty_product *whole = plan->whole;
+  int last = whole->batch.ndim - 1;
+  batch_steps next = {whole->a.batch[last], whole->b.batch[last], whole->addend.data ? whole->addend.batch[last] : 0};
+  for (int64_t count = 0; begin < end; begin += count) {
+    count = TY_MIN(TY_MIN(end - begin, whole->batch.size[last] - begin % whole->batch.size[last]), 64);
+    product p = product_at(plan, begin);
+    multiply_tiny(&p, next, count);
+  }
+}
+
 static void scale_addends(const batch_plan *plan) {
   for (int64_t index = 0; index < plan->count; index++) {
     product p = product_at(plan, index);
@@ -163,7 +176,7 @@ static void scale_addends(const batch_plan *plan) {
   }
 }
 
-static ty_status multiply_batch(const ty_product *whole) {
+static ty_status multiply_as_given(const ty_product *whole) {
   product p = {.m = whole->m,
                .n = whole->n,
                .k = whole->k,
@@ -189,10 +202,39 @@ static ty_status multiply_batch(const ty_product *whole) {
     scale_addends(&plan);
     return TY_OK;
   }
+  if (count > 1 && is_tiny(&p)) {
+    ty_parallel_for(count, PART_MOVES / (p.m * p.n * (p.k + 2)), multiply_tiny_range, &plan);
+    return TY_OK;
+  }
   ty_status status = multiply_in_pieces(&plan, parts);
   scratch_free(&plan.space);
   scratch_free(&plan.partial);
   return status;
+}
+
+static ty_matrices turned_over(const ty_matrices *self) { return (ty_matrices){self->data, self->column, self->row}; }
+
+/* A `b` whose columns are contiguous is costly to pack. For a few rows it is better to make the result's transpose,
+   which reads that operand where it lies. */
+static ty_status multiply_batch(const ty_product *p) {
+  bool turns = p->batch.ndim == 0 && p->m > 2 && p->m <= 2 * PANEL && p->b.row == 1 && p->n >= 4 * TY_MAX(p->m, THIN) &&
+               p->k >= 4 * TY_MAX(p->m, THIN);
+  if (!turns) return multiply_as_given(p);
+  SCRATCH result = {0};
+  TY_TRY(scratch_new(&result, 1, p->m * p->n));
+  ty_product other = {p->dtype,
+                      p->n,
+                      p->m,
+                      p->k,
+                      .a = turned_over(&p->b),
+                      .b = turned_over(&p->a),
+                      .addend = turned_over(&p->addend),
+                      .alpha = p->alpha,
+                      .beta = p->beta,
+                      .out = result.data};
+  TY_TRY(multiply_as_given(&other));
+  copy_matrix(p->out, p->n, (matrix){result.data, 1, p->m}, p->m, p->n);
+  return TY_OK;
 }
 
 #endif

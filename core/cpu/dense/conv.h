@@ -5,6 +5,7 @@
 #include "cpu/dense/batch.h"
 #include "cpu/dense/direct.h"
 #include "cpu/dense/direct_weight.h"
+#include "cpu/dense/scatter.h"
 #include "cpu/dense/winograd.h"
 
 static layer layer_of(const ty_conv *conv) {
@@ -120,15 +121,6 @@ static void reverse_weights(void *context, int64_t begin, int64_t end, int part)
   }
 }
 
-static void fill_with_bias(const ty_conv *conv) {
-  int64_t plane = conv->y.inputs * conv->x.inputs, count = conv->groups * conv->sources;
-  real *to = conv->input;
-  for (int64_t index = 0; index < conv->batch * count; index++, to += plane) {
-    real bias = conv->bias ? ((const real *)conv->bias)[index % count] : 0;
-    for (int64_t i = 0; i < plane; i++) to[i] = bias;
-  }
-}
-
 static bool skips_inputs(const ty_slide *slide) {
   return slide->stride > 1 && (slide->taps < slide->stride || slide->dilation > 1);
 }
@@ -151,6 +143,7 @@ static ty_status conv_input(const ty_conv *conv) {
   layer l = phase_layer(conv, 0, 0);
   if (conv->y.stride == 1 && conv->x.stride == 1) TY_TRY(try_winograd(&done, &l, false));
   if (done) return TY_OK;
+  if (gains_by_scattering(conv)) return scatter_input(conv);
   SCRATCH weights = {0};
   SCRATCH places = {0};
   TY_TRY(scratch_new(&weights, 1, weight_size(conv)));
@@ -160,7 +153,9 @@ static ty_status conv_input(const ty_conv *conv) {
   int64_t length = conv->sources * taps_of(conv);
   ty_parallel_for(conv->groups * divide_up(length, REVERSAL_SIDE),
                   divide_up(PART_MOVES, conv->filters * TY_MIN(length, REVERSAL_SIDE)), reverse_weights, &r);
-  if (skips_inputs(&conv->y) || skips_inputs(&conv->x)) fill_with_bias(conv);
+  if (skips_inputs(&conv->y) || skips_inputs(&conv->x))
+    for (int64_t image = 0; image < conv->batch; image++)
+      fill_with_bias(conv, image, (channels){0, 0, conv->groups * conv->sources});
   real *next = weights.data;
   for (int64_t y = 0; y < phases_of(&conv->y); y++) {
     for (int64_t x = 0; x < phases_of(&conv->x); x++) {

@@ -7,7 +7,7 @@
 
 enum {
   FEW_FILTERS = 16, /* up to here, packing the windows would cost more than it saves */
-  SWEEP = 4,        /* the filters, or else the vectors, that such a convolution sums at once */
+  SWEEP = 4,        /* the filters that such a convolution sums at once */
 };
 
 typedef struct {
@@ -31,13 +31,13 @@ static real bias_at(const product *p, int64_t filter) { return p->addend.data ? 
 static void sweep_one(const product *p, int64_t filter) {
   const real *weights = matrix_at(p->a, filter, 0).data;
   real bias = bias_at(p, filter), *out = p->out + filter * p->out_row;
-  for (int64_t first = 0; first < p->n; first += SWEEP * LANES) {
-    vector sums[SWEEP] = {0};
+  for (int64_t first = 0; first < p->n; first += OVERRUN) {
+    vector sums[OVERRUN / LANES] = {0};
     for (int64_t k = 0; k < p->k; k++) {
       const real *inputs = p->b.data + p->b_rows[k] + first;
-      UNROLLED for (int64_t v = 0; v < SWEEP; v++) sums[v] += weights[k] * load(inputs + v * LANES);
+      UNROLLED for (int64_t v = 0; v < OVERRUN / LANES; v++) sums[v] += weights[k] * load(inputs + v * LANES);
     }
-    UNROLLED for (int64_t v = 0; v < SWEEP; v++) store(out + first + v * LANES, sums[v] + bias);
+    UNROLLED for (int64_t v = 0; v < OVERRUN / LANES; v++) store(out + first + v * LANES, sums[v] + bias);
   }
 }
 

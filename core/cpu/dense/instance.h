@@ -1,7 +1,7 @@
 /* Defines the table REAL_KERNELS for the type `real`. */
 #include "cpu/dense/batch.h"
 #include "cpu/dense/conv.h"
-#include "cpu/dense/pooling.h"
+#include "cpu/dense/windows.h"
 
 const ty_dense_kernels REAL_KERNELS = {
     .multiply = multiply_batch,

@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-enum { LIBRARY_SIDE = 2048 / sizeof(real) }; /* with a shorter side, our own kernel is as fast or faster */
+enum { LIBRARY_SIDE = 4096 / sizeof(real) }; /* with a shorter side, our own kernel is as fast or faster */
 
 /* The one stride by which BLAS knows a matrix, or 0 if it cannot take this one. */
 static int leading_stride(matrix self, int64_t rows, int64_t columns) {

@@ -1,21 +1,12 @@
-/* The maxima and the means of windows, and their gradients. */
+/* The windows of pooling, and the gradients of their maxima and means. */
 #ifndef TY_CPU_DENSE_POOLING_H
 #define TY_CPU_DENSE_POOLING_H
 
 #include "cpu/dense/thin.h"
 
-#include <math.h>
 #include <stdatomic.h>
 
-#if REAL_IS_FLOAT
-typedef real ordered;
-typedef total signed_total;
-#define LEAST (-INFINITY)
-#else
-typedef int64_t ordered;
-typedef int64_t signed_total;
-#define LEAST INT64_MIN
-#endif
+typedef __typeof__(_Generic((total)0, double : 0.0, default : (int64_t)0)) signed_total;
 
 /* The inputs of one window along one axis, and what a mean counts for them. */
 typedef struct {
@@ -42,69 +33,15 @@ typedef struct {
   atomic_llong bad; /* the first position that is outside its plane, as an offset among all of them */
 } pooling_plan;
 
-/* Runs `task` over the planes, in blocks of `unit`. */
-static ty_status over_planes(const ty_pooling *pooling, ty_task *task, int64_t unit) {
+/* The spans of the rows, and then those of the columns. */
+static ty_status list_spans(scratch *table, const ty_pooling *pooling) {
   const ty_slide *y = &pooling->y, *x = &pooling->x;
-  SCRATCH table = {0};
-  TY_TRY(scratch_new(&table, 1, times(y->outputs + x->outputs, sizeof(span) / sizeof(real))));
-  span *spans = (span *)table.data;
+  TY_TRY(scratch_new(table, 1, times(y->outputs + x->outputs, sizeof(span) / sizeof(real))));
+  span *spans = (span *)table->data;
   for (int64_t i = 0; i < y->outputs; i++) spans[i] = span_at(pooling, y, i);
   for (int64_t i = 0; i < x->outputs; i++) spans[y->outputs + i] = span_at(pooling, x, i);
-  pooling_plan plan = {pooling, y->inputs * x->inputs, y->outputs * x->outputs, spans, spans + y->outputs};
-  int64_t blocks = divide_up(pooling->planes, unit);
-  ty_parallel_run(blocks, parts_for(blocks, times(unit, plan.inputs + plan.outputs), PART_MOVES), task, &plan);
   return TY_OK;
 }
-
-/* Each lane follows a plane of its own, so that one loop suits every size, stride and edge. */
-enum { PLANES = REAL_IS_FLOAT ? 16 / sizeof(real) : 1 };
-typedef ordered candidates __attribute__((vector_size(PLANES * sizeof(real))));
-typedef signed_word choices __attribute__((vector_size(PLANES * sizeof(real))));
-
-typedef struct {
-  candidates value;
-  choices offset;
-} maxima;
-
-/* A NaN beats everything, so the last one in the window is reported. */
-static inline void consider(maxima *best, const ordered *const planes[PLANES], int64_t offset) {
-  candidates value = {0};
-  UNROLLED for (int lane = 0; lane < PLANES; lane++) value[lane] = planes[lane][offset];
-  choices better = (value > best->value) | ~(value >= LEAST);
-  best->value = (candidates)(((choices)value & better) | ((choices)best->value & ~better));
-  best->offset = ((signed_word)offset & better) | (best->offset & ~better);
-}
-
-static void max_output_planes(void *context, int64_t begin, int64_t end, int part) {
-  (void)part;
-  const pooling_plan *plan = context;
-  const ty_pooling p = *plan->pooling;
-  for (int64_t first = begin * PLANES; first < end * PLANES; first += PLANES) {
-    const ordered *planes[PLANES];
-    int64_t starts[PLANES], done = 0;
-    UNROLLED for (int lane = 0; lane < PLANES; lane++) {
-      int64_t plane = TY_MIN(first + lane, p.planes - 1);
-      planes[lane] = (const ordered *)p.input + plane * plan->inputs;
-      starts[lane] = plane * plan->outputs;
-    }
-    for (const span *row = plan->rows; row < plan->rows + p.y.outputs; row++) {
-      for (const span *column = plan->columns; column < plan->columns + p.x.outputs; column++, done++) {
-        /* A dilated window can miss the input altogether, and still reports a position inside it. */
-        int64_t corner = TY_MIN(row->begin, row->end - 1) * p.x.inputs + TY_MIN(column->begin, column->end - 1);
-        maxima best = {(candidates){0} + LEAST, (choices){0} + (signed_word)corner};
-        for (int64_t y = row->begin; y < row->end; y += p.y.dilation)
-          for (int64_t x = column->begin; x < column->end; x += p.x.dilation)
-            consider(&best, planes, y * p.x.inputs + x);
-        UNROLLED for (int lane = 0; lane < PLANES; lane++) {
-          ((ordered *)p.output)[starts[lane] + done] = best.value[lane];
-          p.positions[starts[lane] + done] = ty_offset_position(best.offset[lane]);
-        }
-      }
-    }
-  }
-}
-
-static ty_status max_output(const ty_pooling *pooling) { return over_planes(pooling, max_output_planes, PLANES); }
 
 static void max_input_planes(void *context, int64_t begin, int64_t end, int part) {
   (void)part;
@@ -139,29 +76,6 @@ static inline real mean_of(total sum, const ty_pooling *p, const span *row, cons
   return (real)((signed_total)sum / (signed_total)count);
 }
 
-static void mean_output_planes(void *context, int64_t begin, int64_t end, int part) {
-  (void)part;
-  const pooling_plan *plan = context;
-  const ty_pooling p = *plan->pooling;
-  real *out = (real *)p.output + begin * plan->outputs;
-  for (int64_t plane = begin; plane < end; plane++) {
-    const real *input = (const real *)p.input + plane * plan->inputs;
-    for (const span *row = plan->rows; row < plan->rows + p.y.outputs; row++) {
-      for (const span *column = plan->columns; column < plan->columns + p.x.outputs; column++) {
-        total sum = 0;
-        for (int64_t y = row->begin; y < row->end; y++) {
-          total line = 0;
-          for (int64_t x = column->begin; x < column->end; x++) line += input[y * p.x.inputs + x];
-          sum += line;
-        }
-        *out++ = mean_of(sum, &p, row, column);
-      }
-    }
-  }
-}
-
-static ty_status mean_output(const ty_pooling *pooling) { return over_planes(pooling, mean_output_planes, 1); }
-
 static void mean_input_planes(void *context, int64_t begin, int64_t end, int part) {
   (void)part;
   const pooling_plan *plan = context;
@@ -180,6 +94,13 @@ static void mean_input_planes(void *context, int64_t begin, int64_t end, int par
   }
 }
 
-static ty_status mean_input(const ty_pooling *pooling) { return over_planes(pooling, mean_input_planes, 1); }
+static ty_status mean_input(const ty_pooling *p) {
+  SCRATCH table = {0};
+  TY_TRY(list_spans(&table, p));
+  const span *spans = (const span *)table.data;
+  pooling_plan plan = {p, p->y.inputs * p->x.inputs, p->y.outputs * p->x.outputs, spans, spans + p->y.outputs};
+  ty_parallel_run(p->planes, parts_for(p->planes, plan.inputs + plan.outputs, PART_MOVES), mean_input_planes, &plan);
+  return TY_OK;
+}
 
 #endif

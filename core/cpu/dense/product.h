@@ -122,12 +122,15 @@ SPECIALISED void store_tile(tile sums, const strip *s, int64_t column, int rows,
 }
 
 static void store_ragged_tile(const real *sums, const strip *s, int64_t column) {
-  int64_t columns = s->columns - column, step = s->addend_column;
-  real alpha = s->alpha, beta = s->beta;
-  for (int64_t i = 0; i < s->rows; i++, sums += PANEL) {
-    real *out = s->out + i * s->out_row + column;
-    const real *addend = s->addend ? s->addend + i * s->addend_row + column * step : NULL;
-    for (int64_t j = 0; j < columns; j++) out[j] = alpha * sums[j] + (addend ? beta * addend[j * step] : 0);
+  const int64_t rows = s->rows, columns = s->columns - column, step = s->addend_column, out_row = s->out_row;
+  real beta = s->beta, *out = s->out + column;
+  if (!s->addend) {
+    for (int64_t i = 0; i < rows; i++) copy_row(out + i * out_row, sums + i * PANEL, columns);
+    return;
+  }
+  for (int64_t i = 0; i < rows; i++, sums += PANEL, out += out_row) {
+    const real *addend = s->addend + i * s->addend_row + column * step;
+    for (int64_t j = 0; j < columns; j++) out[j] = sums[j] + beta * addend[j * step];
   }
 }
 
@@ -140,7 +143,7 @@ SPECIALISED void multiply_edge(const strip *s, int64_t column, int rows, int vec
   }
   real spilled[TILE_ROWS * PANEL];
   UNROLLED for (int64_t i = 0; i < rows; i++) {
-    UNROLLED for (int64_t v = 0; v < vectors; v++) store(spilled + i * PANEL + v * LANES, sums[i][v]);
+    UNROLLED for (int64_t v = 0; v < vectors; v++) store(spilled + i * PANEL + v * LANES, s->alpha * sums[i][v]);
   }
   store_ragged_tile(spilled, s, column);
 }

@@ -5,7 +5,7 @@
 #include "cpu/dense/product.h"
 
 enum {
-  THIN = 8,    /* the most rows of such a product */
+  THIN = 8,    /* the most rows and columns of a result that is made of dot products */
   RUN = 1024,  /* the elements that one lane sums before they join the total, and the columns that are done together */
   AT_ONCE = 4, /* the rows or columns of the matrix that one pass reads */
 };
@@ -110,7 +110,8 @@ static void multiply_row(real *out, matrix x, matrix b, int64_t k, int64_t n) {
 
 static bool is_thin(const product *p) {
   if (p->m == 1 || p->n == 1) return true;
-  return (p->m <= THIN || p->n <= LANES / 2) && p->a.column == 1 && p->b.row == 1 && p->k >= 8 * LANES;
+  return (TY_MIN(p->m, p->n) <= 2 || TY_MAX(p->m, p->n) <= THIN) && p->a.column == 1 && p->b.row == 1 &&
+         p->k >= 8 * LANES;
 }
 
 static void multiply_thin(const product *p) {
@@ -129,6 +130,46 @@ static void multiply_thin(const product *p) {
       real *out = p->out + i * out_row + first * out_column;
       for (int64_t j = 0; j < columns; j++)
         out[j * out_column] = p->alpha * sums[j] + (added ? p->beta * added[j * addend.column] : 0);
+    }
+  }
+}
+
+/* Whether to set up a tile for it would take longer than the product. */
+static bool is_tiny(const product *p) {
+  if (p->m > THIN || p->n > THIN || p->k > 16 * LANES) return false;
+  return p->m * p->n * p->k <= 128 || (p->m * p->n <= 4 && p->a.column == 1 && p->b.row == 1);
+}
+
+/* The strides from one product of a batch to the next. */
+typedef struct {
+  int64_t a, b, addend;
+} batch_steps;
+
+/* The first element of each of `count` results, which are `size` apart. */
+SPECIALISED void multiply_firsts(const product p, batch_steps next, int64_t count, int64_t size, int64_t k) {
+  int64_t whole = p.a.column == 1 && p.b.row == 1 ? k - k % LANES : 0;
+  for (int64_t index = 0; index < count; index++) {
+    const real *a = p.a.data + index * next.a, *b = p.b.data + index * next.b;
+    vector sums = {0};
+    for (int64_t i = 0; i < whole; i += LANES) sums += load(a + i) * load(b + i);
+    real sum = whole ? sum_lanes(sums) : 0;
+    for (int64_t i = whole; i < k; i++) sum += a[i * p.a.column] * b[i * p.b.row];
+    p.out[index * size] = p.alpha * sum + (p.addend.data ? p.beta * p.addend.data[index * next.addend] : 0);
+  }
+}
+
+/* Some tiny products, the first of which is `p`. The innermost loop goes from one to the next. */
+static void multiply_tiny(const product *p, batch_steps next, int64_t count) {
+  product one = *p;
+  for (int64_t i = 0; i < p->m; i++) {
+    for (int64_t j = 0; j < p->n; j++, one.out++) {
+      one.a = matrix_at(p->a, i, 0);
+      one.b = matrix_at(p->b, 0, j);
+      one.addend = matrix_at(p->addend, i, j);
+      UNROLLED for (int k = 2; k <= 4; k++) {
+        if (k == p->k) multiply_firsts(one, next, count, p->m * p->n, k);
+      }
+      if (p->k < 2 || p->k > 4) multiply_firsts(one, next, count, p->m * p->n, p->k);
     }
   }
 }

@@ -17,4 +17,4 @@ static ty_status pool(const ty_pooling *pooling, ty_pooling_kind kind) {
 }
 
 const ty_matmul_kernels TY_ISA(ty_cpu_matmul) = {multiply};
-const ty_conv_kernels TY_ISA(ty_cpu_conv) = {convolve, pool};
+const ty_conv_kernels TY_ISA(ty_cpu_conv) = {convolve, pool, .lean_pooling = true};

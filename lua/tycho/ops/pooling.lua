@@ -32,6 +32,7 @@ end
 
 for dims = 1, 2 do
   local with_indices = ("max_pool%dd_with_indices"):format(dims)
+  local values_only = ("_max_pool%dd"):format(dims)
   local max_backward = ("_max_pool%dd_backward"):format(dims)
   local adaptive = ("adaptive_avg_pool%dd"):format(dims)
   local adaptive_backward = "_" .. adaptive .. "_backward"
@@ -55,8 +56,21 @@ for dims = 1, 2 do
     jvp = "linear",
   }
 
+  -- Several times faster without the indices, which a derivative must then find for itself.
+  declare(dims, "_max_pool#d(Tensor input, " .. max_settings .. ") -> Tensor") {
+    backward = {
+      input = function(grad, input, kernel_size, stride, padding, dilation, ceil_mode)
+        local _, indices = ops[with_indices](input, kernel_size, stride, padding, dilation, ceil_mode)
+        return ops[max_backward](grad, input.shape, indices)
+      end,
+    },
+  }
+
   declare(dims, "max_pool#d(Tensor input, " .. max_settings .. ", bool return_indices=False) -> (Tensor, Tensor?)") {
     composite = function(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+      if not (return_indices or input.requires_grad) then
+        return ops[values_only](input, kernel_size, stride, padding, dilation, ceil_mode), nil
+      end
       local values, indices = ops[with_indices](input, kernel_size, stride, padding, dilation, ceil_mode)
       return values, return_indices and indices or nil
     end,

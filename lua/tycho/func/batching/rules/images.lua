@@ -98,7 +98,7 @@ return {
   _conv_weight = weight_gradient,
 
   [ [[adaptive_avg_pool1d avg_pool1d max_pool1d_with_indices adaptive_avg_pool2d avg_pool2d max_pool2d_with_indices
-      _adaptive_avg_pool1d_backward _avg_pool1d_backward _max_pool1d_backward
+      _adaptive_avg_pool1d_backward _avg_pool1d_backward _max_pool1d_backward _max_pool1d _max_pool2d
       _adaptive_avg_pool2d_backward _avg_pool2d_backward _max_pool2d_backward]] ] = function(call, ...)
     return as_one_batch(call, call.facts.word:find "2d" and 2 or 1, table.pack(...))
   end,
