@@ -40,13 +40,13 @@ typedef struct {
   int64_t pitch;      /* from one part's totals to the next: whole cache lines, so that threads share none */
   double *totals;     /* for each part of the work, its share of weight_grad and then of bias_grad */
   char *recent;       /* the same in the job's dtype, for what has yet to join those */
-  float *stage;       /* for each part, a batch of the input, the gradient and the output, if those are 16-bit */
+  float *stage;       /* for each part, a batch of the input and of the gradient, if those are 16-bit */
 } plan;
 
 /* Some sets that follow each other. */
 typedef struct {
   const void *input, *grad;
-  void *output;
+  void *output; /* may be the input going forward, and the gradient going backward */
   int64_t first, count;
   int64_t block_step; /* from one block of a set to the next */
   double *totals;
@@ -89,7 +89,7 @@ static void convert_batch(const plan *p, const batch *b, float *staged, const vo
 
 static void run_staged(const plan *p, batch *b, int part) {
   int64_t room = p->batch_sets * ty_norm_set_size(p->job);
-  float *input = p->stage + 3 * room * part, *grad = input + room, *output = grad + room;
+  float *input = p->stage + 2 * room * part, *grad = input + room, *output = p->pass == BACKWARD ? grad : input;
   *b = (batch){input, grad, output, b->first, b->count, b->count * p->runs * p->length, b->totals, b->recent};
   convert_batch(p, b, input, p->job->input, false);
   if (p->pass == BACKWARD) convert_batch(p, b, grad, p->job->grad, false);
@@ -151,7 +151,7 @@ static ty_status run_pass(const ty_norm *job, norm_pass pass) {
   int parts = ty_parallel_parts(ty_norm_sets(job), 1 + NORM_GRAIN / size);
   /* The input is in memory, and far too small for these to overflow. */
   size_t totals = pass == BACKWARD ? 2 * sizeof(double) * (size_t)(p.pitch * parts) : 0;
-  size_t stage = job->stored != job->dtype ? 3 * sizeof(float) * (size_t)(p.batch_sets * size * parts) : 0;
+  size_t stage = job->stored != job->dtype ? 2 * sizeof(float) * (size_t)(p.batch_sets * size * parts) : 0;
   char *memory = NULL;
   if (totals || stage) {
     memory = ty_block_alloc(totals + stage);

@@ -94,12 +94,12 @@ TY_INLINE void TYPED(backward_run)(const plan *p, const batch *b, run r, const s
     }
     return;
   }
-  WIDE shared = *weight;
-#pragma omp simd
-  for (int64_t i = 0; i < n; i++) out[i] = c.r * (grad[i] * shared - mean_h - TYPED(z)(x[i], c) * mean_hz);
   sums own = TYPED(sum_run)(x, grad, NULL, n, s->origin);
   b->totals[r.channel] += (own.hd - s->offset * own.h) * s->r;
   b->totals[p->parameters + r.channel] += own.h;
+  WIDE shared = *weight;
+#pragma omp simd
+  for (int64_t i = 0; i < n; i++) out[i] = c.r * (grad[i] * shared - mean_h - TYPED(z)(x[i], c) * mean_hz);
 }
 
 TY_INLINE void TYPED(finish_set)(const plan *p, const batch *b, run start, const statistics *s) {

@@ -280,24 +280,22 @@ chain_loss([[l1_loss(Tensor input, Tensor target, *, str reduction="mean", Tenso
     return reduced(weighted(difference(input, target):abs(), weight), reduction, weight)
   end)
 
----Half the square of `gap` up to `delta`, and a straight line from there on.
----@param gap tycho.Tensor
----@param delta number
----@return tycho.Tensor
-local function huber(gap, delta)
-  local bounded = gap:clamp(-delta, delta)
-  return bounded * gap:sub(bounded, { alpha = 0.5 })
-end
+-- Half the square of `gap` up to `delta`, and a straight line from there on.
+op "_huber(Tensor gap, float delta) -> Tensor" {
+  backward = { gap = function(grad, gap, delta) return grad * gap:clamp(-delta, delta) end },
+  jvp = "elementwise",
+}
 
 chain_loss([[smooth_l1_loss(Tensor input, Tensor target, *, str reduction="mean", float beta=1.0)]],
   function(input, target, reduction, beta)
     if beta < 0 or beta ~= beta then errors.raise("'beta': expected 0 or more, got %s", beta) end
     local gap = difference(input, target)
-    return reduced(beta == 0 and gap:abs() or beta == 1 and huber(gap, beta) or huber(gap, beta) / beta, reduction)
+    local losses = beta == 0 and gap:abs() or ops._huber(gap, beta)
+    return reduced((beta == 0 or beta == 1) and losses or losses / beta, reduction)
   end)
 
 chain_loss([[huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None)]],
   function(input, target, reduction, delta, weight)
     if delta <= 0 or delta ~= delta then errors.raise("'delta': expected a positive number, got %s", delta) end
-    return reduced(weighted(huber(difference(input, target), delta), weight), reduction)
+    return reduced(weighted(ops._huber(difference(input, target), delta), weight), reduction)
   end)

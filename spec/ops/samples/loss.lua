@@ -19,6 +19,7 @@ return function(t)
     mse_loss = { { t(3), t(3) }, { t(3), t(3), weight = t(3) } },
     l1_loss = { { t(3), t(3), reduction = "sum" } },
     smooth_l1_loss = { { t(4), t(4), beta = 0.2 } },
+    _huber = { { t(2, 3), 0.5 } },
     huber_loss = { { t(4), t(4), "none", 0.2 } },
   }
 end

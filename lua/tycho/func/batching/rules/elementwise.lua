@@ -84,7 +84,7 @@ return {
       exp2_ expm1_ floor_ frac_ gelu_ hardsigmoid_ hardswish_ hardtanh_ isfinite isinf isnan leaky_relu_ lgamma_ log_
       log10_ log1p_ log2_ logical_not_ logit_ logsigmoid mish_ nan_to_num_ neg_ _polygamma reciprocal_ relu_ relu6_
       round_ rsqrt_ selu_ sigmoid_ sign_ silu_ sin_ sinh_ softplus sqrt_ tan_ tanh_ trunc_
-      clone _row_major_copy _to_copy empty_like full_like ones_like zeros_like zero_ fill_.Scalar]] ] = unary,
+      _huber clone _row_major_copy _to_copy empty_like full_like ones_like zeros_like zero_ fill_.Scalar]] ] = unary,
 
   [ [[add_ addcdiv_ addcmul_ bitwise_and_ bitwise_left_shift_ bitwise_or_ bitwise_right_shift_ bitwise_xor_ clamp_
       floor_divide_ fmod_ hypot_ logaddexp maximum minimum mul_ pow_ remainder_ sub_ where _binary_cross_entropy
