@@ -78,9 +78,17 @@ static const char *adopt_lapack(void *library) {
   bool whole = true;
   for (int i = 0; i < 2; i++) {
 #define FIND(name) .name = find_routine(library, "sd"[i], #name, &whole)
-    opened.lapack[i] =
-        (ty_lapack){FIND(getrf), FIND(getrf2), FIND(getrs), FIND(potrf), FIND(trsm),
-                    FIND(geqrf), FIND(orgqr),  FIND(syevd), FIND(gesdd), .callers = TY_MAX(opened.blas.callers, 1)};
+    opened.lapack[i] = (ty_lapack){FIND(getrf),
+                                   FIND(getrf2),
+                                   FIND(getrs),
+                                   FIND(potrf),
+                                   FIND(trsm),
+                                   FIND(trsv),
+                                   FIND(geqrf),
+                                   FIND(orgqr),
+                                   FIND(syevd),
+                                   FIND(gesdd),
+                                   .callers = TY_MAX(opened.blas.callers, 1)};
 #undef FIND
   }
   return whole ? NULL : "was built without it";

@@ -42,6 +42,19 @@ SPECIALISED bool is_of_slices(const sheet *rows, int64_t size) {
   return rows->step[OFFSETS] == 0 && rows->step[VALUES] == size && rows->step[INDEXED] == size && rows->n >= SLICE;
 }
 
+/* Whether a row has adjacent offsets, which choose among adjacent elements. */
+SPECIALISED bool is_of_elements(const sheet *rows, int64_t size) {
+  return rows->step[OFFSETS] == sizeof(int64_t) && rows->step[INDEXED] == 0 && rows->scale == size && rows->n >= SLICE;
+}
+
+/* The same rows, with what that test found as constants for the compiler. */
+SPECIALISED sheet of_elements(sheet rows, int64_t size) {
+  rows.step[OFFSETS] = sizeof(int64_t);
+  rows.step[INDEXED] = 0;
+  rows.scale = size;
+  return rows;
+}
+
 SPECIALISED void exchange(char *value, char *other, int64_t bytes, bool scattering) {
   memcpy(scattering ? other : value, scattering ? value : other, bytes);
 }
@@ -49,6 +62,12 @@ SPECIALISED void exchange(char *value, char *other, int64_t bytes, bool scatteri
 SPECIALISED void move_sized(sheet rows, int64_t size, bool scattering) {
   if (is_of_slices(&rows, size)) {
     for (; rows.count > 0; next_row(&rows)) exchange(rows.at[VALUES], partner(&rows, 0), rows.n * size, scattering);
+    return;
+  }
+  if (is_of_elements(&rows, size)) {
+    for (rows = of_elements(rows, size); rows.count > 0; next_row(&rows))
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < rows.n; i++) exchange(value_at(&rows, i), partner(&rows, i), size, scattering);
     return;
   }
   for (; rows.count > 0; next_row(&rows))

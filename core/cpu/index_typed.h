@@ -8,6 +8,15 @@ SPECIALISED ELEMENT TYPED(combined)(ELEMENT old, ELEMENT value, ty_put_mode mode
   return STORE(IS_NAN(a) ? a : extreme);
 }
 
+SPECIALISED void TYPED(combine_each)(ty_put_mode mode, sheet rows, WRAPPING alpha) {
+  for (; rows.count > 0; next_row(&rows))
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < rows.n; i++) {
+      ELEMENT *out = (ELEMENT *)partner(&rows, i);
+      *out = TYPED(combined)(*out, *(const ELEMENT *)value_at(&rows, i), mode, alpha);
+    }
+}
+
 SPECIALISED void TYPED(combine_as)(ty_put_mode mode, sheet rows, WRAPPING alpha) {
   if (is_of_slices(&rows, sizeof(ELEMENT))) {
     for (; rows.count > 0; next_row(&rows)) {
@@ -15,13 +24,11 @@ SPECIALISED void TYPED(combine_as)(ty_put_mode mode, sheet rows, WRAPPING alpha)
       const ELEMENT *values = (const ELEMENT *)rows.at[VALUES];
       for (int64_t i = 0; i < rows.n; i++) out[i] = TYPED(combined)(out[i], values[i], mode, alpha);
     }
-    return;
+  } else if (mode == TY_PUT_ADD && alpha == 1 && is_of_elements(&rows, sizeof(ELEMENT))) {
+    TYPED(combine_each)(mode, of_elements(rows, sizeof(ELEMENT)), 1);
+  } else {
+    TYPED(combine_each)(mode, rows, alpha);
   }
-  for (; rows.count > 0; next_row(&rows))
-    for (int64_t i = 0; i < rows.n; i++) {
-      ELEMENT *out = (ELEMENT *)partner(&rows, i);
-      *out = TYPED(combined)(*out, *(const ELEMENT *)value_at(&rows, i), mode, alpha);
-    }
 }
 
 static void TYPED(combine)(const sheet *rows, ty_put_mode mode, ty_value factor) {

@@ -38,10 +38,12 @@ static bool sort_monotone(ty_item *items, int64_t count) {
     while (run < count && items[run - 1].key <= items[run].key) run++;
     return run == count;
   }
+  while (run < count && items[run - 1].key > items[run].key) run++;
+  bool has_ties = run < count;
   while (run < count && items[run - 1].key >= items[run].key) run++;
   if (run < count) return false;
   reverse(items, count);
-  for (int64_t start = 0, end = 1; start < count; start = end++) {
+  for (int64_t start = 0, end = 1; has_ties && start < count; start = end++) {
     while (end < count && items[end].key == items[start].key) end++;
     reverse(items + start, end - start);
   }

@@ -15,6 +15,8 @@ typedef struct {
   void (*trsm)(const char *side, const char *triangle, const char *form, const char *diagonal, const int *m,
                const int *n, const void *alpha, const void *a, const int *lda, void *b, const int *ldb, size_t, size_t,
                size_t, size_t);
+  void (*trsv)(const char *triangle, const char *form, const char *diagonal, const int *n, const void *a,
+               const int *lda, void *x, const int *step, size_t, size_t, size_t);
   void (*geqrf)(const int *m, const int *n, void *a, const int *lda, void *tau, void *work, const int *size, int *info);
   void (*orgqr)(const int *m, const int *n, const int *k, void *a, const int *lda, const void *tau, void *work,
                 const int *size, int *info);

@@ -3,6 +3,7 @@
 
 #include "base/blocks.h"
 #include "base/pool.h"
+#include "cpu/cross.h"
 #include "cpu/lapack.h"
 #include "cpu/small_linalg.h"
 
@@ -11,9 +12,11 @@
 #include <string.h>
 
 enum {
-  GRAIN = 1 << 16, /* multiplications that are worth a thread */
-  CALL_COST = 256, /* what one call costs, in those */
-  ALIGNMENT = 64,  /* of each thread's work space */
+  GRAIN = 1 << 16,  /* multiplications that are worth a thread */
+  CALL_COST = 256,  /* what one call costs, in those */
+  ALIGNMENT = 64,   /* of each thread's work space */
+  FEW_COLUMNS = 3,  /* that are sooner solved one by one, with no packed copy of a triangle */
+  LARGE_ORDER = 64, /* from this order */
   MOST_ITERATED =
       1 << 28, /* elements: LAPACK counts the work space of syevd and gesdd, up to 7 times that, in an int */
 };
@@ -161,6 +164,7 @@ static void potrf_one(const job *self, int64_t index, const workspace *work) {
     return;
   }
   self->lapack->potrf("L", &n, a, &n, &info, 1);
+  for (int64_t j = 1; j < n; j++) memset(element(a, self->a->dtype, j * n), 0, j * ty_dtype_size(self->a->dtype));
   /* OpenBLAS takes a NaN for a positive number. */
   for (int64_t i = 0; i < n && info == 0; i++)
     if (isnan(real_at(a, self->a->dtype, i * n + i))) info = (int)i + 1;
@@ -174,13 +178,17 @@ static void trsm_one(const job *self, int64_t index, const workspace *work) {
   const float narrow_one = 1;
   const double wide_one = 1;
   const void *one = self->a->dtype == TY_FLOAT32 ? (const void *)&narrow_one : &wide_one;
-  int n = self->a->rows;
+  const int n = self->a->rows, columns = self->b->columns, step = 1;
+  const bool upper = self->flags[0] == 'U', turned = self->a->row_major;
+  const char *triangle = upper != turned ? "U" : "L", *form = turned ? "T" : "N", *diagonal = &self->flags[1];
   void *a = matrix_at(self->a, index), *b = matrix_at(self->b, index);
   if (self->small)
-    self->small->trsm(a, n, self->flags[0] == 'U', self->flags[1] == 'U', b, self->b->columns);
+    self->small->trsm(a, n, turned, upper, *diagonal == 'U', b, columns);
+  else if (columns > FEW_COLUMNS || n < LARGE_ORDER)
+    self->lapack->trsm("L", triangle, form, diagonal, &n, &columns, one, a, &n, b, &n, 1, 1, 1, 1);
   else
-    self->lapack->trsm("L", &self->flags[0], "N", &self->flags[1], &n, &self->b->columns, one, a, &n, b, &n, 1, 1, 1,
-                       1);
+    for (int64_t j = 0; j < columns; j++)
+      self->lapack->trsv(triangle, form, diagonal, &n, a, &n, element(b, self->a->dtype, j * n), &step, 1, 1, 1);
 }
 
 static ty_status trsm(const ty_stack *a, bool upper, bool unit, const ty_stack *b) {
@@ -260,4 +268,5 @@ static ty_status gesvd(const ty_stack *a, void *values, const ty_stack *u, const
       &(job){gesdd_one, a, u, vt, .vectors = values, .info = info, .flags = flags, .integer_count = 8 * a->columns});
 }
 
-const ty_linalg_kernels ty_cpu_linalg_kernels = {getrf, getrs, potrf, trsm, geqrf, orgqr, syevd, gesvd};
+const ty_linalg_kernels ty_cpu_linalg_kernels = {
+    getrf, getrs, potrf, trsm, geqrf, orgqr, syevd, gesvd, .cross = ty_cpu_cross};

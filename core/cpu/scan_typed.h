@@ -93,22 +93,25 @@ SPECIALISED void TYPED(extremes_across)(ty_scan_kind kind, const ty_scan *job, i
 
 SPECIALISED void TYPED(extremes)(ty_scan_kind kind, const ty_scan *job, int64_t start, int64_t count) {
   const int64_t inner = job->lines.inner, length = job->lines.length;
-  for (; inner > 1 && count > 0; count -= inner, start += inner * length)
-    TYPED(extremes_across)(kind, job, start, TY_MIN(count, inner));
+  if (inner >= WIDE_ROW) {
+    TYPED(extremes_across)(kind, job, start, count);
+    return;
+  }
   const ELEMENT *x = job->input;
   ELEMENT *y = job->output;
   int64_t *positions = job->positions;
-  for (; count > 0; count--, start += length) {
-    ELEMENT best = x[start];
-    for (int64_t i = 0, seen = 0; i < length; i++) {
-      if (TYPED(leads)(kind, LOAD(x[start + i]), LOAD(best))) {
-        best = x[start + i];
-        seen = i;
+  for (; count > 0; count -= inner, start += inner * length)
+    for (int64_t first = start; first < start + inner; first++) {
+      ELEMENT best = x[first];
+      for (int64_t i = 0, at = first, seen = 0; i < length; i++, at += inner) {
+        if (TYPED(leads)(kind, LOAD(x[at]), LOAD(best))) {
+          best = x[at];
+          seen = i;
+        }
+        y[at] = best;
+        if (positions) positions[at] = ty_offset_position(seen);
       }
-      y[start + i] = best;
-      if (positions) positions[start + i] = ty_offset_position(seen);
     }
-  }
 }
 
 /* Scans `count` lines, the first of which starts at element `start`. Where rows are wide, the lines are adjacent and

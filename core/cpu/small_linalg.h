@@ -9,7 +9,7 @@ typedef struct {
   int (*getrf)(void *a, int n, int32_t *pivots);
   void (*getrs)(const void *lu, int n, const int32_t *pivots, bool transposed, void *b, int columns);
   int (*potrf)(void *a, int n);
-  void (*trsm)(const void *a, int n, bool upper, bool unit, void *b, int columns);
+  void (*trsm)(const void *a, int n, bool row_major, bool upper, bool unit, void *b, int columns);
 } ty_small_linalg;
 
 /* For float32 or float64. NULL if LAPACK is the faster for a matrix of order `n` and that many columns. */

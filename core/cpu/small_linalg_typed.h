@@ -38,31 +38,31 @@ static int TYPED(potrf)(void *matrix, int n) {
     ELEMENT square = TYPED(less_dot)(column[j], a + j, n, a + j, n, j);
     if (!(square > 0)) return j + 1;
     column[j] = _Generic(square, float : sqrtf, double : sqrt)(square);
-    for (int i = j + 1; i < n; i++) column[i] = TYPED(less_dot)(column[i], a + i, n, a + j, n, j) / column[j];
+    for (int64_t i = j + 1; i < n; i++) {
+      column[i] = TYPED(less_dot)(column[i], a + i, n, a + j, n, j) / column[j];
+      a[i * n + j] = 0;
+    }
   }
   return 0;
 }
 
 /* Solves by a triangle of the matrix, or of its transpose. The columns advance together, so their divisions overlap. */
-static void TYPED(substitute)(const ELEMENT *a, int64_t n, bool transposed, bool upper, bool unit, ELEMENT *b,
-                              int64_t columns) {
+static void TYPED(trsm)(const void *matrix, int n, bool transposed, bool upper, bool unit, void *sides, int columns) {
+  const ELEMENT *a = matrix;
+  ELEMENT *b = sides;
   const int64_t down = transposed ? n : 1, across = transposed ? 1 : n;
   for (int64_t known = 0; known < n; known++) {
     int64_t i = upper ? n - 1 - known : known, first = upper && known > 0 ? i + 1 : 0;
     ELEMENT divisor = unit ? 1 : a[i * n + i];
-    for (ELEMENT *x = b; x < b + columns * n; x += n)
+    for (ELEMENT *x = b; x < b + (int64_t)columns * n; x += n)
       x[i] = TYPED(less_dot)(x[i], a + i * down + first * across, across, x + first, 1, known) / divisor;
   }
 }
 
-static void TYPED(trsm)(const void *a, int n, bool upper, bool unit, void *b, int columns) {
-  TYPED(substitute)(a, n, false, upper, unit, b, columns);
-}
-
 static void TYPED(getrs)(const void *lu, int n, const int32_t *pivots, bool transposed, void *b, int columns) {
   for (int i = 0; i < n && !transposed; i++) TYPED(swap_rows)(b, n, columns, i, pivots[i] - 1);
-  TYPED(substitute)(lu, n, transposed, false, !transposed, b, columns);
-  TYPED(substitute)(lu, n, transposed, true, transposed, b, columns);
+  TYPED(trsm)(lu, n, transposed, false, !transposed, b, columns);
+  TYPED(trsm)(lu, n, transposed, true, transposed, b, columns);
   for (int i = n - 1; i >= 0 && transposed; i--) TYPED(swap_rows)(b, n, columns, i, pivots[i] - 1);
 }
 

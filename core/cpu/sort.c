@@ -13,6 +13,7 @@ enum {
   GRAIN = 1 << 12,   /* elements that are worth a thread */
   SAMPLED = 1 << 12, /* elements of a line, from which a sample is worth taking */
   STACK_ITEMS = 512,
+  BYTE_VALUES = 256,
   APART = 32, /* items between the scratch of two threads, which must not fetch each other's cache lines */
 };
 
@@ -30,6 +31,18 @@ static void (*const loaders[TY_DTYPES])(ty_item *items, const keyed_line *line) 
 /* The same for those with keys from `low` to `high`. Gives their count, and that of the ones below them. */
 static int64_t (*const sifters[TY_DTYPES])(ty_item *items, int64_t *below, const keyed_line *line, uint64_t low,
                                            uint64_t high) = TY_BY_DTYPE(sift);
+
+static int64_t (*const nan_finders[TY_DTYPES])(const keyed_line *line) = TY_BY_DTYPE(find_nan);
+
+/* Writes the positions that sort a line of bytes, by counting them. They compare as unsigned after `flip`. */
+static void sort_bytes(int64_t *out, int64_t out_step, const keyed_line *line, uint8_t flip) {
+  const uint8_t *x = line->data;
+  const int64_t count = line->count, step = line->step;
+  int64_t next[BYTE_VALUES + 1] = {0};
+  for (int64_t i = 0; i < count; i++) next[(x[i * step] ^ flip) + 1]++;
+  for (int value = 1; value < BYTE_VALUES; value++) next[value] += next[value - 1];
+  for (int64_t i = 0; i < count; i++) out[next[x[i * step] ^ flip]++ * out_step] = ty_offset_position(i);
+}
 
 /* Two keys that very likely enclose the wanted ranks, and few others, to judge by a sample. */
 static void estimate_bounds(uint64_t bounds[2], ty_item *scratch, const keyed_line *line, ty_dtype dtype,
@@ -65,6 +78,7 @@ static const ty_item *rank_line(ty_item *items, const keyed_line *line, ty_dtype
 typedef struct {
   const ty_ranking *ranking;
   ty_iterator lines; /* the first position and the first element of each */
+  bool counts;       /* the lines are of bytes, and sorted whole */
   int64_t part_items;
   ty_item *scratch;
 } sorting;
@@ -80,8 +94,17 @@ static void sort_lines(void *context, int64_t begin, int64_t end, int part) {
   for (ty_rows_start(&row, &job->lines, begin, end); row.n; ty_rows_next(&row, &job->lines))
     for (int64_t n = 0; n < row.n; n++) {
       line.data = row.data[1] + n * job->lines.step[0][1];
-      const ty_item *items = rank_line(scratch, &line, input->dtype, job->ranking->skipped, wanted);
       int64_t *out = (int64_t *)(row.data[0] + n * job->lines.step[0][0]);
+      int64_t nan = job->ranking->nan_wins ? nan_finders[input->dtype](&line) : -1;
+      if (nan >= 0) {
+        *out = ty_offset_position(nan);
+        continue;
+      }
+      if (job->counts) {
+        sort_bytes(out, step, &line, (uint8_t)line.flip ^ (input->dtype == TY_INT8 ? 0x80 : 0));
+        continue;
+      }
+      const ty_item *items = rank_line(scratch, &line, input->dtype, job->ranking->skipped, wanted);
       for (int64_t i = 0; i < wanted; i++) out[i * step] = ty_offset_position(items[i].offset);
     }
 }
@@ -100,7 +123,9 @@ ty_status ty_cpu_argsort(const ty_ranking *ranking) {
   int parts = ty_parallel_parts(job.lines.numel, 1 + GRAIN / count);
   if (count > INT64_MAX / (4 * (int64_t)sizeof(ty_item) * parts)) /* as an expanded line may be */
     return ty_fail(TY_ENOMEM, "not enough memory to sort %" PRId64 " elements", count);
-  job.part_items = 2 * count + APART;
+  job.counts = ty_dtype_size(ranking->input.dtype) == 1 && ranking->positions.shape[ranking->axis] == count &&
+               count >= BYTE_VALUES / 4;
+  job.part_items = job.counts ? 0 : 2 * count + APART;
   ty_item stack[STACK_ITEMS];
   size_t items = (size_t)parts * job.part_items, bytes = items * sizeof(ty_item);
   job.scratch = items <= STACK_ITEMS ? stack : ty_block_alloc(bytes);

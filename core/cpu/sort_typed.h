@@ -33,3 +33,16 @@ static int64_t TYPED(sift)(ty_item *items, int64_t *below, const keyed_line *lin
   *below = less;
   return kept;
 }
+
+/* The offset of the first NaN, or -1. */
+static int64_t TYPED(find_nan)(const keyed_line *line) {
+#if FLOATING
+  const ELEMENT *x = line->data;
+  int any = 0;
+  for (int64_t i = 0; line->step == 1 && i < line->count; i++) any |= IS_NAN(LOAD(x[i]));
+  for (int64_t i = 0; (any || line->step != 1) && i < line->count; i++)
+    if (IS_NAN(LOAD(x[i * line->step]))) return i;
+#endif
+  (void)line;
+  return -1;
+}

@@ -2,9 +2,12 @@
 #include "cpu/taps.h"
 
 #include "base/blocks.h"
+#include "base/pool.h"
 
 #include <math.h>
 #include <string.h>
+
+enum { GRAIN = 1 << 12 }; /* weights that are worth a thread */
 
 static const int radii[] = {[TY_FILTER_TRIANGLE] = 1, [TY_FILTER_CUBIC] = 2, [TY_FILTER_LANCZOS] = 3};
 
@@ -16,45 +19,44 @@ static inline double rounded(const ty_resampling *job, double x) {
 static inline int64_t clamped(double x, int64_t most) { return x >= (double)most ? most : x > 0 ? (int64_t)x : 0; }
 
 /* The free parameter of Keys's cubic is OpenCV's, or Pillow's when antialiasing. */
-static inline double filtered(const ty_resampling *job, double x) {
-  if (x >= radii[job->filter]) return 0;
-  if (job->filter == TY_FILTER_TRIANGLE) return 1 - x;
-  double a = job->antialias ? -0.5 : -0.75, angle = x * M_PI;
-  if (job->filter == TY_FILTER_CUBIC)
-    return x < 1 ? (x * (a + 2) - (a + 3)) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * a;
+static inline double filtered(ty_filter filter, bool antialias, double x) {
+  if (x >= radii[filter]) return 0;
+  if (filter == TY_FILTER_TRIANGLE) return 1 - x;
+  double a = antialias ? -0.5 : -0.75, angle = x * M_PI;
+  if (filter == TY_FILTER_CUBIC) return x < 1 ? (x * (a + 2) - (a + 3)) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * a;
   return x == 0 ? 1 : sin(angle) * sin(angle / 3) * 3 / (angle * angle);
 }
 
 /* What the weights of all the windows share. */
 typedef struct {
   const ty_resampling *job;
+  ty_window *windows;
   double step, stretch, reach;
   int64_t most;   /* taps in a window */
   double unit;    /* a weight is a whole number of its reciprocals, unless it is 0 */
-  double largest; /* of the weights so far */
+  double largest; /* of the weights so far, if they are for pixels */
 } weighing;
 
 static inline double settled(weighing *self, double weight) {
+  if (!self->job->pixels) return weight;
   self->largest = TY_MAX(self->largest, weight);
   return self->unit > 0 ? rint(weight * self->unit) / self->unit : weight;
 }
 
 /* The taps around a point. Those beyond an end repeat the element there. */
-static void point_window(ty_window *window, weighing *self, double point) {
-  const ty_resampling *job = self->job;
-  int radius = radii[job->filter];
+static inline void point_window(ty_window *window, weighing *self, double point, ty_filter filter) {
+  const int64_t radius = radii[filter], last = self->job->from - 1;
   if (radius == 1) point = TY_MAX(point, 0);
-  double start = (double)(clamped(point + 1, job->from + radius) - radius);
-  window->first = clamped(start, job->from - 1);
-  window->count = 0;
-  for (int tap = 0; tap < 2 * radius; tap++) {
-    int64_t at = clamped(start + tap, job->from - 1) - window->first;
-    double weight = settled(self, filtered(job, fabs(start + tap - point)));
-    if (at < window->count)
-      window->weights[at] += weight;
+  int64_t start = clamped(point + 1, last + 1 + radius) - radius, first = TY_MIN(TY_MAX(start, 0), last), count = 0;
+  for (int64_t at = start; at < start + 2 * radius; at++) {
+    double weight = settled(self, filtered(filter, false, fabs((double)at - point)));
+    if (count > 0 && (at <= 0 || at > last))
+      window->weights[count - 1] += weight;
     else
-      window->weights[window->count++] = weight;
+      window->weights[count++] = weight;
   }
+  window->first = first;
+  window->count = count;
 }
 
 /* The taps of a filter that widens with the step. It is cut at the ends, and scaled to sum to 1. */
@@ -65,15 +67,18 @@ static void wide_window(ty_window *window, weighing *self, double centre) {
   window->count = TY_MIN(TY_MAX(last - window->first + 1, 1), self->most);
   double total = 0, *weights = window->weights;
   for (int64_t k = 0; k < window->count; k++)
-    total += weights[k] = filtered(job, fabs((double)(window->first + k) - centre + 0.5) / self->stretch);
+    total += weights[k] = filtered(job->filter, true, fabs((double)(window->first + k) - centre + 0.5) / self->stretch);
   for (int64_t k = 0; k < window->count; k++) weights[k] = settled(self, weights[k] / total);
 }
 
-static void weigh(ty_window *windows, weighing *self) {
-  const ty_resampling *job = self->job;
+static void weigh(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  weighing *self = context;
+  const ty_resampling own = *self->job, *job = &own;
+  ty_window *windows = self->windows;
   bool nearest = job->filter <= TY_FILTER_NEAREST_EXACT, wide = job->antialias && !nearest;
   bool from_start = nearest ? job->filter == TY_FILTER_NEAREST : job->align_corners && !wide;
-  for (int64_t j = 0; j < job->to; j++) {
+  for (int64_t j = begin; j < end; j++) {
     ty_window *window = &windows[j];
     window->weights = (double *)(windows + job->to) + j * self->most;
     double point = rounded(job, rounded(job, (double)j + (from_start ? 0 : 0.5)) * self->step);
@@ -83,7 +88,11 @@ static void weigh(ty_window *windows, weighing *self) {
     } else if (wide) {
       wide_window(window, self, point);
     } else {
-      point_window(window, self, from_start ? point : rounded(job, point - 0.5));
+      if (!from_start) point = rounded(job, point - 0.5);
+      if (job->filter == TY_FILTER_TRIANGLE) /* compiled apart, as the one that long signals use */
+        point_window(window, self, point, TY_FILTER_TRIANGLE);
+      else
+        point_window(window, self, point, job->filter);
     }
   }
 }
@@ -98,14 +107,18 @@ static ty_status allocate(ty_taps *out, int64_t windows, int64_t most) {
 }
 
 static ty_status forward_taps(ty_taps *out, const ty_resampling *job) {
-  weighing self = {job, rounded(job, job->step), TY_MAX(job->step, 1), .most = TY_MAX(2 * radii[job->filter], 1)};
+  weighing self = {job, NULL, rounded(job, job->step), TY_MAX(job->step, 1), .most = TY_MAX(2 * radii[job->filter], 1)};
   self.reach = rounded(job, radii[job->filter] * self.stretch);
   if (job->antialias && self.reach > 0) self.most = clamped(ceil(2 * radii[job->filter] * self.stretch), job->from);
   TY_TRY(allocate(out, job->to, self.most));
-  weigh(out->windows, &self);
-  if (!job->pixels) return TY_OK;
-  self.unit = exp2(fmin(floor(log2(32767.5 / self.largest)), 22));
-  weigh(out->windows, &self);
+  self.windows = out->windows;
+  if (job->pixels) {
+    weigh(&self, 0, job->to, 0);
+    self.unit = exp2(fmin(floor(log2(32767.5 / self.largest)), 22));
+    weigh(&self, 0, job->to, 0);
+  } else {
+    ty_parallel_for(job->to, 1 + GRAIN / self.most, weigh, &self);
+  }
   return TY_OK;
 }
 

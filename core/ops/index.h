@@ -30,6 +30,7 @@ typedef struct {
   int axis;
   bool descending;
   int64_t skipped; /* so many of the first are left out; always 0 on a GPU */
+  bool nan_wins;   /* the one position wanted of a line with NaN is that of the first; never on a GPU */
 } ty_ranking;
 
 /* For each of the `count` values of a row, the first position in that row of `sorted` whose element is not below it, or

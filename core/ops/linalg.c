@@ -51,16 +51,15 @@ static ty_status copy_matrices(ty_tensor **out, const ty_call *call, ty_shape ba
   return ty_copy(*out, x);
 }
 
-/* The same for a kernel that only reads them, so that `x` itself serves if it is laid out like such a copy. */
-static ty_status read_matrices(ty_tensor **out, const ty_call *call, ty_shape batch, ty_tensor *x) {
-  int64_t rows = rows_of(x), expected = rows * columns_of(x);
-  bool fits = x->ndim == batch.ndim + 2 && expected <= INT32_MAX && x->stride[x->ndim - 2] == 1 &&
-              x->stride[x->ndim - 1] == rows;
-  for (int axis = batch.ndim - 1; fits && axis >= 0; expected *= x->shape[axis--])
-    fits = x->shape[axis] == batch.size[axis] && (x->shape[axis] == 1 || x->stride[axis] == expected);
-  if (!fits) return copy_matrices(out, call, batch, x);
-  *out = ty_retain(x);
-  return TY_OK;
+/* Whether `x` has the batch, and no gaps between its square matrices or within them, where `fast` is the axis of
+   adjacent elements. */
+static bool is_stacked(const ty_tensor *x, const ty_shape *batch, int fast) {
+  int64_t order = rows_of(x), expected = order * order;
+  bool fits = x->ndim == batch->ndim + 2 && expected <= INT32_MAX && x->stride[fast] == 1 &&
+              x->stride[2 * x->ndim - 3 - fast] == order;
+  for (int axis = batch->ndim - 1; fits && axis >= 0; expected *= x->shape[axis--])
+    fits = x->shape[axis] == batch->size[axis] && (x->shape[axis] == 1 || x->stride[axis] == expected);
+  return fits;
 }
 
 static ty_stack stack_of(const ty_tensor *x, void *data) {
@@ -193,9 +192,9 @@ typedef struct {
   ty_stack a, b;  /* not set if B is empty */
 } systems;
 
-/* Makes results[0] a copy of B, and *held the matrices of A. Where one A serves the last dims of the batch, their
-   right-hand sides become the columns of one system. */
-static ty_status open_systems(systems *out, ty_tensor **held, ty_call *call) {
+/* Makes results[0] a copy of B, and *held one of A, or A itself if its layout serves. Where one A serves the last dims
+   of the batch, their right-hand sides become the columns of one system. */
+static ty_status open_systems(systems *out, ty_tensor **held, ty_call *call, bool takes_row_major) {
   ty_tensor *a = call->args[0].tensor, *b = call->args[1].tensor;
   TY_TRY(check_matrices(call, 0, true));
   TY_TRY(ty_check_operands(call, 0, 1));
@@ -216,9 +215,14 @@ static ty_status open_systems(systems *out, ty_tensor **held, ty_call *call) {
     }
     out->batch = batch;
     ty_array array;
-    TY_TRY(read_matrices(held, call, batch, a));
+    bool row_major = takes_row_major && is_stacked(a, &batch, a->ndim - 1);
+    if (row_major || is_stacked(a, &batch, a->ndim - 2))
+      *held = ty_retain(a);
+    else
+      TY_TRY(copy_matrices(held, call, batch, a));
     TY_TRY(ty_read(&array, *held));
     out->a = stack_of(*held, array.data);
+    out->a.row_major = row_major;
   }
   return ty_return(call, 0, ty_take(&x));
 }
@@ -226,7 +230,7 @@ static ty_status open_systems(systems *out, ty_tensor **held, ty_call *call) {
 static ty_status trsm(ty_call *call) {
   TY_AUTO ty_tensor *a = NULL;
   systems s;
-  TY_TRY(open_systems(&s, &a, call));
+  TY_TRY(open_systems(&s, &a, call, call->device.kind == TY_CPU));
   return a ? kernels_of(call)->trsm(&s.a, call->args[2].integer, call->args[3].integer, &s.b) : TY_OK;
 }
 
@@ -249,7 +253,7 @@ static ty_status getrs(ty_call *call) {
   ty_tensor *factors = call->args[0].tensor, *given = call->args[2].tensor;
   systems s;
   ty_array array;
-  TY_TRY(open_systems(&s, &lu, call));
+  TY_TRY(open_systems(&s, &lu, call, false));
   TY_TRY(ty_arg_dtype_is(call, 2, TY_INT32));
   if (!ty_has_shape(given, factors->ndim - 1, factors->shape))
     return ty_fail_arg(TY_ESHAPE, call, 2, "expected one for each row of shape %s, got shape %s", TY_SHAPE(factors),
@@ -257,6 +261,27 @@ static ty_status getrs(ty_call *call) {
   if (!lu) return TY_OK;
   TY_TRY(safe_pivots(&pivots, &array, call, given, &s));
   return kernels_of(call)->getrs(&s.a, array.data, call->args[3].integer, &s.b);
+}
+
+/* (self, other, dim) */
+static ty_status cross(ty_call *call) {
+  ty_tensor *a = call->args[0].tensor, *b = call->args[1].tensor;
+  int axis = 0;
+  TY_TRY(ty_check_operands(call, 0, 1));
+  TY_TRY(ty_arg_axis(&axis, call, 2, a->ndim));
+  if (a->ndim == 0 || b->ndim != a->ndim || a->shape[axis] != 3 || b->shape[axis] != 3)
+    return ty_fail(TY_ESHAPE,
+                   "expected tensors with equally many dims and size 3 at dim %" PRId64 ", got shapes %s and %s",
+                   call->args[2].integer, TY_SHAPE(a), TY_SHAPE(b));
+  ty_shape shape = ty_shape_of(a);
+  TY_TRY(ty_broadcast(&shape, b->ndim, b->shape));
+  ty_array arrays[3];
+  TY_TRY(ty_output(&arrays[0], call, 0, a->dtype, shape.ndim, shape.size));
+  if (arrays[0].numel == 0) return TY_OK;
+  TY_TRY(ty_read(&arrays[1], a));
+  TY_TRY(ty_read(&arrays[2], b));
+  kernels_of(call)->cross(arrays, axis);
+  return TY_OK;
 }
 
 const ty_native ty_native_linalg[] = {
@@ -267,5 +292,6 @@ const ty_native ty_native_linalg[] = {
     {"_syevd", syevd},
     {"_gesvd", gesvd},
     {"_householder", householder},
+    {"linalg_cross", cross},
     {0},
 };

@@ -11,6 +11,7 @@ typedef struct {
   ty_dtype dtype; /* float32 or float64 */
   int64_t count;
   int rows, columns;
+  bool row_major; /* instead; only in the `a` of trsm, on the CPU */
 } ty_stack;
 
 /* The stacks of one call have one dtype and one count, and share no memory. Vectors (`pivots`, `tau`, `values`) are
@@ -25,7 +26,8 @@ typedef struct ty_linalg_kernels {
      A singular matrix gives infinities or NaN. */
   ty_status (*getrs)(const ty_stack *lu, const int32_t *pivots, bool transposed, const ty_stack *b);
   /* Overwrites the lower triangle of `a` with its Cholesky factor. The other triangle is not read, and may be left in
-     any state. `info` is the order of the first leading minor that is not positive-definite, or is NaN. */
+     any state, which on the CPU is zero. `info` is the order of the first leading minor that is not positive-definite,
+     or is NaN. */
   ty_status (*potrf)(const ty_stack *a, int32_t *info);
   /* Overwrites `b` with the X of A X = B. Only one triangle of `a` is read, and with `unit` not its diagonal. A zero
      on the diagonal gives infinities or NaN. */
@@ -44,6 +46,10 @@ typedef struct ty_linalg_kernels {
      A matrix fails as for syevd. */
   ty_status (*gesvd)(const ty_stack *a, void *values, const ty_stack *u, const ty_stack *vt, int32_t *info);
   const char *missing; /* NULL, or why this build has none of the kernels */
+
+  /* Only on the CPU: sets the first array to the cross product of the others, which broadcast to it. All have its
+     dims and its dtype, which is not bool, and 3 elements along `axis`. */
+  void (*cross)(const ty_array arrays[3], int axis);
 } ty_linalg_kernels;
 
 #endif

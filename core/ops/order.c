@@ -6,12 +6,11 @@
 
 enum { SELF, DIM };
 
-/* Returns the positions of `wanted` elements along `axis`, in sorted order, from after the first `skipped`. */
-static ty_status rank(ty_call *call, int axis, int64_t skipped, int64_t wanted, bool descending) {
+/* Returns the positions of `wanted` elements, in sorted order. `ranking` comes with all but its arrays. */
+static ty_status rank(ty_call *call, int64_t wanted, ty_ranking ranking) {
   ty_tensor *self = call->args[SELF].tensor;
   ty_shape shape = ty_shape_of(self);
-  shape.size[axis] = wanted;
-  ty_ranking ranking = {.axis = axis, .descending = descending, .skipped = skipped};
+  shape.size[ranking.axis] = wanted;
   TY_TRY(ty_output(&ranking.positions, call, 0, TY_INT64, shape.ndim, shape.size));
   if (self->ndim == 0 || ranking.positions.numel == 0) return ty_fill(call->results[0].tensor, ty_int(1));
   TY_TRY(ty_read(&ranking.input, self));
@@ -25,7 +24,7 @@ static ty_status argsort(ty_call *call) {
   const ty_tensor *self = call->args[SELF].tensor;
   int axis = 0;
   TY_TRY(ty_arg_axis(&axis, call, DIM, self->ndim));
-  return rank(call, axis, 0, length_along(self, axis), call->args[2].integer);
+  return rank(call, length_along(self, axis), (ty_ranking){.axis = axis, .descending = call->args[2].integer});
 }
 
 /* Reads the arguments of an op that starts (self, k, dim). */
@@ -43,15 +42,15 @@ static ty_status argtopk(ty_call *call) {
   int64_t k = 0;
   int axis = 0;
   TY_TRY(read_rank(&k, &axis, call, 0));
-  return rank(call, axis, 0, k, call->args[3].integer);
+  return rank(call, k, (ty_ranking){.axis = axis, .descending = call->args[3].integer});
 }
 
-/* (self, k, dim) */
+/* (self, k, dim, nan_wins) */
 static ty_status argkth(ty_call *call) {
   int64_t k = 0;
   int axis = 0;
   TY_TRY(read_rank(&k, &axis, call, 1));
-  return rank(call, axis, k - 1, 1, false);
+  return rank(call, 1, (ty_ranking){.axis = axis, .skipped = k - 1, .nan_wins = call->args[3].integer});
 }
 
 /* (sorted, values, right) */

@@ -36,7 +36,7 @@ describe("on three threads", function()
   for name, pattern in pairs(PATTERNS) do
     it("ranks elements that are " .. name, function()
       for _, n in ipairs { 2, 12, 13, 47, 200, 700, 5001 } do
-        for _, dtype in ipairs { tycho.float64, tycho.bfloat16, tycho.int32 } do
+        for _, dtype in ipairs { tycho.float64, tycho.bfloat16, tycho.int32, tycho.int8 } do
           local x = tycho.tensor(filled(n, pattern), { dtype = tycho.float64 }):to(dtype)
           local rising, falling = order_of(x:tolist(), 1), order_of(x:tolist(), -1)
           assert.is_true(x:argsort():equal(rising) and x:argsort(1, true):equal(falling))
@@ -109,6 +109,16 @@ describe("on three threads", function()
     positions[50000], positions[99999] = 7, 9
     assert.error_matches(function() x:gather(1, positions) end, "index 7")
     assert.error_matches(function() return x[positions] end, "index 7")
+  end)
+end)
+
+describe("scatter_reduce", function()
+  it("finds the same means by an expanded index as by a full one", function()
+    local x, index = tycho.arange(12.0):view(4, 3), tycho.tensor { { 2 }, { 2 }, { 1 }, { 2 } }
+    for _, width in ipairs { 2, 3 } do
+      local wide = index:expand(4, width)
+      assert.is_true(x:scatter_reduce(1, wide, x, "mean"):equal(x:scatter_reduce(1, wide:contiguous(), x, "mean")))
+    end
   end)
 end)
 

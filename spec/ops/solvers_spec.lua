@@ -10,7 +10,7 @@ describe("solvers", function()
   before_each(function() tycho.manual_seed(1) end)
 
   it("solve systems on both sides of the smallest that LAPACK gets", function()
-    for _, sizes in ipairs { { 1, 1 }, { 3, 2 }, { 10, 12 }, { 10, 13 }, { 11, 2 } } do
+    for _, sizes in ipairs { { 1, 1 }, { 3, 2 }, { 10, 12 }, { 10, 13 }, { 11, 2 }, { 64, 3 } } do
       local n, columns = table.unpack(sizes)
       local A, B = random(3, n, n), random(3, n, columns)
       expect_close(B, A:matmul(linalg.solve(A, B)))
@@ -19,6 +19,7 @@ describe("solvers", function()
       local L = linalg.cholesky(definite)
       expect_close(definite, L:matmul(L.mT))
       expect_close(B, definite:matmul(tycho.cholesky_solve(B, L)))
+      A = A / n
       local X = linalg.solve_triangular(A, B, { upper = true, unitriangular = true })
       expect_close(B, A:triu(1):matmul(X) + X)
     end
@@ -37,6 +38,7 @@ describe("solvers", function()
     local A = linalg.qr(random(9, 6)) * tycho.tensor { 1.0, 1, 1, 1, 1, 0.01 }
     for rcond, rank in pairs { [0.001] = 6, [0.004] = 6, [0.009] = 6, [0.011] = 5, [0.5] = 5 } do
       assert.equal(rank, select(3, linalg.lstsq(A, random(9, 1), rcond)):item())
+      assert.equal(rank, select(3, linalg.lstsq(A, random(9, 1), rcond, { driver = "gelsd" })):item())
     end
   end)
 end)

@@ -19,7 +19,7 @@ for order, form in ORDERS.items():
 
 for dtype in "float64", "bfloat16", "int64", "uint8":
     line, rows = f"a = values(n, dtype=torch.{dtype})", f"a = values(n, 55, dtype=torch.{dtype})"
-    case(f"{dtype} sort", 100003, line, "a.sort(stable=True)", positions=True, work=N_LOG_N, scattered=True)
+    case(f"{dtype} sort", 100003, line, "s, i = a.sort(stable=True); [s, i - D0]", work=N_LOG_N, scattered=True)
     case(f"{dtype} argsort of rows", 2001, rows, "a.argsort(descending=True, stable=True)", positions=True)
     case(f"{dtype} median of all", 2001, rows, "a.median()")
     case(f"{dtype} topk of rows", 2001, rows, "first(a.topk(5))")

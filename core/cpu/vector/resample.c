@@ -2,15 +2,16 @@
    too short for vectors, several slices are interleaved first, and taken apart again after. */
 #include "base/blocks.h"
 #include "base/pool.h"
+#include "cpu/fold_patches.h"
 #include "cpu/taps.h"
 #include "cpu/vector/math.h"
 #include "cpu/vector/move.h"
 
 enum {
   GRAIN = 1 << 15, /* multiplications that are worth a thread */
-  LANES = 8,
-  GROUP = 16, /* slices that are interleaved */
-  FEW = 4,    /* with fewer, that does not pay */
+  NARROW = 8,      /* elements of a row that fill no vector */
+  GROUP = 16,      /* slices that are interleaved */
+  FEW = 4,         /* with fewer, that does not pay */
 };
 
 #define TY_TEMPLATE "cpu/vector/resample_typed.h"
@@ -64,8 +65,10 @@ static ty_status resample(const ty_resampling *job) {
                job->transposed ? job->to : job->from,
                job->transposed ? job->from : job->to,
                ty_dtype_size(job->dtype)};
-  if (job->inner >= LANES || job->outer < FEW) {
-    ty_parallel_for(job->outer * self.outputs, 1 + GRAIN / TY_MAX(job->inner, LANES) / taps.most, mix_rows, &self);
+  bool picks = job->filter <= TY_FILTER_NEAREST_EXACT && job->inner == 1 && !job->transposed && !job->pixels;
+  if (picks) self.mix = job->dtype == TY_FLOAT32 ? pick_float32 : pick_float64;
+  if (picks || job->inner >= NARROW || job->outer < FEW) {
+    ty_parallel_for(job->outer * self.outputs, 1 + GRAIN / TY_MAX(job->inner, NARROW) / taps.most, mix_rows, &self);
     return TY_OK;
   }
   int64_t groups = (job->outer + GROUP - 1) / GROUP;
@@ -79,4 +82,4 @@ static ty_status resample(const ty_resampling *job) {
   return TY_OK;
 }
 
-const ty_resample_kernels TY_ISA(ty_cpu_resample) = {resample};
+const ty_resample_kernels TY_ISA(ty_cpu_resample) = {resample, ty_cpu_fold_patches};

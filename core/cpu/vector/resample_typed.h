@@ -1,31 +1,39 @@
 /* The weighted sums of one dtype: a template for cpu/each_dtype.h, which resample.c instantiates. */
 #if FLOATING
 
-TY_INLINE ELEMENT TYPED(pixel)(ELEMENT sum) {
-  ELEMENT above = sum > 0 ? sum : 0, within = above < 255 ? above : 255;
-  return (ELEMENT)(int32_t)(within + (ELEMENT)0.5);
+#define VECTOR TYPED(vector)
+#define LANES (int64_t)(sizeof(VECTOR) / sizeof(ELEMENT))
+typedef ELEMENT VECTOR __attribute__((vector_size(TY_MIN(TY_VECTOR_BYTES, 32)), aligned(sizeof(ELEMENT))));
+
+/* Sums as many adjacent columns of a window's rows as `vectors`, a constant, hold. */
+TY_INLINE void TYPED(mix_columns)(ELEMENT *out, const ELEMENT *rows, int64_t width, const double *weights,
+                                  int64_t count, int vectors) {
+  VECTOR sums[4];
+  for (int v = 0; v < vectors; v++) sums[v] = (ELEMENT)weights[0] * ((const VECTOR *)rows)[v];
+  for (int64_t k = 1; k < count; k++) {
+    rows += width;
+    for (int v = 0; v < vectors; v++) sums[v] += (ELEMENT)weights[k] * ((const VECTOR *)rows)[v];
+  }
+  for (int v = 0; v < vectors; v++) ((VECTOR *)out)[v] = sums[v];
 }
 
-/* Sums `groups` times `lanes` adjacent columns of a window's rows. Both are constants. */
-TY_INLINE void TYPED(mix_columns)(ELEMENT *out, const ELEMENT *rows, int64_t width, const ty_window *window,
-                                  bool pixels, int groups, int lanes) {
-  ELEMENT sums[4][LANES], weight = (ELEMENT)window->weights[0];
-  for (int g = 0; g < groups; g++)
-#pragma omp simd
-    for (int l = 0; l < lanes; l++) sums[g][l] = weight * rows[g * LANES + l];
-  for (int64_t k = 1; k < window->count; k++) {
-    weight = (ELEMENT)window->weights[k];
-    rows += width;
-    for (int g = 0; g < groups; g++)
-#pragma omp simd
-      for (int l = 0; l < lanes; l++) sums[g][l] += weight * rows[g * LANES + l];
+TY_INLINE void TYPED(mix_wide)(ELEMENT *out, const ELEMENT *rows, int64_t width, const double *weights, int64_t count) {
+  int64_t at = 0;
+  for (; at + 4 * LANES <= width; at += 4 * LANES) TYPED(mix_columns)(out + at, rows + at, width, weights, count, 4);
+  for (; at + 2 * LANES <= width; at += 2 * LANES) TYPED(mix_columns)(out + at, rows + at, width, weights, count, 2);
+  for (; at < width; at += LANES) {
+    int64_t first = TY_MIN(at, width - LANES);
+    TYPED(mix_columns)(out + first, rows + first, width, weights, count, 1);
   }
-  for (int g = 0; pixels && g < groups; g++)
-#pragma omp simd
-    for (int l = 0; l < lanes; l++) sums[g][l] = TYPED(pixel)(sums[g][l]);
-  for (int g = 0; g < groups; g++)
-#pragma omp simd
-    for (int l = 0; l < lanes; l++) out[g * LANES + l] = sums[g][l];
+}
+
+TY_INLINE void TYPED(mix_narrow)(ELEMENT *out, const ELEMENT *rows, int64_t width, const double *weights,
+                                 int64_t count) {
+  for (int64_t at = 0; at < width; at++) {
+    ELEMENT sum = (ELEMENT)weights[0] * rows[at];
+    for (int64_t k = 1; k < count; k++) sum += (ELEMENT)weights[k] * rows[k * width + at];
+    out[at] = sum;
+  }
 }
 
 /* Makes a row of `width` elements for each of `count` windows. */
@@ -34,21 +42,29 @@ static void TYPED(mix)(void *output, const void *input, int64_t width, const ty_
   ELEMENT *out = output;
   for (const ty_window *window = windows; window < windows + count; window++, out += width) {
     const ELEMENT *rows = (const ELEMENT *)input + window->first * width;
-    int64_t at = 0;
-    if (window->count == 0) {
+    if (window->count == 0)
       memset(out, 0, width * sizeof *out);
-      continue;
-    }
-    for (; width < LANES && at < width; at++) TYPED(mix_columns)(out + at, rows + at, width, window, pixels, 1, 1);
-    for (; at + 4 * (int64_t)LANES <= width; at += 4 * (int64_t)LANES)
-      TYPED(mix_columns)(out + at, rows + at, width, window, pixels, 4, LANES);
-    for (; at + 2 * (int64_t)LANES <= width; at += 2 * (int64_t)LANES)
-      TYPED(mix_columns)(out + at, rows + at, width, window, pixels, 2, LANES);
-    for (; at < width; at += LANES) {
-      int64_t first = TY_MIN(at, width - LANES);
-      TYPED(mix_columns)(out + first, rows + first, width, window, pixels, 1, LANES);
-    }
+    else if (width >= LANES)
+      TYPED(mix_wide)(out, rows, width, window->weights, window->count);
+    else if (width == 1)
+      TYPED(mix_narrow)(out, rows, 1, window->weights, window->count);
+    else
+      TYPED(mix_narrow)(out, rows, width, window->weights, window->count);
+  }
+  out = output;
+  for (int64_t i = 0; pixels && i < count * width; i++) {
+    ELEMENT above = out[i] > 0 ? out[i] : 0, within = above < 255 ? above : 255;
+    out[i] = (ELEMENT)(int32_t)(within + (ELEMENT)0.5);
   }
 }
 
+/* The same for one column, where each window is one element of weight 1. */
+static void TYPED(pick)(void *output, const void *input, int64_t width, const ty_window *windows, int64_t count,
+                        bool pixels) {
+  (void)width, (void)pixels;
+  for (int64_t j = 0; j < count; j++) ((ELEMENT *)output)[j] = ((const ELEMENT *)input)[windows[j].first];
+}
+
+#undef VECTOR
+#undef LANES
 #endif

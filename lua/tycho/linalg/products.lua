@@ -18,7 +18,10 @@ local function first_dim_of_three(self)
 end
 
 function products.cross(self, other, dim)
-  dim = dim or first_dim_of_three(self)
+  return ops.linalg_cross(self, other, { dim = dim or first_dim_of_three(self) })
+end
+
+function products.cross_by_parts(self, other, dim)
   matrices.check_same_dtype(self, other, "other")
   if self.ndim ~= other.ndim or shapes.size(self, dim, "3 'dim'") ~= 3 or other:size(dim) ~= 3 then
     errors.raise("expected tensors with equally many dims and size 3 at dim %d, got shapes %s and %s", dim, self.shape,

@@ -93,41 +93,50 @@ end
 
 function pseudoinverse.pinv_by_rcond(self, rcond, hermitian) return pseudoinverse.pinv(self, 0, rcond, hermitian) end
 
----Whether every singular value of the triangles `R` is well above `share` of the largest.
----@param R tycho.Tensor
----@param share number
+---Whether the first of some falling values is less than `limit` times the last.
+---@param values tycho.Tensor
+---@param limit number
 ---@return boolean
-local function has_full_rank(R, share)
-  local size, limit = R:size(-1), 0.5 / share
+local function are_within(values, limit)
+  return ops._all_true(values:select(-1, 1):lt(values:select(-1, -1) * limit))
+end
+
+---Whether the condition numbers of the triangles `R` are below `limit`.
+---@param R tycho.Tensor
+---@param limit number
+---@return boolean
+local function is_conditioned(R, limit)
+  local size = R:size(-1)
   local inverse = ops._trsm(R, matrices.identity(R, size), true, false)
   -- The square of a number from the condition number up to `size` times that.
   local bound = R:square():sum { -2, -1 } * inverse:square():sum { -2, -1 }
   if ops._all_true(bound:lt(limit ^ 2)) then return true end
-  if not ops._all_true(bound:lt((limit * size) ^ 2)) then return false end
-  local values = ops.linalg_svdvals(R)
-  return ops._all_true(values:select(-1, 1):lt(values:select(-1, -1) * limit))
+  return ops._all_true(bound:lt((limit * size) ^ 2)) and are_within(ops.linalg_svdvals(R), limit)
 end
 
 ---The solution by the QR factorisation, which is several times faster, unless some rank may not be full.
 ---@param A tycho.Tensor not empty
 ---@param B tycho.Tensor
 ---@param rtol number
+---@param values tycho.Tensor?
 ---@return tycho.Tensor?
-local function solve_at_full_rank(A, B, rtol)
-  local tall = A:size(-2) >= A:size(-1)
+local function solve_at_full_rank(A, B, rtol, values)
+  local tall, limit = A:size(-2) >= A:size(-1), 0.5 / math.max(rtol, 16 * finfo(A.dtype).eps)
+  if values and not are_within(values:detach(), limit) then return nil end
   local Q, R = ops._qr(tall and A or A.mT, false)
-  if not has_full_rank(R:detach(), math.max(rtol, 16 * finfo(A.dtype).eps)) then return nil end
+  if not (values or is_conditioned(R:detach(), limit)) then return nil end
   return tall and ops._trsm(R, Q.mT:matmul(B), true, false):contiguous() or Q:matmul(ops._trsm(R.mT, B, false, false))
 end
 
 ---@param A tycho.Tensor
 ---@param B tycho.Tensor
 ---@param rtol number
+---@param values tycho.Tensor? the singular values of `A`, if they are known
 ---@return tycho.Tensor solution
 ---@return tycho.Tensor rank
-local function least_squares(A, B, rtol)
+local function least_squares(A, B, rtol, values)
   -- A trace would keep the method for these values, and be wrong for others.
-  local X = not tracers[1] and A:numel() > 0 and solve_at_full_rank(A, B, rtol)
+  local X = not tracers[1] and A:numel() > 0 and solve_at_full_rank(A, B, rtol, values)
   if X then return X, A:new_full(shapes.batch(A, 2), math.min(A:size(-2), A:size(-1)), { dtype = dtypes.int64 }) end
   local absolute, relative = tolerances(A, 0, rtol)
   local P, kept = ops._pinv(A, absolute, relative, false)
@@ -153,14 +162,15 @@ function pseudoinverse.lstsq(self, b, rcond, driver)
   local B = vectors and b:unsqueeze(-1) or b
   matrices.check_system(self, B, true, "2 'b'")
 
+  local values = gives.values and ops.linalg_svdvals(self)
   local X, rank = least_squares(self, B, gives.rank and rcond and (rcond < 0 and finfo(self.dtype).eps or rcond)
-    or noise(self))
+    or noise(self), values)
   local overdetermined = gives.residuals and self:size(-2) > self:size(-1)
     and (not gives.rank or rank:eq(self:size(-1)):all():item())
   return vectors and X:squeeze(-1) or X,
     overdetermined and (self:matmul(X) - B):square():sum(-2) or self:new_empty { 0 },
     gives.rank and rank or self:new_empty({ 0 }, { dtype = dtypes.int64 }),
-    gives.values and ops.linalg_svdvals(self) or self:new_empty { 0 }
+    values or self:new_empty { 0 }
 end
 
 return pseudoinverse

@@ -79,7 +79,7 @@ function solvers.cholesky(self, upper)
   matrices.check(self, "1 'self'", true)
   local factor, info = ops._potrf(upper and self.mT or self)
   matrices.refuse_failures(info, "is not positive-definite, because its leading minor of order %d is not")
-  return upper and factor.mT:triu() or factor:tril()
+  return upper and factor.mT:triu() or self.device == "cpu" and factor or factor:tril()
 end
 
 ---The gradient among symmetric matrices.

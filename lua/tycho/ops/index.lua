@@ -210,6 +210,24 @@ op "_scatter_combine(Tensor self, Dim dim, IndexTensor index, Tensor src, str re
   },
 }
 
+---How many values a scatter sends to each element, after `start`, in a shape that broadcasts to that of `self`.
+---@param self tycho.Tensor
+---@param dim integer
+---@param index tycho.Tensor
+---@param start integer
+---@return tycho.Tensor
+local function arrivals(self, dim, index, start)
+  local shape, tracers = shapes.copy(self.shape), require("tycho.func.tracer").running
+  -- Along a dim where the index is expanded, one slice tells for all. A trace may later get another index.
+  for d = 1, not tracers[1] and index.ndim == #shape and index:numel() > 0 and #shape or 0 do
+    if d ~= shapes.dim(dim, #shape) and index:stride(d) == 0 and index:size(d) == shape[d] then
+      index, shape[d] = index:narrow(d, 1, 1), 1
+    end
+  end
+  local ones = index:new_ones({}, { dtype = core.dtypes.int64 }):expand(index.shape)
+  return ones:new_full(shape, start):scatter_add_(dim, index, ones)
+end
+
 local NEUTRAL = { sum = 0, mean = 0, prod = 1, amax = -math.huge, amin = math.huge }
 
 op("scatter_reduce(Tensor self, Dim dim, IndexTensor index, Tensor src, str reduce, *, bool include_self=True) "
@@ -226,8 +244,7 @@ op("scatter_reduce(Tensor self, Dim dim, IndexTensor index, Tensor src, str redu
     if neutral ~= 0 then return ops._scatter_combine(self, dim, index, src, reduce) end
     local sum = self:scatter_add(dim, index, src)
     if reduce == "sum" then return sum end
-    local ones = index:long():new_ones({}):expand(index.shape)
-    local count = ones:new_full(self.shape, include_self and 1 or 0):scatter_add_(dim, index, ones):clamp(1)
+    local count = arrivals(self, dim, index, include_self and 1 or 0):clamp(1)
     return floating and sum / count or (sum // count):to(sum.dtype)
   end,
   inplace = true,

@@ -192,7 +192,15 @@ end
 -- Products. Scripts reach einsum and tensordot through functions that take their other forms of arguments too.
 
 op "cross(Tensor self, Tensor other, Dim? dim=None) -> Tensor" { composite = products "cross" }
-linalg "cross(Tensor self, Tensor other, *, Dim dim=-1) -> Tensor" { composite = products "cross" }
+
+linalg "cross(Tensor self, Tensor other, *, Dim dim=-1) -> Tensor" {
+  cuda = products "cross_by_parts",
+  backward = {
+    self = function(grad, other, dim) return ops.cross(other, grad, dim) end,
+    other = function(grad, self, dim) return ops.cross(grad, self, dim) end,
+  },
+}
+
 op "kron(Tensor self, Tensor other) -> Tensor" { composite = products "kron" }
 
 op "tensordot(Tensor a, Tensor b, Dim[] dims_a, Dim[] dims_b) -> Tensor" {

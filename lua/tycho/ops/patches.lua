@@ -75,16 +75,16 @@ local function windows(padded, grid)
 end
 
 ---Zero images with their padding, and a view of them without it.
----@param like tycho.Tensor gives the dtype and the device, and the batch if it has one
----@param batched boolean
+---@param like tycho.Tensor gives the dtype and the device
+---@param batch integer[] which is extended
 ---@param channels integer
 ---@param grid tycho.patches.Grid
 ---@param padding integer[]
 ---@return tycho.Tensor padded
 ---@return tycho.Tensor inside
-local function blank(like, batched, channels, grid, padding)
+local function blank(like, batch, channels, grid, padding)
   local rows, columns = grid.padded[1], grid.padded[2]
-  local padded = like:new_zeros(batched and { #like, channels, rows, columns } or { channels, rows, columns })
+  local padded = like:new_zeros(table.move({ channels, rows, columns }, 1, 3, #batch + 1, batch))
   return padded,
     padded:narrow(-2, padding[1] + 1, rows - 2 * padding[1]):narrow(-1, padding[2] + 1, columns - 2 * padding[2])
 end
@@ -98,7 +98,7 @@ op("_unfold_patches(Tensor input, " .. WINDOW) {
     local padded, channels = input, input:size(-3)
     if padding[1] + padding[2] > 0 then
       local inside
-      padded, inside = blank(input, input.ndim == 4, channels, grid, padding)
+      padded, inside = blank(input, input.ndim == 4 and { #input } or {}, channels, grid, padding)
       inside:copy_(input)
     end
     local patches = ops._row_major_copy(padded:as_strided(windows(padded, grid)))
@@ -107,7 +107,7 @@ op("_unfold_patches(Tensor input, " .. WINDOW) {
   end,
   backward = {
     input = function(grad, input_shape, kernel_size, dilation, padding, stride)
-      return ops.fold(grad, { input_shape[-2], input_shape[-1] }, kernel_size, dilation, padding, stride)
+      return ops._fold(grad, { input_shape[-2], input_shape[-1] }, kernel_size, dilation, padding, stride)
     end,
   },
   jvp = "linear",
@@ -133,8 +133,25 @@ local function add_patches(padded, patches, grid)
   end
 end
 
+op("_fold(Tensor self, int[2] output_size, " .. WINDOW) {
+  cuda = function(self, output_size, kernel_size, dilation, padding, stride)
+    local grid = grid_of(output_size, kernel_size, dilation, padding, stride)
+    local values = self:element_size() == 2 and self:float() or self
+    local channels = self:size(-2) // (kernel_size[1] * kernel_size[2])
+    local padded, inside = blank(values, shapes.batch(self, 2), channels, grid, padding)
+    if values:numel() > 0 then add_patches(padded, values, grid) end
+    return (padding[1] + padding[2] > 0 and ops._row_major_copy(inside) or padded):to(self.dtype)
+  end,
+  backward = {
+    self = function(grad, kernel_size, dilation, padding, stride)
+      return ops._unfold_patches(grad, kernel_size, dilation, padding, stride)
+    end,
+  },
+  jvp = "linear",
+}
+
 op("fold(Tensor input, int[2] output_size, " .. WINDOW) {
-  forward = function(input, output_size, kernel_size, dilation, padding, stride)
+  composite = function(input, output_size, kernel_size, dilation, padding, stride)
     check_input(input, 2)
     check_pair("output_size", output_size, 1)
     local grid = grid_of(output_size, kernel_size, dilation, padding, stride)
@@ -143,18 +160,8 @@ op("fold(Tensor input, int[2] output_size, " .. WINDOW) {
       errors.raise("argument 1 'input': expected a multiple of %d rows, and a column for each of %.0f patches, got "
         .. "shape %s", elements, patches, shapes.text(input.shape))
     end
-    local is_narrow = input.dtype == dtypes.float16 or input.dtype == dtypes.bfloat16
-    local values = is_narrow and input:float() or input
-    local padded, inside = blank(values, input.ndim == 3, input:size(-2) // elements, grid, padding)
-    if values:numel() > 0 then add_patches(padded, values, grid) end
-    return (padding[1] + padding[2] > 0 and ops._row_major_copy(inside) or padded):to(input.dtype)
+    return ops._fold(input, output_size, kernel_size, dilation, padding, stride)
   end,
-  backward = {
-    input = function(grad, kernel_size, dilation, padding, stride)
-      return ops._unfold_patches(grad, kernel_size, dilation, padding, stride)
-    end,
-  },
-  jvp = "linear",
   expose = "functional",
 }
 

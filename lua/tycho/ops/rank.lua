@@ -21,10 +21,14 @@ local function candidates(self, dim, argument)
 end
 
 -- The position of the k-th least element along `dim`, which is kept. Equal elements rank by position.
-op "_argkth(Tensor self, int k, Dim dim) -> Tensor" {
-  cuda = function(self, k, dim)
+-- With `nan_wins`, a line that has NaN gives the first.
+op "_argkth(Tensor self, int k, Dim dim, bool nan_wins=False) -> Tensor" {
+  cuda = function(self, k, dim, nan_wins)
     local first = ops._argtopk(self, k, dim, false)
-    return k > 1 and first:narrow(dim, k, 1):clone() or first
+    local indices = k > 1 and first:narrow(dim, k, 1):clone() or first
+    if not (nan_wins and self:is_floating_point()) then return indices end
+    local has_nan, first_nan = self:isnan():max(dim, true)
+    return ops.where(has_nan, first_nan, indices)
   end,
   backward = false,
 }
@@ -66,12 +70,7 @@ op "median(Tensor self) -> Tensor" {
 
 op "median.dim(Tensor self, Dim dim, bool keepdim=False) -> (Tensor values, Tensor indices)" {
   composite = function(self, dim, keepdim)
-    local indices = ops._argkth(self, (candidates(self, dim, "2 'dim'") + 1) // 2, dim)
-    if self:is_floating_point() then
-      local largest, first = self:detach():max(dim, true) -- NaN beats every number
-      indices = ops.where(largest:isnan(), first, indices)
-    end
-    return chosen(self, indices, dim, keepdim)
+    return chosen(self, ops._argkth(self, (candidates(self, dim, "2 'dim'") + 1) // 2, dim, true), dim, keepdim)
   end,
 }
 

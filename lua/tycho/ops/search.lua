@@ -14,6 +14,7 @@ local FEW_PAIRS = 1 << 14 -- that are compared sooner all at once than in steps
 ---@param other tycho.Tensor|number
 ---@return tycho.Tensor, tycho.Tensor
 local function comparable(x, other)
+  if type(other) ~= "number" and x.dtype == other.dtype then return x, other end
   local dtype = core.result_dtype(x, other)
   if type(other) == "number" then
     if not dtype.is_floating_point then dtype = dtypes.int64 end

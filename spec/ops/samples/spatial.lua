@@ -23,6 +23,7 @@ return function(t)
       { t(1, 2, 3), 4, mode = "linear", align_corners = true },
     },
     ["_unfold_patches"] = { { t(2, 2, 3), 2, padding = { 1, 0 } } },
+    _fold = { { t(8, 2), { 3, 2 }, 2, stride = { 1, 3 } } },
     ["fold"] = { { t(1, 4, 4), { 1, 3 }, 2, padding = { 1, 0 } } },
     ["pixel_shuffle"] = { { t(4, 1, 2), 2 } },
     ["pixel_unshuffle"] = { { t(1, 2, 4), 2 } },

@@ -58,7 +58,7 @@ return {
   [ [[softmax log_softmax _softmax_backward _log_softmax_backward argsort _argtopk cumsum _reverse_cumsum cumprod
       logcumsumexp _running_max _running_min _recurrence gather scatter_ scatter_add_ _scatter_combine]] ] = along,
 
-  ["_argkth cummax cummin _resample _resample_pixels"] = along,
+  ["_argkth cummax cummin _resample _resample_pixels linalg_cross"] = along,
 
   _bisect = function(call, sorted, values, right)
     if sorted.ndim == 1 and not call:is_batched(sorted) then return call:run(sorted, call:each(values), right) end

@@ -96,6 +96,7 @@ end
 return {
   ["conv1d conv2d conv_transpose2d _conv_output _conv_input"] = convolution,
   _conv_weight = weight_gradient,
+  _fold = function(call, ...) return as_one_batch(call, 1, table.pack(...)) end,
 
   [ [[adaptive_avg_pool1d avg_pool1d max_pool1d_with_indices adaptive_avg_pool2d avg_pool2d max_pool2d_with_indices
       _adaptive_avg_pool1d_backward _avg_pool1d_backward _max_pool1d_backward _max_pool1d _max_pool2d
