@@ -3,11 +3,8 @@
 #define TY_AUTOGRAD_HISTORY_H
 
 #include "autograd/node.h"
+#include "dispatch/dispatch.h"
 #include "dispatch/window.h"
-
-static inline bool ty_is_recording(const ty_engine *engine) {
-  return !(engine->modes.flags & (TY_MODE_NO_GRAD | TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE));
-}
 
 static inline uint64_t ty_node_serial(const ty_tensor *self) {
   return self->history.edge.node ? self->history.edge.node->object.serial : 0;

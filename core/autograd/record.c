@@ -217,11 +217,7 @@ static inline bool is_plain(const ty_call *call) {
   TY_EACH_BIT(i, ty_is_recording(call->engine) ? call->op->schema->tensor_params : 0) {
     const ty_value *arg = &call->args[i];
     if (arg->tag == TY_V_TENSORS) return false;
-    if (arg->tag != TY_V_TENSOR) continue;
-    const ty_history *history = &arg->tensor->history;
-    if (history->requires_grad ||
-        (history->base && (history->base->history.requires_grad || history->base->history.base)))
-      return false;
+    if (arg->tag == TY_V_TENSOR && ty_may_require_grad(arg->tensor)) return false;
   }
   return true;
 }

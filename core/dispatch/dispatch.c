@@ -60,8 +60,14 @@ static __attribute__((noinline)) ty_status run_attended(ty_call *call) {
   return call->op->fuses ? call->engine->registry->run_fusing(call) : ty_redispatch(call, 0);
 }
 
-static inline ty_status run(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args,
-                            const ty_keyset *keys) {
+static ty_status abandon(const ty_call *call, ty_status status) {
+  for (int i = 0; i < call->op->schema->results; i++) ty_value_clear(&call->results[i], call->engine);
+  ty_blame(call->op->word);
+  return status;
+}
+
+static __attribute__((noinline)) ty_status run(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args,
+                                               const ty_keyset *keys) {
   ty_call call = {.engine = engine, .op = op, .args = args, .results = results};
   int count = op->schema->results;
   for (int i = 0; i < count; i++) results[i] = ty_none();
@@ -73,15 +79,31 @@ static inline ty_status run(ty_value *results, ty_engine *engine, ty_op *op, con
   if (status == TY_OK)
     status = TY_UNLIKELY(engine->profiler || op->fuses) ? run_attended(&call) : ty_redispatch(&call, 0);
   op->running--;
-  if (TY_UNLIKELY(status != TY_OK)) {
-    for (int i = 0; i < count; i++) ty_value_clear(&results[i], engine);
-    ty_blame(op->word);
+  return TY_UNLIKELY(status != TY_OK) ? abandon(&call, status) : TY_OK;
+}
+
+/* Whether every key above the CPU's would only pass the call on, as for most calls outside training and for most that a
+ * backward pass makes. */
+static inline bool goes_directly(const ty_engine *engine, const ty_op *op, const ty_value *args) {
+  const ty_modes *modes = &engine->modes;
+  if (!op->direct || op->fuses || modes->flags & TY_MODE_AUTOCAST || modes->interceptor || modes->rewriter ||
+      modes->watcher || engine->batching.users || engine->open_levels || engine->profiler)
+    return false;
+  TY_EACH_BIT(i, op->schema->tensor_params) {
+    if (args[i].tag == TY_V_TENSORS) return false;
+    const ty_tensor *tensor = ty_optional_tensor(args[i]);
+    if (tensor && (tensor->device.kind != TY_CPU || (ty_is_recording(engine) && ty_may_require_grad(tensor))))
+      return false;
   }
-  return status;
+  return true;
 }
 
 ty_status ty_dispatch(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args) {
-  return run(results, engine, op, args, NULL);
+  if (!goes_directly(engine, op, args)) return run(results, engine, op, args, NULL);
+  ty_call call = {engine, op, args, results, .data = op->table[TY_KEY_CPU].data, .keys = TY_KEY_BIT(TY_KEY_CPU)};
+  for (int i = 0; i < op->schema->results; i++) results[i] = ty_none();
+  ty_status status = op->table[TY_KEY_CPU].run(&call);
+  return TY_UNLIKELY(status != TY_OK) ? abandon(&call, status) : TY_OK;
 }
 
 ty_status ty_dispatch_keys(ty_value *results, ty_engine *engine, ty_op *op, const ty_value *args, ty_keyset keys) {

@@ -4,6 +4,16 @@
 
 #include "dispatch/registry.h"
 
+static inline bool ty_is_recording(const ty_engine *engine) {
+  return !(engine->modes.flags & (TY_MODE_NO_GRAD | TY_MODE_BELOW_AUTOGRAD | TY_MODE_INFERENCE));
+}
+
+/* False if it surely does not. A view may come to require grad by a write to its base. */
+static inline bool ty_may_require_grad(const ty_tensor *self) {
+  const ty_tensor *base = self->history.base;
+  return self->history.requires_grad || (base && (base->history.requires_grad || base->history.base));
+}
+
 /* While it is in the modes, this is shown each call before it runs. */
 typedef struct ty_watcher {
   ty_status (*see)(struct ty_watcher *self, const ty_call *call);

@@ -90,6 +90,7 @@ static void fill_table(const ty_engine *engine, ty_op *op) {
   if (!op->schema) return;
   op->served = 0;
   op->native = true;
+  op->direct = op->builtin && !op->schema->mutated_params && !op->schema->has_views && op->schema->device_param < 0;
   for (ty_key key = 0; key < TY_KEYS; key++) {
     ty_choice choice = ty_choose_kernel(engine, op, key);
     const ty_functor *functor = choice.registration ? &choice.registration->functor : NULL;
@@ -101,7 +102,9 @@ static void fill_table(const ty_engine *engine, ty_op *op) {
     }
     if (choice.source != TY_SOURCE_NOTHING) op->served |= TY_KEY_BIT(key);
     if (functor && key <= TY_KEY_INPLACE_OR_VIEW) op->native &= functor->native;
+    if (functor && !choice.registration->builtin) op->direct = false;
   }
+  op->direct &= op->kernels[TY_KEY_CPU] && op->kernels[TY_KEY_CPU]->functor.native;
 }
 
 static void fill_tables(const ty_engine *engine, ty_op *op) {
@@ -130,7 +133,8 @@ ty_status ty_register(uint64_t *id, ty_engine *engine, ty_op *op, ty_key key, ty
     return status;
   }
   ty_registration **newest = op ? &op->kernels[key] : &engine->registry->fallbacks[key];
-  *registration = (ty_registration){.older = *newest, .functor = functor, .id = ++engine->registry->last_id};
+  *registration =
+      (ty_registration){*newest, functor, ++engine->registry->last_id, .builtin = !engine->registry->sealed};
   memcpy(registration->place, place, strlen(place) + 1);
   *newest = registration;
   if (id) *id = registration->id;
@@ -159,9 +163,7 @@ ty_op *ty_op_find(const ty_engine *engine, const char *name) {
   return op;
 }
 
-static bool is_builtin_name(const char *name) {
-  return strncmp(name, TY_BUILTIN_PREFIX, strlen(TY_BUILTIN_PREFIX)) == 0;
-}
+bool ty_is_builtin_name(const char *name) { return strncmp(name, TY_BUILTIN_PREFIX, strlen(TY_BUILTIN_PREFIX)) == 0; }
 
 static ty_status add_op(ty_op **out, ty_registry *registry, const char *name) {
   size_t size = strlen(name) + 1;
@@ -169,7 +171,7 @@ static ty_status add_op(ty_op **out, ty_registry *registry, const char *name) {
   if (!op) return ty_fail(TY_ENOMEM, "out of memory");
   memcpy(op->name, name, size);
   op->bare = !strchr(name, '.');
-  op->builtin = is_builtin_name(name);
+  op->builtin = ty_is_builtin_name(name);
   const char *word = op->builtin ? name + strlen(TY_BUILTIN_PREFIX) : name;
   op->word = strncat(op->name + size, word, op->builtin ? strcspn(word, ".") : strlen(word));
   op->next_in_bucket = *bucket_of(registry, name);
@@ -205,11 +207,10 @@ static void clear_op(ty_engine *engine, ty_op *op) {
 
 static ty_status find_or_add(ty_op **out, ty_engine *engine, const ty_schema *schema, bool replace) {
   ty_op *op = *out = ty_op_find(engine, schema->name);
-  if (engine->registry->sealed && is_builtin_name(schema->name))
+  if (engine->registry->sealed && ty_is_builtin_name(schema->name))
     return ty_fail(TY_EVALUE, "cannot declare %s: the namespace 'tycho' is for built-in ops", schema->name);
   if (!op) return add_overload(out, engine, schema);
-  if (op->schema && (!replace || op->builtin))
-    return ty_fail(TY_EVALUE, "%s is defined already, at %s", op->name, op->place);
+  if (op->schema && !replace) return ty_fail(TY_EVALUE, "%s is defined already, at %s", op->name, op->place);
   return op->running ? ty_fail(TY_ESTATE, "cannot declare %s again while it is running", op->name) : TY_OK;
 }
 
@@ -234,6 +235,7 @@ ty_status ty_registry_new(ty_engine *engine) {
   engine->registry = calloc(1, sizeof *engine->registry);
   if (!engine->registry) return ty_fail(TY_ENOMEM, "out of memory");
   engine->registry->last = &engine->registry->first;
+  engine->registry->sealed = true;
   return TY_OK;
 }
 

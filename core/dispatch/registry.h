@@ -19,6 +19,7 @@ typedef struct ty_registration {
   struct ty_registration *older; /* what it hides */
   ty_functor functor;
   uint64_t id;
+  bool builtin;
   char place[]; /* where it was written */
 } ty_registration;
 
@@ -46,7 +47,8 @@ struct ty_op {
     const void *data;
   } table[TY_KEYS];
   bool native;      /* every device kernel is */
-  bool builtin;     /* declared before the registry was sealed */
+  bool direct;      /* a call on the CPU that has no derivative, under no mode, needs only the device's kernel */
+  bool builtin;     /* of the namespace `tycho` */
   bool bare;        /* its name has no overload part, so a call to it tries the whole chain */
   bool fuses;       /* on large tensors it runs as under fuse */
   bool warned;      /* about a tensor that its forward uses without taking it */
@@ -93,7 +95,7 @@ typedef struct ty_registry {
   ty_kernel *defaults[TY_KEYS]; /* the engine's own kernel for an op that has none at a key */
   ty_kernel *run_fusing;        /* comes before all the kernels of an op that fuses */
   uint64_t last_id;
-  bool sealed; /* the built-in ops are complete */
+  bool sealed; /* false only while built-in ops are being declared */
 } ty_registry;
 
 const char *ty_key_name(ty_key key);
@@ -102,9 +104,10 @@ ty_status ty_key_parse(ty_key *out, const char *name);
 ty_status ty_registry_new(ty_engine *engine);
 void ty_registry_free(ty_engine *engine);
 
+bool ty_is_builtin_name(const char *name);
 /* By its full name, or NULL. */
 ty_op *ty_op_find(const ty_engine *engine, const char *name);
-/* With `replace`, an earlier op of that name loses its kernels and takes the new schema; a built-in op never does. */
+/* With `replace`, an earlier op of that name loses its kernels and takes the new schema. */
 ty_status ty_op_define(ty_op **out, ty_engine *engine, const char *schema, const char *place, bool replace);
 
 /* Puts a kernel over those at `key`: of `op`, or with NULL a fallback for all ops. Takes `functor`, on failure too. */

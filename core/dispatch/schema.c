@@ -34,7 +34,9 @@ static bool is_whole(const ty_param *param) { return param->type >= TY_T_INT && 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 static bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
-static void skip_space(parser *p) { p->at += strspn(p->at, " \t\r\n"); }
+static void skip_space(parser *p) {
+  while (*p->at == ' ' || *p->at == '\t' || *p->at == '\r' || *p->at == '\n') p->at++;
+}
 
 static ty_status expected(parser *p, const char *what) {
   skip_space(p);
@@ -44,6 +46,7 @@ static ty_status expected(parser *p, const char *what) {
 
 static bool accept(parser *p, const char *token) {
   skip_space(p);
+  if (*p->at != *token) return false;
   size_t length = strlen(token);
   if (strncmp(p->at, token, length) != 0) return false;
   if (is_letter(token[0]) && (is_letter(p->at[length]) || is_digit(p->at[length]))) return false;
@@ -247,6 +250,18 @@ static ty_status read_schema(parser *p) {
   return *p->at ? expected(p, "nothing more") : TY_OK;
 }
 
+static void note_plain_params(ty_schema *self) {
+  for (int i = 0; i < self->params; i++) {
+    const ty_param *param = &self->param[i];
+    if (!param->has_default) self->required = i + 1;
+    if (i >= self->positional || param->list) continue;
+    bool number = param->type == TY_T_NUMBER || param->type == TY_T_SCALAR;
+    self->takes_tensor |= (uint32_t)(param->type == TY_T_TENSOR) << i;
+    self->takes_number |= (uint32_t)number << i;
+    self->takes_integer |= (uint32_t)(number || is_whole(param)) << i;
+  }
+}
+
 /* Moves what was parsed into one allocation. */
 static ty_status pack(ty_schema **out, const parser *p) {
   size_t params = sizeof(ty_param) * (size_t)p->head.params, results = sizeof(ty_param) * (size_t)p->head.results;
@@ -258,6 +273,7 @@ static ty_status pack(ty_schema **out, const parser *p) {
   self->param = memcpy(self + 1, p->param, params);
   self->result = memcpy(self->param + self->params, p->result, results);
   self->text = memcpy(self->result + self->results, p->text, text);
+  note_plain_params(self);
   return TY_OK;
 }
 

@@ -42,8 +42,11 @@ typedef struct {
   int params, positional, results;
   uint32_t tensor_params;  /* bit n for parameter n: those that hold tensors, */
   uint32_t mutated_params; /* and those that are written to */
-  bool has_views;          /* a result is a view of an argument */
-  int device_param;        /* the first `Device`, or -1 */
+  /* The positional parameters that take, as it is, any tensor, any number, and any integer but 0. */
+  uint32_t takes_tensor, takes_number, takes_integer;
+  int required;     /* every parameter from here on has a default */
+  bool has_views;   /* a result is a view of an argument */
+  int device_param; /* the first `Device`, or -1 */
   ty_param *param, *result;
   char name[3 * TY_MAX_NAME]; /* "namespace::name" or "namespace::name.overload" */
   const char *text;           /* as declared */

@@ -4,6 +4,7 @@
 #include "ops/copy.h"
 #include "ops/pending.h"
 #include "tensor/iterator.h"
+#include "tensor/storage.h"
 
 #include <math.h>
 #include <string.h>
@@ -221,11 +222,58 @@ static ty_status evaluate_narrowed(ty_call *call, ty_formula formula, ty_dtype d
   return status;
 }
 
-ty_status ty_apply(ty_call *call, ty_formula formula, ty_dtype dtype, const ty_value *operands) {
+/* The operands of a formula as short rows. On small tensors, planning for any others costs more than the arithmetic. */
+typedef struct {
+  ty_tensor *model; /* the result has its shape */
+  void *data[1 + TY_MAX_FORMULA_OPERANDS];
+  ty_element numbers[TY_MAX_FORMULA_OPERANDS];
+  uint32_t singles;
+} short_rows;
+
+static inline bool find_short_rows(short_rows *out, ty_dtype dtype, const ty_value *operands, int count) {
+  out->model = NULL;
+  out->singles = 0;
+  for (int k = 0; k < count; k++) {
+    ty_tensor *operand = ty_optional_tensor(operands[k]);
+    if (!operand) {
+      out->data[k + 1] = &out->numbers[k];
+      ty_element_store(&out->numbers[k], dtype, operands[k].tag == TY_V_NONE ? ty_float(NAN) : operands[k]);
+      out->singles |= 2U << k;
+      continue;
+    }
+    if (operand->dtype != dtype || !operand->contiguous || !(out->data[k + 1] = ty_settled_data(operand))) return false;
+    if (!out->model)
+      out->model = operand;
+    else if (operand->ndim == 0)
+      out->singles |= 2U << k;
+    else if (!ty_same_shape(operand, out->model))
+      return false;
+  }
+  return out->model && out->model->numel <= TY_SHORT_ROW;
+}
+
+static __attribute__((noinline)) ty_status apply_generally(ty_call *call, ty_formula formula, ty_dtype dtype,
+                                                           const ty_value *operands) {
   TY_TRY(settle(&formula, &dtype, call->engine));
   if (TY_UNLIKELY(ty_math_dtype(dtype) != dtype) && (ty_signatures[formula].traits & TEST))
     return evaluate_narrowed(call, formula, dtype, operands);
   return evaluate(call, formula, dtype, operands);
+}
+
+ty_status ty_apply(ty_call *call, ty_formula formula, ty_dtype dtype, const ty_value *operands) {
+  ty_signature signature = ty_signatures[formula];
+  const ty_elementwise_kernels *kernels = call->engine->backends[call->device.kind]->elementwise;
+  bool keeps_dtype =
+      (dtype == TY_FLOAT32 || dtype == TY_FLOAT64) && !(signature.traits & (TEST | LOGICAL | INTEGERS_ONLY));
+  short_rows rows;
+  if (!keeps_dtype || !kernels->map_row || call->into || ty_is_fusing(call->engine) ||
+      !find_short_rows(&rows, dtype, operands, signature.operands))
+    return apply_generally(call, formula, dtype, operands);
+  ty_tensor *result = NULL;
+  TY_TRY(ty_empty_like(&result, rows.model, dtype));
+  rows.data[0] = ty_settled_data(result);
+  kernels->map_row(formula, dtype, rows.data, rows.singles, result->numel);
+  return ty_return(call, 0, result);
 }
 
 static ty_status formula_kernel(ty_call *call) {

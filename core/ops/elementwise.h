@@ -13,6 +13,8 @@ typedef union {
   double real;
 } ty_element;
 
+enum { TY_SHORT_ROW = 1024 };
+
 /* One formula over arrays. */
 typedef struct {
   ty_formula formula;
@@ -33,6 +35,9 @@ typedef struct {
 /* An array that is written shares no memory with another, unless the two are the same elements. */
 typedef struct ty_elementwise_kernels {
   ty_status (*map)(const ty_map *map);
+  /* The same for at most TY_SHORT_ROW contiguous elements, all of `dtype`: data[0] gets them, and operand data[k] has
+     as many, or one if bit k of `singles` is set. May be NULL. */
+  void (*map_row)(ty_formula formula, ty_dtype dtype, void **data, uint32_t singles, int64_t n);
   /* Broadcasts and converts arrays[1], whose strides may be negative, into arrays[0]. */
   ty_status (*copy)(const ty_array *arrays);
   /* `element` has the dtype of `out`. */

@@ -34,6 +34,12 @@ void ty_storage_release(ty_storage *self, ty_engine *engine);
 /* A tensor without gaps, not empty, on `storage`; if that is NULL, on a new one that has no memory yet. */
 ty_status ty_hollow(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
                     const int64_t *shape, const int64_t *stride, ty_storage *storage);
+/* The first element of a tensor; NULL if it has none, or if deferred work must be done before they are used. */
+static inline void *ty_settled_data(const ty_tensor *self) {
+  const ty_storage *storage = self->storage;
+  if (storage->fused || storage->deferred || self->numel == 0) return NULL;
+  return storage->data + self->offset * ty_dtype_size(self->dtype);
+}
 /* The bytes of a tensor as they lie, whatever has been deferred. */
 ty_array ty_array_of(const ty_tensor *self);
 

@@ -45,7 +45,7 @@ static void traverse(ty_object *object, ty_visitor *visitor) {
 const ty_class ty_tensor_class = {destroy, traverse};
 
 /* Sets a geometry whose count of elements is known not to overflow. `shape` and `stride` are not the tensor's own. */
-static ty_status set_dims(ty_tensor *self, int ndim, const int64_t *shape, const int64_t *stride) {
+static inline ty_status set_dims(ty_tensor *self, int ndim, const int64_t *shape, const int64_t *stride) {
   int64_t *dims = self->inline_dims;
   if (ndim > TY_INLINE_DIMS) dims = ty_heap_alloc(&self->object.engine->heap, sizeof(int64_t) * 2 * (size_t)ndim);
   if (!dims) return TY_ENOMEM;
@@ -67,8 +67,8 @@ static ty_status set_dims(ty_tensor *self, int ndim, const int64_t *shape, const
 }
 
 /* A tensor that has no storage yet. Fields are set one by one: a compound literal would clear the whole first. */
-static ty_status new_header(ty_tensor **out, ty_engine *engine, ty_dtype dtype, int ndim, const int64_t *shape,
-                            const int64_t *stride) {
+static inline ty_status new_header(ty_tensor **out, ty_engine *engine, ty_dtype dtype, int ndim, const int64_t *shape,
+                                   const int64_t *stride) {
   ty_tensor *self = *out = ty_heap_alloc(&engine->heap, sizeof *self);
   if (!self) return TY_ENOMEM;
   ty_object_start(&self->object, engine, &ty_tensor_class);
@@ -113,8 +113,8 @@ static void place_on(ty_tensor *self, ty_device device) {
     self->keys |= TY_KEY_BIT(TY_KEY_AUTOGRAD_CPU + device.kind);
 }
 
-static ty_status allocate(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
-                          const int64_t *shape, const int64_t *stride, size_t bytes) {
+static inline ty_status allocate(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
+                                 const int64_t *shape, const int64_t *stride, size_t bytes) {
   TY_TRY(new_header(out, engine, dtype, ndim, shape, stride));
   place_on(*out, device);
   ty_status status = ty_storage_new(&(*out)->storage, engine, device, bytes);

@@ -456,48 +456,53 @@ static __attribute__((noinline)) ty_op *match_fully(ty_arguments *out, lua_State
 
 /* Most calls pass only tensors and numbers, to parameters that take them as they are. That needs no matcher. */
 
-typedef enum { NO, YES, UNSURE } answer;
+typedef struct {
+  int count;
+  uint32_t tensors, integers, others; /* bit n for argument n; the others are floats and 0 */
+} plain_call;
 
-static inline answer takes_as_it_is(const ty_param *param, int32_t tag) {
-  if (param->type == TY_T_TENSOR && !param->list) return tag == TY_V_TENSOR ? YES : NO;
-  if (param->type == TY_T_NUMBER || param->type == TY_T_SCALAR) return tag == TY_V_TENSOR ? NO : YES;
-  return UNSURE;
+static inline bool read_plainly(plain_call *call, ty_value *values, lua_State *L, const ty_binding *b, int first) {
+  if (call->count > TY_MAX_PARAMS) return false;
+  for (int i = 0; i < call->count; i++) {
+    ty_tensor *tensor = ty_lua_to_tensor(L, b, first + i);
+    if (tensor) {
+      values[i] = ty_tensor_value(tensor);
+      call->tensors |= 1U << i;
+    } else if (lua_isinteger(L, first + i)) {
+      values[i] = ty_int(lua_tointeger(L, first + i));
+      *(values[i].integer ? &call->integers : &call->others) |= 1U << i;
+    } else if (lua_type(L, first + i) == LUA_TNUMBER) {
+      values[i] = ty_float(lua_tonumber(L, first + i));
+      call->others |= 1U << i;
+    } else {
+      return false;
+    }
+  }
+  return true;
 }
 
-static inline answer fit_plainly(ty_arguments *out, const ty_schema *schema, int count) {
-  if (count > schema->positional) return UNSURE;
-  for (int i = 0; i < count; i++) {
-    answer fits = takes_as_it_is(&schema->param[i], out->values[i].tag);
-    if (fits != YES) return fits;
+/* The first overload that fits, or NULL if only the matcher can tell. */
+static inline ty_op *fit_plainly(ty_value *values, const plain_call *call, ty_op *op, bool all) {
+  for (; op && op->schema; op = all ? op->overloads : NULL) {
+    const ty_schema *schema = op->schema;
+    uint32_t misfits = (call->tensors & ~schema->takes_tensor) | (call->integers & ~schema->takes_integer) |
+                       (call->others & ~schema->takes_number);
+    if (misfits & -misfits & (schema->takes_tensor | schema->takes_number)) continue;
+    if (misfits || call->count < schema->required) return NULL;
+    for (int i = call->count; i < schema->params; i++) values[i] = schema->param[i].default_value;
+    return op;
   }
-  for (int i = count; i < schema->params; i++) {
-    if (!schema->param[i].has_default) return UNSURE;
-    out->values[i] = schema->param[i].default_value;
-  }
-  return YES;
+  return NULL;
 }
 
 ty_op *ty_lua_match(ty_arguments *out, lua_State *L, ty_binding *b, ty_op *op, int first, bool flat) {
-  int count = lua_gettop(L) - first + 1;
-  bool plain = count <= TY_MAX_PARAMS;
-  for (int i = 0; i < count && plain; i++) {
-    ty_tensor *tensor = ty_lua_to_tensor(L, b, first + i);
-    if (tensor)
-      out->values[i] = ty_tensor_value(tensor);
-    else if (lua_isinteger(L, first + i))
-      out->values[i] = ty_int(lua_tointeger(L, first + i));
-    else if ((plain = lua_type(L, first + i) == LUA_TNUMBER))
-      out->values[i] = ty_float(lua_tonumber(L, first + i));
-  }
+  plain_call call = {lua_gettop(L) - first + 1};
   out->owned = 0;
   out->out = 0;
   out->requires_grad = false;
-  for (ty_op *each = op; plain && each && each->schema; each = op->bare && !flat ? each->overloads : NULL) {
-    answer fits = fit_plainly(out, each->schema, count);
-    if (fits == YES) return each;
-    plain = fits == NO;
-  }
-  return match_fully(out, L, b, op, first, flat);
+  ty_op *found =
+      read_plainly(&call, out->values, L, b, first) ? fit_plainly(out->values, &call, op, op->bare && !flat) : NULL;
+  return found ? found : match_fully(out, L, b, op, first, flat);
 }
 
 ty_status ty_lua_read_value(ty_value *out, lua_State *L, ty_binding *b, int index, const ty_param *param) {

@@ -273,6 +273,11 @@ ty_op *ty_lua_check_defined(lua_State *L, ty_binding *b, int index);
 /* The built-in op that the function on top of the stack calls, or NULL. */
 const ty_op *ty_lua_op_of_function(lua_State *L);
 
+/* library.c */
+
+/* Declares the built-in ops that no script has needed yet, so that the engine can find any by name. */
+void ty_lua_declare_all(lua_State *L, ty_binding *b);
+
 /* callbacks.c */
 
 /* Runs under ty_lua_protect, so it may raise. Returns the count of its results, which are on the stack. */

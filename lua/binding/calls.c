@@ -108,15 +108,25 @@ static int redispatch(lua_State *L) {
   return call(L, b, ty_lua_check_op(L, b, 1), 3, true, lua_isnoneornil(L, 2) ? NULL : &keys);
 }
 
-/* op_function(op [, unary]): a function that calls the op, as a method or an operator does. */
-static int op_function(lua_State *L) {
-  ty_binding *b = ty_lua_enter(L);
-  lua_CFunction function = lua_toboolean(L, 2) ? call_unary_operator : call_function;
-  ty_op *op = ty_lua_check_op(L, b, 1);
+static int push_closure(lua_State *L, ty_binding *b, lua_CFunction function, const ty_op *op) {
   lua_pushlightuserdata(L, b);
-  lua_pushlightuserdata(L, op);
+  lua_pushlightuserdata(L, (void *)op);
   lua_pushcclosure(L, function, 2);
   return 1;
+}
+
+/* op_function(op): a function that calls the op, as a method or a binary operator does. */
+static int op_function(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  return push_closure(L, b, call_function, ty_lua_check_op(L, b, 1));
+}
+
+/* unary_operator(op's function) */
+static int unary_operator(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  const ty_op *op = ty_lua_op_of_function(L);
+  luaL_argexpected(L, op, 1, "an op's function");
+  return push_closure(L, b, call_unary_operator, op);
 }
 
 typedef struct {
@@ -147,8 +157,12 @@ static int bind(lua_State *L) {
 }
 
 void ty_lua_open_calls(lua_State *L, ty_binding *b) {
-  ty_lua_add_functions(
-      L, b, (const luaL_Reg[]){{"redispatch", redispatch}, {"op_function", op_function}, {"bind", bind}, {0}});
+  static const luaL_Reg functions[] = {{"redispatch", redispatch},
+                                       {"op_function", op_function},
+                                       {"unary_operator", unary_operator},
+                                       {"bind", bind},
+                                       {0}};
+  ty_lua_add_functions(L, b, functions);
   ty_lua_push_kept(L, b, TY_LUA_OP);
   ty_lua_add_functions(L, b, (const luaL_Reg[]){{"__call", call_object}, {0}});
   lua_pop(L, 1);

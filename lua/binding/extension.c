@@ -7,6 +7,7 @@ static int load_extension(lua_State *L) {
   luaL_checktype(L, 1, LUA_TLIGHTUSERDATA);
   const ty_extension *extension = lua_touserdata(L, 1);
   if (lua_rawgetp(L, lua_upvalueindex(2), extension) != LUA_TNIL) return 0;
+  ty_lua_declare_all(L, b);
   TY_LUA_TRY(L, b, NULL, ty_extension_open(&b->engine, extension));
   lua_pushboolean(L, true);
   lua_rawsetp(L, lua_upvalueindex(2), extension);

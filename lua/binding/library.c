@@ -28,18 +28,28 @@ static int define(lua_State *L) {
   return 1;
 }
 
+void ty_lua_declare_all(lua_State *L, ty_binding *b) {
+  if (!b->engine.registry->sealed) return;
+  ty_lua_push_helper(L, b, "declare_all");
+  lua_call(L, 0, 0);
+  ty_lua_focus(L, b);
+}
+
 /* find_op(name) -> op or nil */
 static int find_op(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  ty_op *op = ty_op_find(&b->engine, luaL_checkstring(L, 1));
+  const char *name = luaL_checkstring(L, 1);
+  if (ty_is_builtin_name(name)) ty_lua_declare_all(L, b);
+  ty_op *op = ty_op_find(&b->engine, name);
   if (op) ty_lua_push_op(L, b, op);
   return op != NULL;
 }
 
 /* op_names() -> the names of all ops, in order of declaration */
 static int op_names(lua_State *L) {
-  const ty_binding *b = ty_lua_enter(L);
+  ty_binding *b = ty_lua_enter(L);
   lua_Integer count = 0;
+  ty_lua_declare_all(L, b);
   lua_newtable(L);
   for (const ty_op *op = b->engine.registry->first; op; op = op->next_declared) {
     lua_pushstring(L, op->name);
@@ -160,9 +170,22 @@ static int call_it(lua_State *L) {
   return 0;
 }
 
-static int seal(lua_State *L) {
-  ty_lua_enter(L)->engine.registry->sealed = true;
-  return 0;
+/* declare_builtins(fn, ...) -> whether it called fn, which it does not do from inside another such call. The ops that
+   fn declares are built in. The collector waits, so that no finalizer finds the registry open or a family half there.
+ */
+static int declare_builtins(lua_State *L) {
+  ty_registry *registry = ty_lua_enter(L)->engine.registry;
+  luaL_checktype(L, 1, LUA_TFUNCTION);
+  if (!registry->sealed) return 0;
+  bool collecting = lua_gc(L, LUA_GCISRUNNING) == 1;
+  if (collecting) lua_gc(L, LUA_GCSTOP);
+  registry->sealed = false;
+  int outcome = lua_pcall(L, lua_gettop(L) - 1, 0, 0);
+  registry->sealed = true;
+  if (collecting) lua_gc(L, LUA_GCRESTART);
+  if (outcome != LUA_OK) return lua_error(L);
+  lua_pushboolean(L, true);
+  return 1;
 }
 
 typedef struct {
@@ -292,7 +315,7 @@ void ty_lua_open_library(lua_State *L, ty_binding *b) {
                                        {"register_autocast", register_autocast},
                                        {"derive_inplace", derive_inplace},
                                        {"call_it", call_it},
-                                       {"seal", seal},
+                                       {"declare_builtins", declare_builtins},
                                        {"register_formulas", register_formulas},
                                        {"check_formulas", check_formulas},
                                        {"has_kernel", has_kernel},

@@ -13,10 +13,12 @@ local namespace = require "tycho.namespace"
 local signature = require "tycho.signature"
 require "tycho.tensor"
 
----Besides these fields, every built-in op and every dtype.
+---Every built-in op, every dtype, and the names below.
 ---@class tycho
 ---@field [string] any
-local tycho = {
+local tycho = builtin.exposed["function"]
+
+local basics = {
   _VERSION = "Tycho " .. core.version,
   pi = math.pi,
   inf = math.huge,
@@ -43,7 +45,7 @@ local tycho = {
   set_warning_handler = errors.set_warning_handler,
 }
 
-for _, names in ipairs { dtypes, builtin.exposed["function"], (require "tycho.random") } do
+for _, names in ipairs { basics, dtypes, (require "tycho.random") } do
   for name, value in pairs(names) do tycho[name] = value end
 end
 
@@ -116,4 +118,4 @@ return namespace("tycho", tycho, {
   testing = "tycho.testing",
   utils = "tycho.utils",
   vmap = "tycho.func.vmap",
-})
+}, builtin)

@@ -36,6 +36,17 @@ static ty_grid_kernel *mover(const ty_iterator *walk, const void *arrays) {
   return (void)walk, (void)arrays, move_grid;
 }
 
+static void map_row(ty_formula formula, ty_dtype dtype, void **data, uint32_t singles, int64_t n) {
+  _Alignas(64) ty_element rows[TY_MAX_FORMULA_OPERANDS][TY_SHORT_ROW];
+  for (; singles; singles &= singles - 1) {
+    int k = __builtin_ctz(singles);
+    TY_ISA(ty_repeat)(rows[k - 1], data[k], ty_dtype_size(dtype), n);
+    data[k] = rows[k - 1];
+  }
+  ty_typed_formula typed = {formula, dtype};
+  ty_row_for(typed)(data, n, &typed);
+}
+
 static ty_status copy(const ty_array *arrays) {
   ty_dtype to = arrays[0].dtype, from = arrays[1].dtype;
   ty_tiled job = {TY_ISA(ty_converters)[to][from], NULL, arrays, 2, {to, from}, .reads = 2, .writes = 1};
@@ -107,6 +118,7 @@ static ty_status holds_zero(bool *out, const ty_array *integers) {
 
 const ty_elementwise_kernels TY_ISA(ty_cpu_elementwise) = {
     .map = map_formula,
+    .map_row = map_row,
     .copy = copy,
     .fill = fill,
     .ramp = write_ramp,

@@ -2,4 +2,4 @@
 local builtin = require "tycho.ops"
 local namespace = require "tycho.namespace"
 
-return namespace("tycho.nn.functional", builtin.exposed.functional)
+return namespace("tycho.nn.functional", builtin.exposed.functional, nil, builtin)

@@ -3,11 +3,15 @@
 local core = require "tycho.core"
 local declare = require "tycho.library.declare"
 
+---@class tycho.Builtins
 local builtin = {
   ---Every built-in op by name, private ones too.
   ---@type table<string, function>
   ops = {},
-  ---The public names: of `tycho`, of a tensor, and of `tycho.nn.functional`.
+  ---Those of the family that is being declared.
+  ---@type table<string, function>
+  unpublished = {},
+  ---The tables of public names: `tycho`, a tensor's members, and `tycho.nn.functional`.
   ---@type table<string, table<string, any>>
   exposed = { ["function"] = {}, method = core.members, functional = {} },
 }
@@ -29,13 +33,43 @@ for name in ([[abs acos acosh addmv asin asinh atan atanh ceil clamp clamp_max c
   INPLACE_FUNCTIONS[name] = true
 end
 
+---The public names of the family that is being declared.
+---@type table<string, table<string, function>>
+local announced = { ["function"] = {}, method = {}, functional = {} }
+
+---Gives a function a public name, once its family is complete.
+---@param public string
+---@param fn function
+---@param places string words among "function", "method" and "functional"
+function builtin.expose(public, fn, places)
+  for place in places:gmatch "%a+" do announced[place][public] = fn end
+end
+
+---Empties `from` into `into`, where a name that is there already stays.
+---@param from table
+---@param into table
+local function move(from, into)
+  for name, fn in pairs(from) do
+    if rawget(into, name) == nil then into[name] = fn end
+    from[name] = nil
+  end
+end
+
+---Publishes the family that has just been declared.
+function builtin.commit()
+  for place, names in pairs(announced) do move(names, builtin.exposed[place]) end
+  move(builtin.unpublished, builtin.ops)
+end
+
 ---@param name string
 ---@param public string
 ---@param places string
 local function publish(name, public, places)
-  local fn = builtin.ops[name] or core.op_function(core.find_op("tycho::" .. name))
-  builtin.ops[name] = fn
-  for place in places:gmatch "%a+" do builtin.exposed[place][public] = fn end
+  -- Or else the overloads that a call can reach would depend on what the script has used before.
+  if rawget(builtin.ops, name) then error(name .. " has overloads in two families") end
+  local fn = builtin.unpublished[name] or core.op_function(core.find_op("tycho::" .. name))
+  builtin.unpublished[name] = fn
+  builtin.expose(public, fn, places)
 end
 
 ---`name_` has the parameters and the derivatives of `name`, and mutates the first argument.

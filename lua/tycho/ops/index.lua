@@ -311,4 +311,4 @@ local function nonzero(...)
   return ops.nonzero(table.unpack(arguments, 1, arguments.n))
 end
 
-builtin.exposed["function"].nonzero, builtin.exposed.method.nonzero = nonzero, nonzero
+builtin.expose("nonzero", nonzero, "function method")

@@ -1,47 +1,53 @@
--- Loads the declarations of the built-in ops, family by family, and closes their namespace.
+-- Declares the built-in ops family by family, and only as far as a script needs them: declaring them all takes longer
+-- than the rest of Tycho's start.
+local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 
-for _, family in ipairs {
-  "views",
-  "copy",
-  "replace",
-  "factory",
-  "arithmetic",
-  "transcendental",
-  "logic",
-  "choice",
-  "activation",
-  "random",
-  "optimizer",
-  "reduce",
-  "softmax",
-  "standardize",
-  "norm",
-  "attention",
-  "recurrent",
-  "loss",
-  "index",
-  "pick",
-  "join",
-  "arrange",
-  "order",
-  "rank",
-  "search",
-  "scan",
-  "spread",
-  "distance",
-  "diagonal",
-  "matmul",
-  "linalg",
-  "conv",
-  "pad",
-  "patches",
-  "interpolate",
-  "pooling",
-} do
-  require("tycho.ops." .. family)
+-- The engine's own calls and the operators need these.
+local ESSENTIAL = {
+  "views", "copy", "factory", "arithmetic", "logic", "reduce",
+}
+-- The commoner come first. While its file runs, a family can read the ops of those before it.
+local OTHERS = {
+  "replace", "random", "transcendental", "choice", "activation", "matmul", "join", "index", "softmax", "optimizer",
+  "loss", "standardize", "norm", "attention", "recurrent", "pick", "arrange", "order", "rank", "search", "scan",
+  "spread", "distance", "diagonal", "linalg", "conv", "pad", "patches", "interpolate", "pooling",
+}
+
+local declared = 0
+
+---A failure, such as an interrupt or a lack of memory, publishes nothing, and the next call starts that family again.
+---@return boolean progress false if no family is left, or if one is being declared
+local function declare_next()
+  local family = ESSENTIAL[declared + 1] or OTHERS[declared + 1 - #ESSENTIAL]
+  if not family or not core.declare_builtins(require, "tycho.ops." .. family) then return false end
+  builtin.commit()
+  declared = declared + 1
+  return true
 end
 
-core.seal()
+---Declares families until one puts `name` into `names`.
+---@param names table `builtin.ops`, or one of `builtin.exposed`
+---@param name any
+---@return any value nil if none does
+function builtin.find(names, name)
+  while rawget(names, name) == nil and declare_next() do end
+  return rawget(names, name)
+end
 
-return require "tycho.ops.builtin"
+function builtin.declare_all()
+  while declare_next() do end
+end
+core.helpers.declare_all = builtin.declare_all
+
+setmetatable(builtin.ops, {
+  __index = function(ops, name) return builtin.find(ops, name) or builtin.unpublished[name] end,
+  __pairs = function(ops)
+    builtin.declare_all()
+    return next, ops, nil
+  end,
+})
+
+for _ = 1, #ESSENTIAL do declare_next() end
+
+return builtin

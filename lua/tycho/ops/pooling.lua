@@ -79,11 +79,11 @@ for dims = 1, 2 do
 
   -- An op always has all of its results, but a script gets the indices only if it asks for them.
   local max_pool = ("max_pool%dd"):format(dims)
-  builtin.exposed.functional[max_pool] = function(...)
+  builtin.expose(max_pool, function(...)
     local values, indices = ops[max_pool](...)
     if indices then return values, indices end
     return values
-  end
+  end, "functional")
 
   declare(dims, "adaptive_avg_pool#d(Tensor input, int[#] output_size) -> Tensor") {
     backward = {
@@ -95,10 +95,10 @@ for dims = 1, 2 do
     expose = "",
   }
 
-  builtin.exposed.functional[adaptive] = function(input, output_size, ...)
+  builtin.expose(adaptive, function(input, output_size, ...)
     if output_size == nil and ... == nil then return ops[adaptive](without_none(input, nil, dims)) end
     return ops[adaptive](input, without_none(output_size, input, dims), ...)
-  end
+  end, "functional")
 
   declare(dims, "_adaptive_avg_pool#d_backward(Tensor output, int[] size, int[#] output_size) -> Tensor") {
     backward = { output = function(grad, output_size) return ops[adaptive](grad, output_size) end },

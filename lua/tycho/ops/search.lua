@@ -250,4 +250,4 @@ local function unique(...)
   return table.unpack(results)
 end
 
-builtin.exposed["function"].unique, builtin.exposed.method.unique = unique, unique
+builtin.expose("unique", unique, "function method")

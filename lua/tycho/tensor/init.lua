@@ -1,10 +1,11 @@
 -- What a tensor is to Lua: its operators, its indexing, and the members that are no ops.
 local autograd = require "tycho.autograd.passes"
+local builtin = require "tycho.ops"
 local core = require "tycho.core"
 local create = require "tycho.tensor.create"
 local errors = require "tycho.errors"
 local indexing = require "tycho.tensor.indexing"
-local ops = require("tycho.ops.builtin").ops
+local ops = builtin.ops
 local signature = require "tycho.signature"
 require "tycho.tensor.shape"
 
@@ -41,8 +42,8 @@ for event, name in pairs {
 } do
   metatable[event] = ops[name]
 end
-metatable.__unm = core.op_function(core.find_op "tycho::neg", true)
-metatable.__bnot = core.op_function(core.find_op "tycho::bitwise_not", true)
+metatable.__unm = core.unary_operator(ops.neg)
+metatable.__bnot = core.unary_operator(ops.bitwise_not)
 
 ---Lua makes one boolean of a comparison, so only single elements can be compared.
 ---@param name string the op
@@ -97,6 +98,8 @@ local function is_name(key) return type(key) == "string" and key ~= "..." and no
 function core.helpers.get_index(x, key)
   if not is_name(key) then return indexing.get(x, key) end
   if computed[key] then return computed[key](x) end
+  local method = builtin.find(members, key)
+  if method then return method end
   errors.raise("a tensor has no '%s'%s", key, require "tycho.foreign"("tensor", key, members, computed))
 end
 

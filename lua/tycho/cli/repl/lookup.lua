@@ -39,6 +39,7 @@ local function served(value)
   local kind = core.type(value)
   if kind == "Tensor" then
     local names = { T = true, mT = true }
+    require("tycho.ops").declare_all()
     for name in pairs(core.members) do names[name] = true end
     return names
   elseif kind == "op" then
