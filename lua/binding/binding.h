@@ -65,6 +65,7 @@ typedef struct ty_binding {
   uint64_t foreign; /* counts the times that other code got to run */
 
   ty_pacer pacer;
+  struct ty_spares *spares; /* NULL if the host has an allocator of its own */
   int refs; /* values held for the engine */
   ty_ref free_ref;
   struct ty_tangent *suspects; /* the tensors whose `grad` may lead back to them */
@@ -202,6 +203,11 @@ void ty_lua_ignore_ref(ty_visitor *visitor, ty_ref owned);
 void ty_lua_free_rings(ty_binding *b);
 /* As ty_set_grad, for a tensor of the script's choice, which may close a ring. */
 ty_status ty_lua_set_grad(ty_binding *b, ty_tensor *self, ty_tensor *grad);
+
+/* spares.c */
+
+void ty_lua_start_spares(lua_State *L, ty_binding *b);
+void ty_lua_end_spares(lua_State *L, ty_binding *b);
 
 /* modes.c */
 

@@ -29,6 +29,7 @@ static int close_binding(lua_State *L) {
   ty_lua_free_rings(b);
   ty_engine_close(&b->engine);
   ty_lua_free_holders(b);
+  ty_lua_end_spares(L, b);
   free(b->slots);
   free(b->used);
   free(b->root);
@@ -87,6 +88,7 @@ __attribute__((visibility("default"))) int luaopen_tycho_core(lua_State *L) {
   ty_lua_init_host(b);
   TY_LUA_TRY(L, b, "tycho", ty_engine_open(&b->engine, &b->host));
   ty_lua_start_collector(L, b);
+  ty_lua_start_spares(L, b);
   lua_newtable(L);
   ty_lua_add_functions(L, b, (const luaL_Reg[]){{"set_root", set_root}, {0}});
   export_kept(L, b, "helpers", TY_LUA_HELPERS);

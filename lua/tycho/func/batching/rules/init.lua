@@ -1,6 +1,7 @@
 -- The batching rules of the built-in ops. A family maps a list of names to the rule that they share; a name without
 -- an overload stands for all of its overloads, and one that ends in `_` says that the rule also serves the derived
 -- `name_`. Views need no rule, nor does an op whose kernel is made of other ops.
+require("tycho.ops").declare_all()
 local random = require "tycho.func.batching.rules.random"
 
 local rules = {
