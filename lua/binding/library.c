@@ -170,17 +170,17 @@ static int call_it(lua_State *L) {
   return 0;
 }
 
-/* declare_builtins(fn, ...) -> whether it called fn, which it does not do from inside another such call. The ops that
+/* declare_builtins(fn) -> whether it called fn, which it does not do from inside another such call. The ops that
    fn declares are built in. The collector waits, so that no finalizer finds the registry open or a family half there.
  */
 static int declare_builtins(lua_State *L) {
   ty_registry *registry = ty_lua_enter(L)->engine.registry;
-  luaL_checktype(L, 1, LUA_TFUNCTION);
   if (!registry->sealed) return 0;
+  lua_settop(L, 1);
   bool collecting = lua_gc(L, LUA_GCISRUNNING) == 1;
   if (collecting) lua_gc(L, LUA_GCSTOP);
   registry->sealed = false;
-  int outcome = lua_pcall(L, lua_gettop(L) - 1, 0, 0);
+  int outcome = lua_pcall(L, 0, 0, 0);
   registry->sealed = true;
   if (collecting) lua_gc(L, LUA_GCRESTART);
   if (outcome != LUA_OK) return lua_error(L);

@@ -17,14 +17,14 @@ local OTHERS = {
 local declared = 0
 
 ---A failure, such as an interrupt or a lack of memory, publishes nothing, and the next call starts that family again.
----@return boolean progress false if no family is left, or if one is being declared
-local function declare_next()
-  local family = ESSENTIAL[declared + 1] or OTHERS[declared + 1 - #ESSENTIAL]
-  if not family or not core.declare_builtins(require, "tycho.ops." .. family) then return false end
+local function declare_family()
+  require("tycho.ops." .. (ESSENTIAL[declared + 1] or OTHERS[declared + 1 - #ESSENTIAL]))
   builtin.commit()
   declared = declared + 1
-  return true
 end
+
+---@return boolean progress false if no family is left, or if one is being declared
+local function declare_next() return declared < #ESSENTIAL + #OTHERS and core.declare_builtins(declare_family) end
 
 ---Declares families until one puts `name` into `names`.
 ---@param names table `builtin.ops`, or one of `builtin.exposed`

@@ -141,8 +141,9 @@ end
 tycho.set_num_threads(1) -- the leak check distrusts a copy of a process that had threads
 local task, tries = tasks[name](folder, points), 0
 tycho.set_num_threads(2)
+for _, way in ipairs(task.run and FIRST_RUN_POINTS > 0 and WAYS or {}) do tries = tries + sweep_first_run(task, way) end
+require("tycho.ops").declare_all() -- or the ops that a check declares would count as a leak
 if task.run then
-  for _, way in ipairs(FIRST_RUN_POINTS > 0 and WAYS or {}) do tries = tries + sweep_first_run(task, way) end
   count_allocations(task, WAYS[1])
   for _, way in ipairs(WAYS) do tries = tries + sweep(task, way) end
 end

@@ -1,0 +1,55 @@
+-- Built-in ops are declared when a script first needs them, which must make no difference to it.
+local system = require "spec.support.system"
+
+---What a script prints in a new process, where `tycho` has just been loaded.
+local function fresh(script)
+  local result = system.run("lua5.4 -", 'local tycho = require "tycho"\nlocal x = tycho.ones(2, 2)\n' .. script)
+  assert(result.status == 0, result.err)
+  return result.out
+end
+
+describe("a new process", function()
+  it("has declared few ops, and declares the rest for a function, a method or a name", function()
+    assert.equal("nil\t2.0\t8.0\t1.0\ttycho::cumsum\n", fresh [[
+      print(package.loaded["tycho.ops.matmul"], tycho.trace(x):item(), x:matmul(x):sum():item(),
+        tycho.nn.functional.avg_pool2d(x:view(1, 2, 2), 2):item(), tycho.ops.tycho.cumsum.name)]])
+  end)
+
+  it("lists and suggests names that it has not declared", function()
+    assert.equal("true\n", fresh 'for name in pairs(tycho) do if name == "conv2d" then print(true) end end')
+    assert.matches("did you mean 'cumsum'", fresh "print(pcall(function() return x.cumsun end))")
+    assert.matches("did you mean 'conv2d'", fresh "print(pcall(function() return tycho.conv2e end))")
+  end)
+
+  it("keeps what the script put under an op's name", function()
+    assert.equal("mine\n", fresh 'tycho.sort = "mine"; x:sort(); print(tycho.sort)')
+  end)
+
+  it("declares ops inside a hook and a finalizer, and leaves the collector as it was", function()
+    assert.equal("6.0\ttrue\n4.0\nfalse\n", fresh [[
+      x:requires_grad_():register_hook(function(grad) return grad:cumsum(1) end)
+      x:sum():backward()
+      print(x.grad:sum():item(), collectgarbage "isrunning")
+      setmetatable({}, { __gc = function() print(x:detach():mv(x:detach()[1]):diag():sum():item()) end })
+      collectgarbage()
+      collectgarbage "stop"
+      local _ = tycho.conv2d
+      print(collectgarbage "isrunning")]])
+  end)
+
+  it("recovers from an interrupt at any point of a declaration", function()
+    assert.equal("true\t4.0\ttrue\tfalse\n", fresh [[
+      local function interrupt() debug.sethook(); error "interrupted" end
+      local function find()
+        debug.sethook(interrupt, "", math.random(20000))
+        local _ = tycho.conv2d
+        debug.sethook()
+      end
+      math.randomseed(1)
+      local failures = 0
+      while not pcall(find) do failures = failures + 1 end
+      x:requires_grad_():matmul(x):sum():backward()
+      print(failures > 10, x.grad[1][1]:item(), collectgarbage "isrunning",
+        (pcall(tycho.library.define, "tycho::mine(Tensor x) -> Tensor")))]])
+  end)
+end)
