@@ -78,10 +78,10 @@ static int64_t broadcast_stride(const ty_array *array, int axis) {
 }
 
 /* Opens a tensor whose last dims are its `rows` and its `columns`, where it has them. One of another dtype is
-   converted into *held. */
+   converted into *held, unless that is NULL. */
 static ty_status open_matrices(ty_matrices *out, ty_tensor **held, ty_tensor *tensor, const ty_product *p, bool rows,
                                bool columns) {
-  if (tensor->dtype != p->dtype) {
+  if (held && tensor->dtype != p->dtype) {
     TY_TRY(ty_empty_like(held, tensor, p->dtype));
     TY_TRY(ty_copy(*held, tensor));
     tensor = *held;
@@ -129,6 +129,13 @@ static bool gains_by_packing(const ty_product *p, const operands *o) {
   return o->a->ndim > 2 && o->b->ndim <= 2 && !o->a->contiguous && p->m < TY_MIN(p->n, 128);
 }
 
+/* One row uses each element of a 16-bit `b` once, so a copy of it in float32 would take most of the time. */
+static bool suits_narrow_kernel(const ty_product *p, const operands *o, const form *f, int64_t results) {
+  const ty_tensor *b = o->b;
+  return p->dtype == TY_FLOAT32 && b->dtype != p->dtype && results == p->n && p->n > 1 && b->ndim == 2 && p->k >= 128 &&
+         o->a->contiguous && b->stride[f->linear] == 1;
+}
+
 static ty_status product(ty_call *call) {
   const form *f = call->data;
   operands o;
@@ -149,7 +156,9 @@ static ty_status product(ty_call *call) {
   bool rows = o.a->ndim > 1, columns = o.b->ndim > 1;
   if (gains_by_packing(&p, &o)) TY_TRY(ty_packed(&a, o.a, p.dtype));
   TY_TRY(open_matrices(&p.a, &a, a ? a : o.a, &p, rows, true));
-  TY_TRY(open_matrices(&p.b, &b, o.b, &p, true, columns));
+  const ty_matmul_kernels *kernels = ty_backend_of(call)->matmul;
+  bool narrow = kernels->multiply_narrow && suits_narrow_kernel(&p, &o, f, out.numel);
+  TY_TRY(open_matrices(&p.b, narrow ? NULL : &b, o.b, &p, true, columns));
   if (f->linear && columns) {
     int64_t row = p.b.row;
     p.b.row = p.b.column;
@@ -160,7 +169,7 @@ static ty_status product(ty_call *call) {
   if (o.addend) TY_TRY(open_matrices(&p.addend, &addend, o.addend, &p, rows, columns));
   p.out = out.data;
   fold_batch(&p);
-  TY_TRY(ty_backend_of(call)->matmul->multiply(&p));
+  TY_TRY(narrow ? kernels->multiply_narrow(&p, dtype) : kernels->multiply(&p));
   return ty_narrow_result(call, dtype);
 }
 

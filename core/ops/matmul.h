@@ -24,6 +24,8 @@ typedef struct {
 
 typedef struct ty_matmul_kernels {
   ty_status (*multiply)(const ty_product *product);
+  /* Optional. The same for one contiguous row times contiguous columns of `b_dtype`, a 16-bit float, in float32. */
+  ty_status (*multiply_narrow)(const ty_product *product, ty_dtype b_dtype);
 } ty_matmul_kernels;
 
 #endif

@@ -35,7 +35,7 @@ describe("matrix products", function()
     local sizes = {
       { 1, 1, 70001 }, { 1, 1100, 45 }, { 1100, 1, 45 }, { 1, 37, 2100 }, { 3, 50, 300 }, { 50, 3, 300 },
       { 5, 300, 40 }, { 7, 8, 9 }, { 14, 33, 2 }, { 51, 90, 401 }, { 26, 500, 200 }, { 9, 11, 3000 }, { 200, 17, 60 },
-      { 19, 70, 90 }, { 331, 40, 70 }, { 1, 70, 4000 },
+      { 19, 70, 90 }, { 331, 40, 70 }, { 1, 70, 4000 }, { 9, 300, 1 },
     }
     for _, dtype in ipairs { tycho.float32, tycho.float64, tycho.int64 } do
       for _, size in ipairs(sizes) do
@@ -106,6 +106,15 @@ describe("matrix products", function()
     assert.same({ { 30000 % 256 } }, bytes:mm(bytes:t()):tolist())
     local huge = tycho.tensor { math.maxinteger, 3 }
     assert.equal(math.maxinteger * math.maxinteger + 9, huge:dot(huge):item())
+  end)
+
+  it("multiply one row by a 16-bit weight as float32 would", function()
+    for _, dtype in ipairs { tycho.float16, tycho.bfloat16 } do
+      local x, weight, bias = integers(dtype, 1, 1, 2201), integers(dtype, 41, 2201), integers(dtype, 41)
+      local expected = F.linear(x:float(), weight:float(), bias:float()):to(dtype)
+      assert.is_true(F.linear(x, weight, bias):equal(expected))
+      assert.is_true(bias:addmm(x[1], weight:t()):equal(expected[1]))
+    end
   end)
 
   it("keep a long sum accurate", function()

@@ -4,10 +4,11 @@ CHANNELS_LAST = ".permute(D0, D3, D1, D2)"
 
 
 def convolution(name, n, image, weight, options="", op="conv2d", dtype="float32", view=""):
-    setup = (f"x = values({image}, dtype=torch.{dtype}){view}; w = values({weight}, dtype=torch.{dtype}) * 0.1")
+    setup = f"x = values({image}, dtype=torch.{dtype}){view}; w = values({weight}, dtype=torch.{dtype}) * 0.1"
     run = f"F.{op}(x, w{options and ', '}{options})"
     case(name, n, setup, run)
-    case(f"{name}, both ways", n, f"{setup}; x = x.requires_grad_(); w = w.requires_grad_()", f"gradients({run}, [x, w])")
+    case(f"{name}, both ways", n, f"{setup}; x = x.requires_grad_(); w = w.requires_grad_()",
+         f"gradients({run}, [x, w])")
 
 
 convolution("3x3", 3, "n, 45, 29, 31", "53, 45, 3, 3", "padding=1")

@@ -132,7 +132,7 @@ static void cut(batch_plan *plan, int parts) {
   else if (parts > 1)
     cut_result(plan, parts);
   if (!plan->thin) plan->library = library_for(p, plan->height, plan->width, plan->depth, parts);
-  if (parts > 1 && !plan->thin && !plan->library) cut_finer(plan, parts);
+  if (parts > 1 && p->k > 1 && !plan->thin && !plan->library) cut_finer(plan, parts);
   plan->down = divide_up(p->m, plan->height);
   plan->across = divide_up(p->n, plan->width);
   plan->deep = divide_up(p->k, plan->depth);

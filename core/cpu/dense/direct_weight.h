@@ -99,7 +99,7 @@ static void direct_weight_item(void *context, int64_t item, int64_t previous, in
   bool painted = end - first == 1 && continues(item, previous, across);
   for (int64_t index = first; index < end; index++) {
     region r = region_at(l, &plan->regions, index);
-    if (!painted) paint(&plan->canvas, &r, sources, alike && (previous >= 0 || index > first), part);
+    if (!painted) paint(&plan->canvas, &r, sources, alike && (index > first || (previous >= 0 && !plan->narrow)), part);
     for (int64_t f = 0; plan->narrow && f < filters.count; f++)
       narrow_weight(plan, &r, (channels){filters.group, f, 1}, &p, part);
     if (!plan->narrow) wide_weight(plan, &r, filters, &p, part);

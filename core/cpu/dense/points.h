@@ -12,7 +12,7 @@ enum {
   PACKET = TY_MIN(PANEL, 2 * LINE), /* the channels that lie side by side */
 };
 
-/* By B, G and A', and back by G' and A. */
+/* By B, G and A', and back by G' and A. For the large patches, all the factors are on the way back. */
 typedef enum { FROM_INPUT, FROM_WEIGHT, FROM_OUTPUT, TO_WEIGHT, TO_OUTPUT } change;
 
 /* Sets to[0] and to[1], for a point and its negative. */
@@ -63,9 +63,9 @@ SPECIALISED void change_large(vector *to, const vector *x, change kind) {
     to[5] = x[5] - (pp + qq) * x[3] + pp * qq * x[1];
     break;
   case FROM_WEIGHT:
-    to[0] = at_0 * x[0];
-    mirror(to + 1, at_p * (x[0] + pp * x[2]), at_p * p, x[1]);
-    mirror(to + 3, at_q * (x[0] + qq * x[2]), at_q * q, x[1]);
+    to[0] = x[0];
+    mirror(to + 1, x[0] + pp * x[2], p, x[1]);
+    mirror(to + 3, x[0] + qq * x[2], q, x[1]);
     to[5] = x[2];
     break;
   case FROM_OUTPUT:
@@ -75,15 +75,12 @@ SPECIALISED void change_large(vector *to, const vector *x, change kind) {
     to[5] = x[3];
     break;
   case TO_WEIGHT:
+  case TO_OUTPUT:
     to[0] = at_0 * x[0] + at_p * (x[1] + x[2]) + at_q * (x[3] + x[4]);
     to[1] = at_p * p * (x[1] - x[2]) + at_q * q * (x[3] - x[4]);
-    to[2] = x[5] + at_p * pp * (x[1] + x[2]) + at_q * qq * (x[3] + x[4]);
-    break;
-  case TO_OUTPUT:
-    to[0] = x[0] + (x[1] + x[2]) + (x[3] + x[4]);
-    to[1] = p * (x[1] - x[2]) + q * (x[3] - x[4]);
-    to[2] = pp * (x[1] + x[2]) + qq * (x[3] + x[4]);
-    to[3] = x[5] + pp * p * (x[1] - x[2]) + qq * q * (x[3] - x[4]);
+    to[2] = at_p * pp * (x[1] + x[2]) + at_q * qq * (x[3] + x[4]);
+    to[3] = x[5] + at_p * pp * p * (x[1] - x[2]) + at_q * qq * q * (x[3] - x[4]);
+    if (kind == TO_WEIGHT) to[2] += x[5];
     break;
   }
 }

@@ -307,7 +307,21 @@ static int64_t product_scratch(int64_t n, int64_t k, bool keeps) {
   return band_scratch(k) + TY_MIN(TY_MIN(k, DEPTH) * round_up(TY_MIN(n, BLOCK), PANEL), BLOCK + DEPTH * PANEL);
 }
 
+/* With one term to a sum, only the writing counts, which is fastest a row at a time. */
+static void multiply_outer(const product *p) {
+  const real alpha = p->alpha, *b = p->b.data;
+  for (int64_t i = 0; i < p->m; i++) {
+    real factor = p->a.data[i * p->a.row], *restrict out = p->out + i * p->out_row;
+    for (int64_t j = 0; j < p->n; j++) out[j] = alpha * (factor * b[j]) + 0;
+  }
+}
+
 static void multiply(const product *p, real *space) {
+  if (p->k == 1 && p->n >= 4 * PANEL && p->b.column == 1 && !p->addend.data && !p->a_rows && !p->b_rows &&
+      p->packing == PACK_EACH_BLOCK) {
+    multiply_outer(p);
+    return;
+  }
   int64_t depth = even_block(p->k, is_streamed(p) ? 16 : DEPTH, 1), width = even_block(p->n, BLOCK / depth, PANEL);
   matrix addend = adjacent_addend(p), out = {p->out, p->out_row, 1};
   real *panels = space + band_scratch(depth);

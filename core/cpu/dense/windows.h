@@ -203,7 +203,7 @@ static ty_status summarise_windows(const ty_pooling *p, summary kind) {
   __attribute__((cleanup(window_plan_free))) window_plan plan = {p, kind, (const span *)table.data};
   plan.columns = plan.rows + p->y.outputs;
   plan.channels = p->interleaved ? p->interleaved : p->planes;
-  int64_t width = TY_MIN(p->x.inputs, TILE_PIXELS / TY_MIN(p->y.inputs, 32));
+  int64_t width = TY_MIN(p->x.inputs, TILE_PIXELS / TY_MAX(TY_MIN(p->y.inputs, 32), 8));
   plan.width = even_block(p->x.outputs, TY_MIN(windows_within(p, &p->x, width), TILE_PIXELS), 1);
   plan.height =
       even_block(p->y.outputs, TY_MIN(windows_within(p, &p->y, TILE_PIXELS / width), TILE_PIXELS / plan.width), 1);

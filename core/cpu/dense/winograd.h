@@ -8,8 +8,8 @@
 #include "cpu/dense/region.h"
 
 enum {
-  CHUNK = 64,             /* the sources whose weights are changed just before their use */
-  KEPT_KERNELS = 8 << 10, /* so few are changed once, for all the regions */
+  CHUNK = 64,      /* the sources whose weights are changed just before their use */
+  KEPT_CHUNKS = 8, /* so few, of a packet of filters each, are changed once for all the regions */
 };
 
 typedef struct {
@@ -126,6 +126,7 @@ static errand change_weights(const winograd_plan *plan, point_matrices points, c
                              int64_t end, errand coming) {
   enum { SOURCES = 8 }; /* at a time */
   alignas(64) real taps[SOURCES * 9 * PACKET];
+  points.point = point_stride(CHUNK); /* as it was, but a constant */
   if (filters.count < PACKET) clear(taps, TY_COUNT(taps));
   for (; first < end; first += SOURCES, points.data += SOURCES * PACKET) {
     int64_t count = TY_MIN(SOURCES, end - first);
@@ -150,17 +151,21 @@ static void winograd_output_item(void *context, int64_t item, int64_t previous, 
   int64_t packet = group * packets + item % packets;
   region r = region_at(plan->layer, &plan->regions, item % each / packets);
   channels filters = channels_at(packet, PACKET, conv->filters);
-  for (int64_t set = 0; plan->keeps && !continues(item, previous, each) && set < packets; set++)
-    change_weights(plan, weight_points(plan, set, part), channels_at(group * packets + set, PACKET, conv->filters), 0,
-                   conv->sources, (errand){0});
+  int64_t chunks = divide_up(conv->sources, CHUNK);
+  for (int64_t set = 0; plan->keeps && !continues(item, previous, each) && set < packets * chunks; set++) {
+    int64_t first = set % chunks * CHUNK;
+    change_weights(plan, weight_points(plan, set, part),
+                   channels_at(group * packets + set / chunks, PACKET, conv->filters), first,
+                   TY_MIN(first + CHUNK, conv->sources), (errand){0});
+  }
   if (!continues(item, previous, packets)) change_inputs(plan, &r, group, part);
   point_product p = {.out = output_points(plan, part),
-                     .b = weight_points(plan, item % packets, part),
                      .points = plan->points,
                      .rows = patches_of(&r, plan->side),
                      .steps = offsets_of(&plan->steps, 0)};
   for (int64_t first = 0; first < conv->sources; first += plan->depth, p.adds = true) {
     p.a = input_points(plan, first, part);
+    p.b = weight_points(plan, item % packets * chunks + first / CHUNK, part);
     p.depth = TY_MIN(plan->depth, conv->sources - first);
     if (!plan->keeps) {
       int64_t next = (first + p.depth) % conv->sources;
@@ -218,7 +223,7 @@ static int64_t all_patches(const ty_conv *conv, int side) {
 }
 
 /* The multiplications that take as long as changing one value to or from the points: a weight's, and a pixel's. */
-enum { WEIGHT_CHANGE = 5, PIXEL_CHANGE = 14 };
+enum { WEIGHT_CHANGE = 4, PIXEL_CHANGE = 14 };
 
 /* The side of the patches that are fastest, or 0 if the direct method is. */
 static int winograd_side(const ty_conv *conv) {
@@ -243,7 +248,7 @@ static int winograd_side(const ty_conv *conv) {
 static int64_t plan_outputs(winograd_plan *plan, int parts) {
   const ty_conv *conv = &plan->layer->conv;
   int64_t patches = all_patches(conv, plan->side);
-  plan->keeps = conv->sources * conv->filters <= KEPT_KERNELS && patches > 64;
+  plan->keeps = divide_up(conv->sources, CHUNK) * packets_of(conv->filters) <= KEPT_CHUNKS && patches > 64;
   /* A region has its inputs in the cache if it can, and enough patches to pay for reading or changing the weights. */
   int64_t fitting = TY_MAX(BLOCK / (plan->points * conv->sources), plan->keeps ? 48 : 96);
   int64_t wanted = divide_up(patches, fitting), each = divide_up(parts, conv->groups);
@@ -251,7 +256,7 @@ static int64_t plan_outputs(winograd_plan *plan, int parts) {
   if (wanted < each && PIXEL_CHANGE * patches > 2 * WEIGHT_CHANGE * conv->filters) wanted = each;
   plan->regions = cut_regions(conv, wanted, plan->side);
   plan->filters = conv->filters;
-  plan->depth = plan->keeps ? conv->sources : even_block(conv->sources, CHUNK, PACKET);
+  plan->depth = CHUNK;
   return conv->groups * plan->regions.count * packets_of(conv->filters);
 }
 
@@ -259,7 +264,8 @@ static int64_t plan_gradient(winograd_plan *plan, int parts) {
   const ty_conv *conv = &plan->layer->conv;
   int64_t fitting = TY_MAX(BLOCK / (plan->points * conv->sources), 64);
   int64_t wanted = divide_up(all_patches(conv, plan->side), fitting);
-  plan->filters = even_block(conv->filters, wanted == 1 ? PACKET : TY_MAX(KEPT_KERNELS / conv->sources, 64), PACKET);
+  plan->filters = even_block(conv->filters,
+                             wanted == 1 ? PACKET : TY_MAX(KEPT_CHUNKS * CHUNK * PACKET / conv->sources, 64), PACKET);
   int64_t blocks = conv->groups * divide_up(conv->filters, plan->filters), shares = shares_for(conv, blocks, parts);
   plan->regions = cut_regions(conv, round_up(wanted, shares), plan->side);
   plan->sums.shares = TY_MIN(shares, plan->regions.count);
@@ -272,7 +278,7 @@ static ty_status winograd_allocate(winograd_plan *plan, int parts, bool gradient
   const tiling *t = &plan->regions;
   plan->patches = t->images * (t->rows / plan->side) * (t->columns / plan->side);
   int64_t packets = packets_of(plan->layer->conv.sources), depth = gradient ? plan->patches : plan->depth;
-  int64_t sets = plan->keeps ? packets_of(plan->filters) * (gradient ? packets : 1) : 1;
+  int64_t sets = plan->keeps ? packets_of(plan->filters) * divide_up(plan->layer->conv.sources, plan->depth) : 1;
   TY_TRY(scratch_new(&plan->inputs, parts, plan->points * point_stride(packets * plan->patches)));
   TY_TRY(scratch_new(&plan->weights, parts, sets * plan->points * point_stride(plan->depth)));
   TY_TRY(scratch_new(&plan->outputs, parts, plan->points * point_stride(plan->patches)));
