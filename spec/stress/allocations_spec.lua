@@ -10,7 +10,7 @@ describe("running out of memory #c", function()
   setup(function()
     folder = system.make_folder()
     -- The leak check excuses what the dynamic loader allocates, and only tail calls let it see that.
-    local result = system.run(("cc -O2 -g -fno-omit-frame-pointer -shared -fPIC -I%s %s -o %s/failing.so"):format(
+    local result = system.run(("cc -O2 -g -D_GNU_SOURCE -shared -fPIC -I%s %s -o %s/failing.so"):format(
       quote(os.getenv "TYCHO_LUA_INCLUDE" or "/usr/include/lua5.4"), "spec/stress/allocations/failing.c",
       quote(folder)))
     assert(result.status == 0, result.err)

@@ -1,6 +1,5 @@
 /* Makes allocations fail on request. Preloaded, it stands before the allocator of the C library or of a sanitizer, so
    it tries Tycho's modules as they are released. It is also the Lua module that makes the requests. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <lauxlib.h>
