@@ -32,6 +32,8 @@ typedef struct {
   int64_t turn;
 } ty_ramp;
 
+struct ty_padding;
+
 /* An array that is written shares no memory with another, unless the two are the same elements. */
 typedef struct ty_elementwise_kernels {
   ty_status (*map)(const ty_map *map);
@@ -42,6 +44,8 @@ typedef struct ty_elementwise_kernels {
   ty_status (*copy)(const ty_array *arrays);
   /* `element` has the dtype of `out`. */
   ty_status (*fill)(const ty_array *out, ty_element element);
+  /* May be NULL: copies and fills can do the same, in more passes. */
+  ty_status (*pad)(const struct ty_padding *job);
   /* `out` is contiguous. */
   ty_status (*ramp)(const ty_array *out, const ty_ramp *ramp);
   /* `integers` is contiguous. */

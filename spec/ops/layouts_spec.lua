@@ -106,6 +106,13 @@ describe("cheap formulas", function()
   end)
 end)
 
+describe("a shift of int64 by one count a row", function()
+  it("keeps the sign, however large the count", function()
+    local x, counts = jumbled({ 4, 300 }, tycho.int64) * 1001 - 2000, tycho.tensor { { 0 }, { 3 }, { 64 }, { -1 } }
+    check(zip(x, counts, function(a, by) return a // (1 << (by == by % 62 and by or 62)) end), x >> counts, 0)
+  end)
+end)
+
 describe("shortcuts", function()
   it("leave exact remainders, whether the quotient is small or not", function()
     for _, dtype in ipairs { tycho.float32, tycho.float64 } do

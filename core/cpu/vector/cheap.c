@@ -136,6 +136,21 @@ static void change_signs(const ty_grid *arrays, int64_t columns, int64_t rows, c
   }
 }
 
+/* By one count for the row, which a vector of int64 shifts by much faster than by one for each lane. */
+static void shift_right(const ty_grid *arrays, int64_t columns, int64_t rows, const void *map) {
+  (void)map;
+  for (int64_t row = 0; row < rows; row++) {
+    int64_t *out = (int64_t *)(arrays[0].data + row * arrays[0].pitch);
+    const int64_t *in = (const int64_t *)(arrays[1].data + row * arrays[1].pitch);
+    uint64_t wanted = *(const uint64_t *)(arrays[2].data + row * arrays[2].pitch), count = TY_MIN(wanted, 63U);
+#pragma omp simd
+    for (int64_t i = 0; i < columns; i++) {
+      uint64_t sign = 0 - ((uint64_t)in[i] >> 63);
+      out[i] = (int64_t)((((uint64_t)in[i] ^ sign) >> count) ^ sign);
+    }
+  }
+}
+
 #define ENTRY(name, ...) [TY_FORMULA_##name] = {name##_FLOAT16, name##_BFLOAT16, name##_FLOAT32, name##_FLOAT64},
 _Static_assert(TY_BFLOAT16 == TY_FLOAT16 + 1 && TY_FLOAT32 == TY_FLOAT16 + 2 && TY_FLOAT64 == TY_FLOAT16 + 3, "ENTRY");
 static ty_grid_kernel *const kernels[TY_FORMULAS][4] = {[TY_FORMULA_abs] = {change_signs, change_signs},
@@ -145,7 +160,7 @@ static ty_grid_kernel *const kernels[TY_FORMULAS][4] = {[TY_FORMULA_abs] = {chan
 ty_grid_kernel *TY_ISA(ty_cheap_kernel)(const ty_iterator *walk, const void *subject) {
   const ty_map *map = subject;
   ty_dtype dtype = map->arrays[0].dtype;
-  if (!ty_is_floating(dtype) || map->dtype != ty_math_dtype(dtype) || walk->size[0] < 2 * TY_FLOATS) return NULL;
+  if (map->dtype != ty_math_dtype(dtype) || walk->size[0] < 2 * TY_FLOATS) return NULL;
   int varying = 0, size = ty_dtype_size(dtype);
   if (walk->step[0][0] != size) return NULL;
   for (int k = 1; k < walk->count; k++) {
@@ -153,8 +168,9 @@ ty_grid_kernel *TY_ISA(ty_cheap_kernel)(const ty_iterator *walk, const void *sub
     if (walk->step[0][k] != 0 && (walk->step[0][k] != size || k > VARYING)) return NULL;
     varying |= (walk->step[0][k] != 0) << (k - 1);
   }
+  if (dtype == TY_INT64 && map->formula == TY_FORMULA_bitwise_right_shift && varying == 1) return shift_right;
   /* A product of constants would be rounded before the sum, where the row kernel rounds only after it. */
-  if (!varying || (map->formula == TY_FORMULA_add_scaled && varying == 1)) return NULL;
+  if (!ty_is_floating(dtype) || !varying || (map->formula == TY_FORMULA_add_scaled && varying == 1)) return NULL;
   if (!ty_is_half(dtype) && (varying == 3 || walk->count == 2)) return NULL;
   return kernels[map->formula][dtype - TY_FLOAT16];
 }

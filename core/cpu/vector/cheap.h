@@ -1,4 +1,4 @@
-/* The commonest formulas of floats take less time than filling a tile does. These kernels keep in registers what tiles
+/* The commonest formulas take less time than filling a tile does. These kernels keep in registers what tiles
    would hold: 16-bit floats as float32, and operands that are constant along a row. They give the row kernels' bits. */
 #ifndef TY_CPU_VECTOR_CHEAP_H
 #define TY_CPU_VECTOR_CHEAP_H

@@ -6,6 +6,7 @@
 #include "cpu/vector/convert.h"
 #include "cpu/vector/move.h"
 #include "cpu/vector/optimizer.h"
+#include "cpu/vector/pad.h"
 #include "cpu/vector/rows.h"
 
 enum { CHUNK = 512, RAMP_GRAIN = 32768 };
@@ -121,6 +122,7 @@ const ty_elementwise_kernels TY_ISA(ty_cpu_elementwise) = {
     .map_row = map_row,
     .copy = copy,
     .fill = fill,
+    .pad = TY_ISA(ty_pad),
     .ramp = write_ramp,
     .holds_zero = holds_zero,
     .sgd = TY_ISA(ty_sgd_step),

@@ -151,9 +151,10 @@ for name, compare in pairs { tril = "le", triu = "ge" } do
       end
       if self:numel() == 0 then return self:clone() end
       local rows, columns, place = self:size(-2), self:size(-1), { device = self.device }
-      if rows + columns < 1 << 30 then place.dtype = core.dtypes.int32 end -- which compares faster
       local edge = math.max(-rows, math.min(diagonal, columns))
-      local kept = ops[compare](ops.arange(0, columns, place), ops.arange(edge, edge + rows, place):unsqueeze(2))
+      -- Each row of the mask is the one below it, moved by one.
+      local diagonals = ops[compare](ops.arange(1 - rows, columns, place), edge)
+      local kept = diagonals:as_strided({ rows, columns }, { 1, 1 }):contiguous():flip(1)
       return ops.where(kept, self, self:new_zeros({}))
     end,
     inplace = true,

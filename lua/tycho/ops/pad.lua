@@ -43,10 +43,11 @@ local function refuse(side, expected)
 end
 
 ---@param input tycho.Tensor
----@param sides tycho.pad.Side[]
+---@param pad integer[]
 ---@param value number|boolean
 ---@return tycho.Tensor
-local function with_constant(input, sides, value)
+local function with_constant(input, pad, value)
+  local sides = sides_of(input, pad)
   local shape, grows = shapes.copy(input.shape), false
   for _, side in ipairs(sides) do
     if side.kept < 0 then refuse(side, "to remove no more elements than there are") end
@@ -55,6 +56,7 @@ local function with_constant(input, sides, value)
     grows = grows or shape[side.dim] > side.kept
   end
   if not grows then return input:clone() end
+  if #sides <= 3 and math.min(table.unpack(pad)) >= 0 then return ops._pad_borders(input, pad, "constant", value) end
   local result = input:new_full(shape, value)
   local inside = result
   for _, side in ipairs(sides) do inside = inside:narrow(side.dim, 1 + math.max(side.before, 0), side.kept) end
@@ -90,44 +92,24 @@ local function sources(sides, mode, device)
   return positions:view(-1)
 end
 
----For each mode, what `count` elements before `x` show, or those after it.
----@type table<string, fun(x: tycho.Tensor, side: tycho.pad.Side, count: integer, after: boolean): tycho.Tensor>
-local BORDERS = {
-  reflect = function(x, side, count, after)
-    return x:narrow(side.dim, after and side.size - count or 2, count):flip(side.dim)
-  end,
-  replicate = function(x, side, _, after) return x:narrow(side.dim, after and side.size or 1, 1) end,
-  circular = function(x, side, count, after) return x:narrow(side.dim, after and 1 or side.size - count + 1, count) end,
-}
-
--- Padding that crops nothing: one copy of the input, and then the borders of each dim from what is already there.
-op "_pad_borders(Tensor input, int[] pad, str mode) -> Tensor" {
-  forward = function(input, pad, mode)
-    local sides, shape = sides_of(input, pad), shapes.copy(input.shape)
-    if not BORDERS[mode] then errors.raise("argument 3 'mode': expected one that repeats elements, got %q", mode) end
-    for _, side in ipairs(sides) do shape[side.dim] = side.size + side.before + side.after end
-    local windows = { [#sides] = input:new_empty(shape) } -- window i is padded in the first i dims only
-    for i = #sides, 1, -1 do windows[i - 1] = windows[i]:narrow(sides[i].dim, sides[i].before + 1, sides[i].size) end
-    windows[0]:copy_(input)
-    for i, side in ipairs(sides) do
-      local inside = i == 1 and input or windows[i - 1]
-      if side.before > 0 then
-        windows[i]:narrow(side.dim, 1, side.before):copy_(BORDERS[mode](inside, side, side.before, false))
-      end
-      if side.after > 0 then
-        windows[i]:narrow(side.dim, -side.after, side.after):copy_(BORDERS[mode](inside, side, side.after, true))
-      end
-    end
-    return windows[#sides]
-  end,
+-- Padding of at most three dims that crops nothing.
+op "_pad_borders(Tensor input, int[] pad, str mode, Scalar value) -> Tensor" {
   backward = {
     input = function(grad, input_shape, pad, mode)
-      local sums = grad:new_zeros(input_shape)
-      local first, positions = sums.ndim - #pad // 2 + 1, sources(sides_of(sums, pad), mode, grad.device)
+      local ndim = #input_shape
+      if mode == "constant" then
+        for i = 1, #pad // 2 do
+          grad = ops.slice(grad, -i, pad[2 * i - 1] + 1, pad[2 * i - 1] + 1 + input_shape[ndim - i + 1])
+        end
+        return grad
+      end
+      if #pad == 0 then return grad end
+      local sums, first = grad:new_zeros(input_shape), ndim - #pad // 2 + 1
+      local positions = sources(sides_of(sums, pad), mode, grad.device)
       return sums:flatten(first):index_add_(-1, positions, grad:flatten(first)):view(input_shape)
     end,
   },
-  jvp = "linear",
+  jvp = function(input_tangent, pad, mode) return ops._pad_borders(input_tangent, pad, mode, 0) end,
 }
 
 ---@param input tycho.Tensor
@@ -156,14 +138,14 @@ local function with_own_elements(input, pad, mode)
       refuse(side, "counts that wrap around at most once")
     end
   end
-  if math.min(table.unpack(pad)) >= 0 then return ops._pad_borders(input, pad, mode) end
+  if math.min(table.unpack(pad)) >= 0 then return ops._pad_borders(input, pad, mode, 0) end
   input:new_empty(shape) -- refuses a result that memory cannot hold, before its positions fill the memory
   return input:flatten(leading + 1):index_select(-1, sources(sides, mode, input.device)):view(shape)
 end
 
 op 'pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor' {
   composite = function(input, pad, mode, value)
-    if mode == "constant" then return with_constant(input, sides_of(input, pad), value or 0) end
+    if mode == "constant" then return with_constant(input, pad, value or 0) end
     if not FOLDS[mode] then
       errors.raise([[argument 3 'mode': expected "constant", "reflect", "replicate" or "circular", got %q]], mode)
     end

@@ -1,6 +1,11 @@
 return function(t)
   return {
-    ["_pad_borders"] = { { t(2, 3, 3), { 1, 2, 0, 1 }, "reflect" }, { t(2, 3), { 2, 1 }, "circular" } },
+    ["_pad_borders"] = {
+      { t(2, 3, 3), { 1, 2, 0, 1 }, "reflect", 0 },
+      { t(2, 3), { 2, 1 }, "circular", 0 },
+      { t(2, 1, 2), { 1, 0, 0, 2, 1, 1 }, "replicate", 0 },
+      { t(2, 2), { 1, 2, 1, 0 }, "constant", 1.5 },
+    },
     ["pad"] = {
       { t(2, 3), { 1, -1, 0, 2 }, value = 3 },
       { t(1, 2, 3), { 2, 1, 1, 0 }, "reflect" },

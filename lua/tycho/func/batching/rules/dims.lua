@@ -69,8 +69,8 @@ return {
 
   ["sum mean amax amin _nansum"] = over_dims,
 
-  _pad_borders = function(call, input, pad, mode)
-    if #pad <= 2 * input.ndim then return call:run(call:each(input), pad, mode) end
+  _pad_borders = function(call, input, pad, ...)
+    if #pad <= 2 * input.ndim then return call:run(call:each(input), pad, ...) end
   end,
 
   flip = function(call, self, dims)
