@@ -1,9 +1,10 @@
 #include "base/blocks.h"
 
+#include "base/room.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum {
   ALIGNMENT = 64,
@@ -108,11 +109,6 @@ static void evict_down_to(size_t bytes) {
   }
 }
 
-/* The system promises memory that it does not have, and kills the process that then touches it. */
-static bool exceeds_memory(size_t bytes) {
-  return bytes > (size_t)1 << 28 && bytes / (size_t)sysconf(_SC_PAGESIZE) >= (size_t)sysconf(_SC_PHYS_PAGES);
-}
-
 static void *reuse_or_allocate(size_t size) {
   links *ring = &cache.classes[class_of(&size)];
   lock_cache();
@@ -135,7 +131,8 @@ static void *reuse_or_allocate(size_t size) {
 
 void *ty_block_alloc(size_t bytes) {
   void *block = NULL;
-  if (!exceeds_memory(bytes)) block = CACHING ? reuse_or_allocate(bytes) : system_alloc(TY_MAX(bytes, (size_t)1));
+  if (!ty_exceeds_memory((double)bytes))
+    block = CACHING ? reuse_or_allocate(bytes) : system_alloc(TY_MAX(bytes, (size_t)1));
   if (!block) ty_set_error("out of memory: cannot allocate %zu bytes", bytes);
   return block;
 }

@@ -1,4 +1,5 @@
 /* Ops that show the same elements in another geometry. They touch no bytes, so they serve every device. */
+#include "base/room.h"
 #include "dispatch/call.h"
 
 /* A geometry on the storage of a tensor. There is room for one dim too many, which ty_restride then refuses. */
@@ -328,6 +329,8 @@ static ty_status unbind_kernel(ty_call *call) {
   const ty_tensor *self = call->args[0].tensor;
   int axis = 0;
   TY_TRY(real_axis(&axis, call, 1));
+  if (!ty_has_room((double)self->shape[axis] * sizeof *self))
+    return ty_fail(TY_ENOMEM, "out of memory: cannot hold %" PRId64 " views", self->shape[axis]);
   TY_TRY(ty_list_new(&call->results[0], call->engine, TY_V_TENSORS, self->shape[axis]));
   layout view;
   start_layout(&view, self, 1U << axis);

@@ -1,6 +1,8 @@
 /* Elements to and from Lua: nested tables, single values and strings of bytes. */
 #include "binding.h"
 
+#include "base/room.h"
+
 #include <string.h>
 
 /* A walk over nested tables. It allocates nothing in Lua, so they cannot change between its two passes. */
@@ -145,9 +147,15 @@ static void push_nested(lua_State *L, ty_binding *b, const ty_array *array, int 
 static int tolist(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   const ty_tensor *self = ty_lua_check_tensor(L, b, "tolist", 1, "self");
-  int64_t entries = 1;
-  for (int axis = 0; axis < self->ndim && self->shape[axis] > 0; axis++) entries *= self->shape[axis];
-  if (entries > INT32_MAX) ty_lua_fail(L, b, "tolist", "the shape %s is too large for Lua's tables", TY_SHAPE(self));
+  enum { ENTRY_BYTES = 16, TABLE_BYTES = 56 };
+  double entries = 1, bytes = 0;
+  for (int axis = 0; axis < self->ndim; axis++) {
+    double size = (double)self->shape[axis];
+    bytes += entries * (TABLE_BYTES + size * ENTRY_BYTES);
+    entries *= size;
+    if (entries > INT32_MAX) ty_lua_fail(L, b, "tolist", "the shape %s is too large for Lua's tables", TY_SHAPE(self));
+  }
+  if (!ty_has_room(bytes)) ty_lua_fail(L, b, "tolist", "out of memory: cannot hold the shape %s", TY_SHAPE(self));
   ty_array array = push_snapshot(L, b, "tolist");
   const char *next = array.data;
   luaL_checkstack(L, TY_MAX_DIMS + LUA_MINSTACK, NULL);

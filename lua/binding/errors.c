@@ -13,7 +13,8 @@ static caller find_caller(lua_State *L, const ty_binding *b) {
   caller found = {.place = ""};
   lua_Debug frame;
   if (!lua_checkstack(L, 2)) return found;
-  for (int level = 0; lua_getstack(L, level, &frame); level++) {
+  enum { DEEPEST = 2000 }; /* each frame takes a walk from the top to find */
+  for (int level = 0; level < DEEPEST && lua_getstack(L, level, &frame); level++) {
     lua_getinfo(L, "Slf", &frame);
     const ty_op *op = ty_lua_op_of_function(L);
     lua_pop(L, 1);

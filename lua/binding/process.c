@@ -1,6 +1,7 @@
 /* Settings and counters: threads, the clock, memory, the default dtype and the state of generators. */
 #include "binding.h"
 
+#include "base/room.h"
 #include "cpu/blas.h"
 
 #include <time.h>
@@ -30,6 +31,11 @@ static int monotonic_seconds(lua_State *L) {
 
 static int memory_allocated(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)ty_lua_enter(L)->engine.tensor_bytes);
+  return 1;
+}
+
+static int has_room(lua_State *L) {
+  lua_pushboolean(L, ty_has_room(luaL_checknumber(L, 1)));
   return 1;
 }
 
@@ -89,17 +95,11 @@ static int generator_state(lua_State *L) {
 }
 
 void ty_lua_open_process(lua_State *L, ty_binding *b) {
-  static const luaL_Reg functions[] = {{"get_num_threads", get_num_threads},
-                                       {"set_num_threads", set_num_threads},
-                                       {"share_threads", share_threads},
-                                       {"clock", monotonic_seconds},
-                                       {"memory_allocated", memory_allocated},
-                                       {"default_dtype", default_dtype},
-                                       {"result_dtype", result_dtype},
-                                       {"info", info},
-                                       {"new_generator", new_generator},
-                                       {"generator_state", generator_state},
-                                       {0}};
+  static const luaL_Reg functions[] = {
+      {"get_num_threads", get_num_threads}, {"set_num_threads", set_num_threads},   {"share_threads", share_threads},
+      {"clock", monotonic_seconds},         {"memory_allocated", memory_allocated}, {"has_room", has_room},
+      {"default_dtype", default_dtype},     {"result_dtype", result_dtype},         {"info", info},
+      {"new_generator", new_generator},     {"generator_state", generator_state},   {0}};
   ty_lua_add_functions(L, b, functions);
   ty_lua_push_value(L, b, &(ty_value){.tag = TY_V_GENERATOR, .generator = b->engine.generator});
   lua_setfield(L, -2, "default_generator");

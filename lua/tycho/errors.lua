@@ -47,14 +47,27 @@ function errors.check_callable(name, position, parameter, value)
   if not errors.is_callable(value) then errors.argument(name, position, parameter, "function", value) end
 end
 
+---Raises unless memory could hold `count` things of some bytes each. Made one by one, they would exhaust it slowly.
+---@param name string
+---@param parameter string which gave the count
+---@param count integer
+---@param bytes number
+function errors.check_room(name, parameter, count, bytes)
+  if core.has_room(1.0 * count * bytes) then return end
+  errors.raise("%s: '%s': out of memory: cannot hold %d", name, parameter, count)
+end
+
 ---The fewest insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
 ---@param a string
 ---@param b string
----@return integer
-local function distance(a, b)
+---@param most number
+---@return number count infinity, perhaps, if it is above `most`
+local function distance(a, b, most)
+  if math.abs(#a - #b) > most then return math.huge end
   local before, above, row = {}, {}, {}
   for j = 0, #b do row[j] = j end
   for i = 1, #a do
+    if math.min(table.unpack(row, 0, #b)) > most then return math.huge end
     before, above, row = above, row, before
     row[0] = i
     for j = 1, #b do
@@ -79,7 +92,7 @@ function errors.suggest(name, ...)
   local best, least = nil, math.max(2, #name // 3) + 1
   for _, names in ipairs { ... } do
     for candidate in next, names do
-      local apart = type(candidate) == "string" and distance(name:lower(), candidate:lower()) or math.huge
+      local apart = type(candidate) == "string" and distance(name:lower(), candidate:lower(), least) or math.huge
       if apart < least or (apart == least and best and candidate < best) then best, least = candidate, apart end
     end
   end

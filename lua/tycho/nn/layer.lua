@@ -14,7 +14,10 @@ local signature = require "tycho.signature"
 -- These arguments go to `setup` and become no fields: they say how to make parameters.
 local OPTIONS = { bias = true, device = true, dtype = true }
 
-local layer = {}
+local layer = {
+  ---What even the smallest layer with parameters takes.
+  LEAST_BYTES = 1024,
+}
 
 ---@param value any
 ---@return string

@@ -18,15 +18,20 @@ local is_plain = class.is_plain
 ---Copies tensors and plain tables, all the way down.
 ---@param value any
 ---@param like tycho.Tensor? gives tensors their device, and floating-point ones their dtype
+---@param open table<table, boolean>? those that `value` lies in
 ---@return any
-local function copy(value, like)
+local function copy(value, like, open)
   if core.is_tensor(value) then
     local dtype = like and like:is_floating_point() and value:is_floating_point() and like.dtype or nil
     return value:detach():to { device = like and like.device, dtype = dtype, copy = true }
   end
   if not is_plain(value) then return value end
   local result = {}
-  for key, field in next, value do result[key] = copy(field, key ~= "step" and like or nil) end
+  open = open or {}
+  if open[value] then errors.raise("an optimiser's settings and state cannot have a table that holds itself") end
+  open[value] = true
+  for key, field in next, value do result[key] = copy(field, key ~= "step" and like or nil, open) end
+  open[value] = nil
   return result
 end
 

@@ -217,6 +217,7 @@ local function setup_layers(name, module, options)
       module.proj_size)
   end
   local directions = module.bidirectional and 2 or 1
+  errors.check_room(name, "num_layers", module.num_layers, layer.LEAST_BYTES)
   for depth = 1, module.num_layers do
     local inputs = depth == 1 and module.input_size or directions * output_size(module)
     for direction = 1, directions do

@@ -8,6 +8,7 @@ local ModuleList = require("tycho.nn.containers").ModuleList
 local MultiheadAttention = require("tycho.nn.layers.attention").MultiheadAttention
 local class = require "tycho.class"
 local errors = require "tycho.errors"
+local layer = require "tycho.nn.layer"
 local signature = require "tycho.signature"
 
 local ACTIVATIONS = { relu = F.relu, gelu = F.gelu }
@@ -113,6 +114,7 @@ local function define_stack(name, arguments, inputs)
         class.describe(original))
     end
     if count < 1 then errors.raise("%s: argument 2 'num_layers': expected at least 1, got %d", name, count) end
+    errors.check_room(name, "num_layers", count, layer.LEAST_BYTES)
     self.layers = ModuleList()
     for _ = 1, count do self.layers:append(original:clone()) end
     self.num_layers, self.norm = count, norm

@@ -110,6 +110,7 @@ function RandomSampler:__len() return self.num_samples or #self.data_source end
 ---@return fun(): integer?
 function RandomSampler:iter()
   local size, count, random = #self.data_source, #self, { generator = self.generator }
+  errors.check_room("RandomSampler", "num_samples", count, 16)
   if self.replacement then return each(ops.randint(1, size + 1, { count }, random):tolist()) end
   local positions = {}
   while #positions < count and size > 0 do
