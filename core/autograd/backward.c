@@ -319,6 +319,7 @@ static ty_status check_for_nan(const pass *self, const ty_node *node, ty_tensor 
   TY_TRY(TY_CALL(&mask, self->engine, TY_OP_ISNAN, ty_tensor_value(grad)));
   TY_TRY(ty_batch_unwrap_fully(&mask));
   TY_TRY(TY_CALL(&any, self->engine, TY_OP_ANY, ty_tensor_value(mask)));
+  if (any->numel != 1) return ty_fail(TY_ESHAPE, "expected one element from any, got the shape %s", TY_SHAPE(any));
   TY_TRY(ty_read_element(&found, any));
   if (!found.integer) return TY_OK;
   return ty_fail(TY_EVALUE, "%s gave a gradient that holds NaN", node->name);

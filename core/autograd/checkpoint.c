@@ -73,6 +73,7 @@ static ty_status signature_of(uint64_t *out, ty_tensor *tensor) {
     ty_status status = TY_CALL(&packed, engine, TY_OP_ROW_MAJOR_COPY, ty_tensor_value(tensor));
     engine->modes = before;
     TY_TRY(status);
+    if (!packed->contiguous) return ty_fail(TY_ESTATE, "expected a contiguous copy from the kernel of a script");
   }
   TY_TRY(ty_read(&array, packed ? packed : tensor));
   size_t bytes = (size_t)array.numel * (size_t)ty_dtype_size(array.dtype);

@@ -192,7 +192,8 @@ typedef struct {
 
 static ty_status apply_plain(ty_node *node, const ty_step *step) {
   const plain_node *self = (plain_node *)node;
-  if (self->kind == TY_PLAIN_ZEROS) return step->needed[0] ? ty_output_zeros(&step->results[0], node->edges[0]) : TY_OK;
+  if (self->kind == TY_PLAIN_ZEROS) /* a write through a view may be needed for the base alone, and have no edge */
+    return step->needed[0] && node->edges[0].node ? ty_output_zeros(&step->results[0], node->edges[0]) : TY_OK;
   if (self->kind == TY_PLAIN_WARNS) TY_TRY(ty_warn(node->object.engine, "%s: %s", node->word, self->text));
   for (int i = self->kind == TY_PLAIN_GUARDS; self->kind != TY_PLAIN_WARNS && i < node->inputs; i++)
     if (step->needed[i]) return ty_fail(TY_ESTATE, "%s", self->text);

@@ -9,7 +9,7 @@ static ty_tensor *tensor_at(lua_State *L, ty_binding *b, int index) {
 
 static ty_tensor *batch_at(lua_State *L, ty_binding *b, int index) {
   ty_tensor *all = tensor_at(L, b, index);
-  luaL_argcheck(L, all->ndim > 0, index, "expected a dim of examples");
+  if (all->ndim == 0) ty_lua_fail(L, b, "vmap", "expected a dim of examples, got a 0-dim tensor");
   return all;
 }
 

@@ -203,7 +203,8 @@ static int call_sealed(lua_State *L, ty_binding *b, void *context) {
   return lua_gettop(L) - 2;
 }
 
-/* sealed(mask, values, fn, ...): calls fn with those flags set, where it cannot yield. */
+/* sealed(mask, values, fn, ...): calls fn with those flags set, where it cannot yield. An error closes the <close>
+   variables of fn at once, as it would not if it ended a coroutine. */
 static int sealed(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   luaL_checkany(L, 3);

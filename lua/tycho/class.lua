@@ -70,6 +70,12 @@ local function refuse_self(owner, name, got)
     owner, class.describe(got))
 end
 
+local ROOT = debug.getinfo(1, "S").source:match "^(.*)class%.lua$"
+
+---@param fn function
+---@return boolean
+local function is_builtin(fn) return ROOT ~= nil and debug.getinfo(fn, "S").source:sub(1, #ROOT) == ROOT end
+
 ---Stores a field of a class. A function whose first parameter is named `self` is a method, and gets a check of it.
 ---@param Class table
 ---@param name any
@@ -79,7 +85,8 @@ local function define(Class, name, value)
   if type(method) == "function" and debug.getlocal(method, 1) == "self" and not tostring(name):find "^__" then
     local record = records[Class]
     local instances = record.instances
-    local serves_classes = record.parent and Class[name] == nil -- a subclass's own method may be a factory
+    -- A method that a script adds to its subclass may be a factory.
+    local serves_classes = record.parent and Class[name] == nil and not is_builtin(method)
     function value(self, ...)
       if not instances[self] and not (serves_classes and records[self]) then refuse_self(record.name, name, self) end
       return method(self, ...)

@@ -37,6 +37,14 @@ local function abandon(held)
   if not dual.is_in_force(held.level.number) then Held.__close(held) end
 end
 
+---@param fn function
+---@param ... any
+---@return any ...
+local function call_in_level(fn, ...)
+  local _ <close> = dual.open()
+  return fn(...)
+end
+
 ---Opens a level, in which tensors can have tangents: for `fn(...)`, or until the guard closes. Levels nest.
 ---@overload fun(): tycho.Guard
 ---@param ... any fn and its arguments
@@ -44,8 +52,7 @@ end
 function forward_ad.dual_level(...)
   if select("#", ...) == 0 then return guard { name = "dual_level", open = hold, abandon = abandon } end
   errors.check_callable("dual_level", 1, "fn", (...))
-  local _ <close> = dual.open()
-  return core.sealed(core.BELOW_AUTOGRAD, 0, ...)
+  return core.sealed(core.BELOW_AUTOGRAD, 0, call_in_level, ...)
 end
 
 local read_make = signature("make_dual", "tensor: Tensor, tangent: Tensor")

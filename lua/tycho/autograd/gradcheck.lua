@@ -85,7 +85,7 @@ local function by_columns(inputs, column)
   local jacobians = {}
   for i, input in ipairs(inputs) do
     for at = 1, input:numel() do
-      for o, values in ipairs(column(i, at)) do
+      for o, values in ipairs(core.sealed(0, 0, column, i, at)) do
         jacobians[o] = jacobians[o] or {}
         jacobians[o][i] = jacobians[o][i] or {}
         jacobians[o][i][at] = values
@@ -220,6 +220,7 @@ function gradcheck.second_order(f, inputs, tolerances, seeds, with_forward)
   for o, output in ipairs(f(inputs)) do
     if output.requires_grad then
       local seed = seeds and seeds[o] or gradcheck.seed_for(output, o)
+      if not core.is_tensor(seed) then errors.argument("gradgradcheck", 3, "grad_outputs", "tensors", seed) end
       seeded[#seeded + 1], all[#all + 1] = o, seed:detach():clone():requires_grad_()
     end
   end

@@ -29,6 +29,7 @@ local Running = setmetatable({}, {
 ---Runs a pass that adds into `grad`. Nothing in one can yield, so passes only nest.
 ---@param ... any as for core.backward
 local function run(...)
+  if coroutine.isyieldable() then return core.sealed(0, 0, run, ...) end -- or an error would leave the pass running
   if depth == 0 then started, waiting, roots = started + 1, nil, ... end
   do
     depth = depth + 1

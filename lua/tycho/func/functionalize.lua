@@ -250,5 +250,5 @@ return function(...)
     errors.raise([[functionalize: argument 2 'remove': expected "mutations" or "mutations_and_views", got "%s"]],
       remove)
   end
-  return function(...) return run(f, remove == "mutations_and_views", ...) end
+  return function(...) return core.sealed(0, 0, run, f, remove == "mutations_and_views", ...) end
 end

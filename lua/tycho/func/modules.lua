@@ -148,8 +148,10 @@ function modules.functional_call(...)
   if not class.is_plain(args) or args[1] == nil and not args.n and next(args) then args = { args } end
   local count = args.n or #args
   local all = table.move(args, 1, count, 1, { [count + 1] = kwargs })
-  local _ <close> = substitute(module, found, values, given)
-  return core.sealed(0, 0, module, table.unpack(all, 1, kwargs and count + 1 or count))
+  return core.sealed(0, 0, function()
+    local _ <close> = substitute(module, found, values, given)
+    return module(table.unpack(all, 1, kwargs and count + 1 or count))
+  end)
 end
 
 ---@param kind "parameter"|"buffer"

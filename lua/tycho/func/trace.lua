@@ -101,7 +101,8 @@ return function(f, ...)
     tracked[#tracked + 1] = x.requires_grad and position or nil
     return core.window(x, x.shape, x:stride(), x:storage_offset())
   end)
-  local results = tree.map(record(tracer, f, define_inputs(tracer, table.pack(...))), function(x, position)
+  local returned = core.sealed(0, 0, record, tracer, f, define_inputs(tracer, table.pack(...)))
+  local results = tree.map(returned, function(x, position)
     check_unbatched(x)
     outputs[position] = tracer:value_of(x)
     return outputs[position]

@@ -170,6 +170,9 @@ end
 
 -- The run
 
+-- Each level takes a dim, and tries an op that fails twice: by its rule, and then by a loop.
+local MAX_LEVELS = 15
+
 ---@class tycho.Mapping
 ---@field f function
 ---@field in_dims any
@@ -209,6 +212,7 @@ end
 ---@return table results with `n`
 ---@return (integer|false)[] dims for each of their tensors
 local function run(mapping, args, level, first)
+  if #levels.open == MAX_LEVELS then errors.raise("vmap: it nests at most %d deep", MAX_LEVELS) end
   local _ <close> = open(table.move(levels.open, 1, #levels.open, 1, { [#levels.open + 1] = level }))
   local arguments, sources = {}, {}
   local given = map_values(args, mapping.in_dims, "in_dims", "argument", function(x, dim, path)
@@ -287,8 +291,8 @@ return function(...)
   return function(...)
     local args = table.pack(...)
     local size = measure(args, mapping.in_dims)
-    local results = chunk_size and chunk_size < size and run_in_chunks(mapping, args, size, chunk_size)
-      or run_level(mapping, args, size)
+    local results = chunk_size and chunk_size < size
+      and core.sealed(0, 0, run_in_chunks, mapping, args, size, chunk_size) or run_level(mapping, args, size)
     return table.unpack(results, 1, results.n)
   end
 end

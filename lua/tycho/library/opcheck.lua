@@ -345,7 +345,7 @@ function opcheck.autograd_registration_check(target, args, kwargs)
   local name = "autograd_registration_check"
   local call = bind(name, target, args, kwargs)
   if not requires_grad(call) then errors.raise("%s: at least one argument must require grad, and none does", name) end
-  local problem = check_registration(call)
+  local problem = core.sealed(0, 0, check_registration, call)
   if problem then errors.raise("%s: %s: %s", name, call.op.name, problem) end
 end
 

@@ -285,10 +285,10 @@ end
 ---@return any ...
 function Sequential:forward(...) return run(items_of(self, MODULES), 1, ...) end
 
----@param container table
+---@param self table
 ---@return string
-local function list_parameters(container)
-  local values, keys = items_of(container, PARAMETERS)
+local function list_parameters(self)
+  local values, keys = items_of(self, PARAMETERS)
   local lines = {}
   for i, value in ipairs(values) do lines[i] = ("(%s): Parameter(%s, %s)"):format(keys[i], value.dtype, value.shape) end
   return table.concat(lines, "\n")
