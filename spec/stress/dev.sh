@@ -26,3 +26,19 @@ stress_soak() {
   use_build "$root/build"
   check soak lua5.4 spec/stress/soak.lua "${1-30}" "$scratch"
 }
+
+stress_calls() {
+  use_sanitizer asan
+  use_build "$sanitized"
+  # The test shows each report beside its call. Short stacks of allocations and a small quarantine save time.
+  ASAN_OPTIONS+=:log_path=stderr:malloc_context_size=${3:+1}2:quarantine_size_mb=16 UBSAN_OPTIONS+=:log_path=stderr
+  TYCHO_LUA_INCLUDE=$(cached "$sanitized" LUA_INCDIR) \
+    check calls lua5.4 spec/stress/calls/main.lua "${1-1000000}" "${2-1}" "${@:3}"
+}
+
+stress_large() {
+  build "$root/build"
+  use_build "$root/build"
+  ulimit -v $((12 << 20)) # an op that widens all the elements then fails, and the machine is spared
+  check large lua5.4 spec/stress/large.lua "$@"
+}
