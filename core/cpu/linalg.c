@@ -1,4 +1,4 @@
-/* Factorisations and solvers through LAPACK. The matrices of a batch are spread over the pool. */
+/* Factorisations and solvers through LAPACK. The pool shares a batch, or the right-hand sides of one system. */
 #include "ops/linalg.h"
 
 #include "base/blocks.h"
@@ -93,12 +93,28 @@ static void measure_work(job *self) {
   self->part_bytes = self->real_bytes + aligned((size_t)self->integer_count * sizeof(int));
 }
 
+/* Solves for a range of the columns of one system. */
+static void run_columns(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  job share = *(const job *)context;
+  ty_stack b = *share.b;
+  b.data = element(b.data, b.dtype, begin * b.rows);
+  b.columns = (int)(end - begin);
+  share.b = &b;
+  share.run(&share, 0, NULL);
+}
+
 static ty_status run_batch(job *self) {
   const ty_stack *a = self->a;
   TY_TRY(ty_lapack_open(&self->lapack, a->dtype));
   self->small = ty_small_linalg_for(a->dtype, a->rows, (self->b ? self->b : a)->columns);
   int64_t cost = (int64_t)a->rows * a->columns * (self->b ? self->b : a)->columns + CALL_COST;
   int parts = (int)TY_MIN(ty_parallel_parts(a->count, 1 + GRAIN / cost), self->lapack->callers);
+  if (a->count == 1 && self->b && !self->c) {
+    parts = ty_parallel_parts(self->b->columns, 1 + GRAIN / ((int64_t)a->rows * a->rows));
+    ty_parallel_run(self->b->columns, (int)TY_MIN(parts, self->lapack->callers), run_columns, self);
+    return TY_OK;
+  }
   if (self->needs_work) measure_work(self);
   if (self->part_bytes > 0) {
     self->scratch = ty_block_alloc((size_t)parts * self->part_bytes);

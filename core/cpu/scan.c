@@ -21,10 +21,13 @@ typedef struct {
   int64_t first, step, link;
 } course;
 
-static inline course course_of(const ty_scan *job) {
-  int64_t inner = job->lines.inner;
-  return job->reverse ? (course){(job->lines.length - 1) * inner, -inner, inner} : (course){0, inner, 0};
+static inline course course_of(const ty_scan *job, int64_t step) {
+  return job->reverse ? (course){(job->lines.length - 1) * step, -step, step} : (course){0, step, 0};
 }
+
+typedef struct {
+  int64_t input, output;
+} line_start;
 
 #define SPECIALISED static inline __attribute__((always_inline))
 

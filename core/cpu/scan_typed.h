@@ -18,34 +18,51 @@ SPECIALISED TYPED(running) TYPED(next)(ty_scan_kind kind, TYPED(running) y, TYPE
   return (TYPED(running))((TYPED(wrapping))y * (TYPED(wrapping))x);
 }
 
-/* Scans the `lanes` lines that start at those elements, with their totals in registers. `lanes` is a constant too. */
-SPECIALISED void TYPED(scan_few)(ty_scan_kind kind, const ty_scan *job, const int64_t *starts, int lanes) {
-  const ELEMENT *x = job->input, *factors = kind == TY_SCAN_AFFINE ? job->factors : x;
-  ELEMENT *restrict y = job->output;
-  const course way = course_of(job);
+/* Scans `lanes` lines, with their totals in registers. `lanes` is a constant too. */
+SPECIALISED void TYPED(scan_few)(ty_scan_kind kind, const ty_scan *job, const line_start *starts, int lanes) {
+  const course way = course_of(job, job->lines.inner), in = course_of(job, job->by_lines ? 1 : job->lines.inner);
+  const ELEMENT *x[LANES];
+  ELEMENT *y[LANES];
   TYPED(running) totals[LANES];
-  int64_t first[LANES];
   for (int j = 0; j < lanes; j++) {
-    first[j] = starts[j] + way.first;
-    totals[j] = LOAD(y[first[j]] = x[first[j]]);
+    x[j] = (const ELEMENT *)job->input + starts[j].input + in.first;
+    y[j] = (ELEMENT *)job->output + starts[j].output + way.first;
+    totals[j] = LOAD(*y[j] = *x[j]);
   }
-  for (int64_t left = job->lines.length - 1, at = way.step; left > 0; left--, at += way.step)
+  const ELEMENT *input = job->input, *factors = kind == TY_SCAN_AFFINE ? job->factors : input;
+  for (int64_t left = job->lines.length - 1, at = way.step, from = in.step; left > 0;
+       left--, at += way.step, from += in.step)
     for (int j = 0; j < lanes; j++) {
-      totals[j] = TYPED(next)(kind, totals[j], LOAD(x[first[j] + at]), factors + first[j] + at + way.link);
-      y[first[j] + at] = STORE((WIDE)totals[j]);
+      totals[j] = TYPED(next)(kind, totals[j], LOAD(x[j][from]), factors + (x[j] - input) + from + in.link);
+      y[j][at] = STORE((WIDE)totals[j]);
+    }
+}
+
+/* The same for LANES lines of adjacent elements that follow each other, going forward. Short ones cost little to start.
+ */
+SPECIALISED void TYPED(scan_rows)(ty_scan_kind kind, const ELEMENT *x, ELEMENT *restrict y, int64_t length) {
+  TYPED(running) totals[LANES];
+  for (int j = 0; j < LANES; j++) totals[j] = LOAD(y[j * length] = x[j * length]);
+  for (int64_t i = 1; i < length; i++)
+    for (int j = 0; j < LANES; j++) {
+      totals[j] = TYPED(next)(kind, totals[j], LOAD(x[j * length + i]), NULL);
+      y[j * length + i] = STORE((WIDE)totals[j]);
     }
 }
 
 /* Scans lines that lie apart, several at a time, since each step waits for the one before. */
 SPECIALISED void TYPED(scan_apart)(ty_scan_kind kind, const ty_scan *job, int64_t start, int64_t count) {
-  const int64_t inner = job->lines.inner, jump = inner * (job->lines.length - 1);
-  for (int64_t column = 0, starts[LANES]; count > 0;) {
+  const int64_t inner = job->lines.inner, length = job->lines.length, jump = inner * (length - 1);
+  if (kind <= TY_SCAN_PRODUCT && inner == 1 && !job->reverse)
+    for (; count >= LANES; count -= LANES, start += LANES * length)
+      TYPED(scan_rows)(kind, (const ELEMENT *)job->input + start, (ELEMENT *)job->output + start, length);
+  int64_t column = start % inner, by_lines = start + column * (length - 1);
+  for (line_start starts[LANES]; count > 0;) {
     int lanes = kind == TY_SCAN_LOGSUMEXP ? 1 : (int)TY_MIN(count, LANES);
-    for (int j = 0; j < lanes; j++, count--) {
-      starts[j] = start++;
-      if (++column < inner) continue;
-      column = 0;
-      start += jump;
+    for (int j = 0; j < lanes; j++, count--, by_lines += length) {
+      starts[j] = (line_start){job->by_lines ? by_lines : start, start};
+      start += ++column < inner ? 1 : 1 + jump;
+      column = column < inner ? column : 0;
     }
     for (int j = lanes; j < LANES; j++) starts[j] = starts[0]; /* which is then written twice */
     if (lanes == 1)
@@ -56,14 +73,14 @@ SPECIALISED void TYPED(scan_apart)(ty_scan_kind kind, const ty_scan *job, int64_
 }
 
 SPECIALISED void TYPED(scan_as)(ty_scan_kind kind, const ty_scan *job, int64_t start, int64_t count) {
-  if (job->lines.inner < WIDE_ROW) {
+  if (job->lines.inner < WIDE_ROW || job->by_lines) {
     TYPED(scan_apart)(kind, job, start, count);
     return;
   }
   const ELEMENT *x = (const ELEMENT *)job->input + start;
   const ELEMENT *factors = kind == TY_SCAN_AFFINE ? (const ELEMENT *)job->factors + start : x;
   ELEMENT *restrict y = (ELEMENT *)job->output + start;
-  const course way = course_of(job);
+  const course way = course_of(job, job->lines.inner);
   TYPED(running) totals[TILE];
   for (int64_t j = 0; j < count; j++) totals[j] = LOAD(y[way.first + j] = x[way.first + j]);
   for (int64_t left = job->lines.length - 1, at = way.first + way.step; left > 0; left--, at += way.step)

@@ -78,6 +78,18 @@ static ty_status bisect(ty_call *call) {
   return ty_backend_of(call)->index->bisect(&job);
 }
 
+/* Whether `self` would be contiguous with `axis` moved to the end. */
+static bool lies_by_lines(const ty_tensor *self, int axis) {
+  if (self->numel == 0 || self->contiguous || self->stride[axis] != 1) return false;
+  int64_t expected = self->shape[axis];
+  for (int other = self->ndim - 1; other >= 0; other--) {
+    if (other == axis || self->shape[other] == 1) continue;
+    if (self->stride[other] != expected) return false;
+    expected *= self->shape[other];
+  }
+  return true;
+}
+
 /* Scans `self` as `dtype` along the op's `dim`. `job` comes with its kind, direction and factors. */
 static ty_status run_scan(ty_call *call, ty_dtype dtype, ty_scan job) {
   ty_tensor *self = call->args[SELF].tensor;
@@ -87,10 +99,12 @@ static ty_status run_scan(ty_call *call, ty_dtype dtype, ty_scan job) {
     return ty_fail_arg(TY_EVALUE, call, SELF, "expected a floating-point dtype, got %s", ty_dtype_name(dtype));
   TY_AUTO ty_tensor *packed = NULL;
   ty_array input, output;
-  TY_TRY(ty_packed(&packed, self, dtype));
+  job.by_lines =
+      call->device.kind == TY_CPU && job.kind <= TY_SCAN_PRODUCT && dtype == self->dtype && lies_by_lines(self, axis);
+  if (!job.by_lines) TY_TRY(ty_packed(&packed, self, dtype));
   TY_TRY(ty_output(&output, call, 0, dtype, self->ndim, self->shape));
   if (self->numel == 0) return TY_OK;
-  TY_TRY(ty_read(&input, packed));
+  TY_TRY(ty_read(&input, packed ? packed : self));
   job.dtype = dtype;
   job.lines = ty_lines_along(self, axis);
   job.input = input.data;

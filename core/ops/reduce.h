@@ -65,7 +65,8 @@ typedef enum {
 /* A running sum, or the like, along each line. Floats run in double precision, and are rounded as they are stored. */
 typedef struct {
   ty_dtype dtype;
-  bool reverse; /* from the last element to the first */
+  bool reverse;  /* from the last element to the first */
+  bool by_lines; /* only for sums and products on the CPU: the input is laid out as outer x inner x length */
   ty_lines lines;
   const void *input;
   void *output;

@@ -79,6 +79,9 @@ describe("on three threads", function()
       local x = tycho.tensor(filled(shape[1] * 7 * shape[3], PATTERNS["with ties"])):view(shape):requires_grad_()
       local sums, largest, positions = x:cumsum(2), x:cummax(2)
       local reversed = tycho.autograd.grad(sums, x, { grad_outputs = x:detach() })[1]
+      local by_lines = x:detach().mT:contiguous().mT
+      assert.is_true(by_lines:cumsum(2):equal(sums) and by_lines:cumprod(2):equal(x:cumprod(2)))
+      assert.is_true(tycho.autograd.grad(x:cumsum(2), x, { grad_outputs = by_lines })[1]:equal(reversed))
       for i = 1, 7 do
         local best, from_end = x:narrow(2, 1, i):flip { 2 }:max(2)
         assert.is_true(sums:select(2, i):equal(x:narrow(2, 1, i):sum(2)))
@@ -86,6 +89,13 @@ describe("on three threads", function()
         assert.is_true(largest:select(2, i):equal(best) and positions:select(2, i):equal(i + 1 - from_end))
       end
     end
+  end)
+
+  it("shares the lines of a transposed matrix, and the columns of a system", function()
+    local x = tycho.arange(301 * 1101):view(1101, 301):t()
+    assert.is_true(x:cumsum(1):equal(x:contiguous():cumsum(1)))
+    local A, B = (x:narrow(2, 1, 301) % 7):double() / 1000 + tycho.eye(301), x:narrow(2, 1, 10):double()
+    assert.is_true(A:matmul(tycho.linalg.solve(A, B)):allclose(B))
   end)
 
   it("lists the true elements of dense and sparse masks", function()
