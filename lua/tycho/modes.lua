@@ -5,7 +5,11 @@ local signature = require "tycho.signature"
 
 local NO_GRAD, INFERENCE = core.NO_GRAD, core.INFERENCE
 
-local modes = {}
+local modes = {
+  ---The traces that are being taken, the innermost last. Under one, an op must not choose its method by values.
+  ---@type tycho.Tracer[]
+  tracers = {},
+}
 
 local Scope = { __close = function(scope) core.leave_mode(scope.mask, scope.before, scope.holder, scope.held) end }
 

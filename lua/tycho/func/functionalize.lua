@@ -9,7 +9,7 @@ local ops = require("tycho.ops.builtin").ops
 local pure = require "tycho.func.pure"
 local signature = require "tycho.signature"
 local steps = require "tycho.func.steps"
-local tracers = require("tycho.func.tracer").running
+local tracers = require("tycho.modes").tracers
 local tree = require "tycho.func.tree"
 
 local RESIZE, VIEWABLE = core.find_op "tycho::resize_", core.find_op "tycho::_viewable"

@@ -4,6 +4,7 @@ local core = require "tycho.core"
 local errors = require "tycho.errors"
 local replay = require "tycho.func.replay"
 local source = require "tycho.func.source"
+local tracers = require("tycho.modes").tracers
 local tree = require "tycho.func.tree"
 
 ---Call it to run it again; `tostring` gives its source.
@@ -64,8 +65,8 @@ end
 ---@param args table with `n`
 ---@return table results with `n`
 local function record(tracer, f, args)
-  table.insert(Tracer.running, tracer)
-  local _ <close> = setmetatable({}, { __close = function() table.remove(Tracer.running) end })
+  table.insert(tracers, tracer)
+  local _ <close> = setmetatable({}, { __close = function() table.remove(tracers) end })
   -- Inside functionalize, it must get the calls before that does.
   local under = core.is_rewriting() and core.rewrite or core.intercept
   tracer.inspections = core.inspections()

@@ -41,11 +41,7 @@ local Value = {}
 ---@field specialised boolean? the function has looked at a shape or a dtype
 ---@field assumes_aliasing boolean? the nodes hold only for inputs that share memory as these do
 ---@field hides_backward boolean? a value has derivatives that its nodes do not give
-local Tracer = {
-  Value = Value,
-  ---@type tycho.Tracer[]
-  running = {},
-}
+local Tracer = { Value = Value }
 Tracer.__index = Tracer
 
 local AS_STRIDED, DETACH = core.find_op "tycho::_as_strided", core.find_op "tycho::detach"

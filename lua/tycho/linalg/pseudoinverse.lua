@@ -5,7 +5,7 @@ local finfo = require("tycho.tensor.limits").finfo
 local matrices = require "tycho.linalg.matrices"
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
-local tracers = require("tycho.func.tracer").running
+local tracers = require("tycho.modes").tracers
 
 local pseudoinverse = {}
 

@@ -4,6 +4,7 @@ local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
+local tracers = require("tycho.modes").tracers
 local op, ops = builtin.op, builtin.ops
 
 ---Which of some writes to a tensor no later one overwrote.
@@ -217,7 +218,7 @@ op "_scatter_combine(Tensor self, Dim dim, IndexTensor index, Tensor src, str re
 ---@param start integer
 ---@return tycho.Tensor
 local function arrivals(self, dim, index, start)
-  local shape, tracers = shapes.copy(self.shape), require("tycho.func.tracer").running
+  local shape = shapes.copy(self.shape)
   -- Along a dim where the index is expanded, one slice tells for all. A trace may later get another index.
   for d = 1, not tracers[1] and index.ndim == #shape and index:numel() > 0 and #shape or 0 do
     if d ~= shapes.dim(dim, #shape) and index:stride(d) == 0 and index:size(d) == shape[d] then

@@ -3,7 +3,7 @@ local dtypes = require("tycho.core").dtypes
 local ops = require("tycho.ops.builtin").ops
 local p_norms = require "tycho.ops.p_norms"
 local shapes = require "tycho.ops.shapes"
-local tracers = require("tycho.func.tracer").running
+local tracers = require("tycho.modes").tracers
 
 local INF = math.huge
 local HAS_KERNEL = { [1] = true, [2] = true, [INF] = true }

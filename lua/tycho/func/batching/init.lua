@@ -8,7 +8,7 @@ local loops = require "tycho.func.batching.loops"
 local ops = require("tycho.ops.builtin").ops
 local replays = require "tycho.func.batching.replays"
 local rules = require "tycho.func.batching.rules"
-local tracers = require("tycho.func.tracer").running
+local tracers = require("tycho.modes").tracers
 local tree = require "tycho.func.tree"
 
 local COPY = core.find_op "tycho::copy_"

@@ -7,7 +7,7 @@ local levels = require "tycho.func.batching.levels"
 local ops = require("tycho.ops.builtin").ops
 local profiler = require "tycho.profiler"
 local replays = require "tycho.func.batching.replays"
-local tracers = require("tycho.func.tracer").running
+local tracers = require("tycho.modes").tracers
 local tree = require "tycho.func.tree"
 
 local loops = {}
