@@ -41,6 +41,10 @@ end
 local function arguments() return { leaf { 0.5, 2 }, leaf { 3, -1 } } end
 
 describe("opcheck", function()
+  it("refuses at once an argument that lies far beyond the others", function()
+    check.raises(function() tycho.library.opcheck(tycho.sin, { [1 << 40] = tycho.ones(1) }) end, "at position")
+  end)
+
   it("passes a right op, and leaves its arguments and the random state alone", function()
     local args, state = arguments(), tycho.get_rng_state()
     assert.equal("SUCCESS", library.opcheck(planted {}, args).gradients)

@@ -16,6 +16,8 @@ local map = gradcheck.map
 ---@field results tycho.Parameter[]
 ---@field constant boolean? declared with `backward = false`
 
+local MAX_ARGUMENTS = 64 -- more than an op has parameters, even with a size spread out
+
 ---@param name string
 ---@param target any
 ---@param args any
@@ -27,6 +29,9 @@ local function bind(name, target, args, kwargs)
   if kwargs and type(kwargs) ~= "table" then errors.argument(name, 3, "kwargs", "table", kwargs) end
   local count = args.n or 0
   for key in pairs(args) do count = math.type(key) == "integer" and math.max(count, key) or count end
+  if count > MAX_ARGUMENTS then
+    errors.raise("%s: argument 2 'args': expected a sequence of arguments, got one at position %d", name, count)
+  end
   local given = table.move(args, 1, count, 1, {})
   if kwargs and next(kwargs) then count, given[count + 1] = count + 1, kwargs end
   local overload, bound = core.bind(resolved, table.unpack(given, 1, count))
