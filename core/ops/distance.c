@@ -3,6 +3,7 @@
 
 #include "ops/copy.h"
 #include "ops/dense.h"
+#include "ops/elementwise.h"
 
 #include <math.h>
 
