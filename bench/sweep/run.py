@@ -5,7 +5,9 @@ Usage: python bench/sweep/run.py [--threads 2] [--keep FILE] [--growth] [--list]
 A pattern is a regular expression, searched for in "FAMILY/NAME"; without one, every case runs. The exit status is 1
 if a case fails, differs from PyTorch, or is flagged each time that it is measured. `--keep FILE` stores PyTorch's times
 and results, and reuses those that are there. `--list` prints the cases as Lua. `--growth` needs Linux and no PyTorch:
-it runs Tycho at a case's size and at the size with ten times the work.
+it runs Tycho at a case's size and at the size with ten times the work. A time that grows too fast is taken again with
+the caches emptied before each call, and flagged if it still does. With one thread the times are CPU times, which other
+programs hardly bend.
 
 A family is a file in cases/ that calls `case`. A case is written once, in Python, and translate.py turns it into Lua:
 
@@ -41,6 +43,7 @@ from translate import to_lua
 
 SLOWEST = 0.7
 GROWTH_MARGIN = 1.5  # for noise, and for a logarithm that the stated work leaves out
+COLD_MARGIN = 2  # even from empty caches, only a small case keeps its result and its later passes in them
 MEMORY_FLOOR = 4 << 20  # smaller peaks are mostly code, stacks and the rounding of pages
 TURN, LONGER_TURN, RETRIES = 0.04, 0.15, 3
 SETTLE = 0.01  # lets the other side's threads stop spinning
@@ -112,22 +115,19 @@ def compare(case, tycho, pytorch, kept):
     return f"{theirs['time'] * 1e6:10.1f} {ours * 1e6:10.1f} {ratio:7.2f}x{flag}", bool(flag)
 
 
-def alone(case, n, threads, seconds):
+def alone(case, n, threads, cold):
     """Time and peak resident bytes in a new process, where no cached block hides what the case needs."""
     with Tycho(threads) as tycho:
         tycho.peak_bytes()
         tycho.prepare(case, n)
-        peak = tycho.peak_bytes()
-        return tycho.best_time(seconds), max(peak, MEMORY_FLOOR)
+        peak = max(tycho.peak_bytes(), MEMORY_FLOOR)
+        return tycho.cold_time() if cold else tycho.best_time(TURN), peak
 
 
-def cache_penalty(case, small_bytes, large_bytes, threads):
-    """How much dearer a byte is at the larger footprint, for a copy or a gather, whose work is surely linear."""
-    if case.scattered:
-        probe = Case("gather", 0, "a = values(n); i = positions(n, n // 4)", "a.index_select(D0, i)")
-    else:
-        probe = Case("copy", 0, "a = values(n); b = values(n)", "b.copy_(a)")
-    small, large = (alone(probe, size // 8, threads, TURN)[0] / size for size in (small_bytes, large_bytes))
+def scatter_penalty(small_bytes, large_bytes, threads):
+    """How much dearer a byte is at the larger footprint for a gather, which finds less of it again in the caches."""
+    probe = Case("gather", 0, "a = values(n); i = positions(n, n)", "a.index_select(D0, i)")
+    small, large = (alone(probe, size // 16, threads, True)[0] / size for size in (small_bytes, large_bytes))
     return max(1, large / small)
 
 
@@ -139,19 +139,22 @@ def grow(case, threads):
             raise Failure(f"the work {case.work} does not grow with n")
         larger += max(1, case.n // 8) * 2 if case.n > 16 else 1  # an odd size stays odd
     work = case.work_at(larger) / case.work_at(case.n)
-    small = large = (math.inf, math.inf)
-    penalty = 1
-    for seconds in [TURN] + [LONGER_TURN] * RETRIES:
-        small = tuple(map(min, small, alone(case, case.n, threads, seconds)))
-        large = tuple(map(min, large, alone(case, larger, threads, seconds)))
-        slower, bigger = large[0] / small[0] / work, large[1] / small[1] / work
-        if slower > GROWTH_MARGIN and penalty == 1:
-            penalty = cache_penalty(case, small[1], large[1], threads)
-        flag = "  TIME GROWS" * (slower > GROWTH_MARGIN * penalty) + "  MEMORY GROWS" * (bigger > GROWTH_MARGIN)
-        if not flag:
-            break
-    line = f"{small[0] * 1e6:10.1f} {large[0] * 1e6:10.1f} {large[1] / 2**20:8.0f} {slower:9.2f} {bigger:11.2f}"
-    return f"{line} {penalty:7.2f}{flag}", bool(flag)
+    (small, small_bytes), (large, large_bytes) = (alone(case, n, threads, False) for n in (case.n, larger))
+    slower, bigger = large / small / work, large_bytes / small_bytes / work
+    line = f"{small * 1e6:10.1f} {large * 1e6:10.1f} {large_bytes / 2**20:8.0f} {slower:9.2f} {bigger:11.2f}"
+    grows = slower > GROWTH_MARGIN
+    if grows:  # perhaps only the smaller size fits the caches, so both now start with empty ones
+        small = large = math.inf
+        limit = COLD_MARGIN * (scatter_penalty(small_bytes, large_bytes, threads) if case.scattered else 1)
+        for _ in range(RETRIES):
+            small = min(small, alone(case, case.n, threads, True)[0])
+            large = min(large, alone(case, larger, threads, True)[0])
+            grows = large / small / work > limit
+            if not grows:
+                break
+        line += f" {large / small / work:7.2f}"
+    flag = "  TIME GROWS" * grows + "  MEMORY GROWS" * (bigger > GROWTH_MARGIN)
+    return line + flag, bool(flag)
 
 
 def report(cases, heading, measure):
@@ -186,7 +189,7 @@ def main():
             print(f"-- {case.name}", f"n = {case.n}", *case.lua(), sep="\n")
         return 0
     if options.growth:
-        heading = "   us at n   us, 10x  MiB, 10x time/work memory/work  caches"
+        heading = "   us at n   us, 10x  MiB, 10x time/work memory/work    cold"
         return report(cases, heading, lambda case: grow(case, options.threads))
 
     kept = json.loads(options.keep.read_text()) if options.keep and options.keep.exists() else {}

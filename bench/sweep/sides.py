@@ -3,6 +3,7 @@
 A summary is [dtype, shape, norm, projection on fixed weights], over at most SAMPLE evenly spaced elements.
 """
 
+import itertools
 import json
 import math
 import subprocess
@@ -55,6 +56,9 @@ class Tycho:
 
     def best_time(self, seconds):
         return self.ask(f"best_time({seconds})")
+
+    def cold_time(self):
+        return self.ask("cold_time()")
 
     def peak_bytes(self):
         return self.ask("peak_bytes()")
@@ -121,13 +125,14 @@ class PyTorch:
             raise Failure(f"PyTorch: {error!r}") from error
 
     def best_time(self, seconds):
-        best, calls, run, end = math.inf, 1, self.run, time.perf_counter() + seconds
-        while True:
-            before = time.perf_counter()
+        clock = time.process_time if self.threads == 1 else time.perf_counter
+        best, calls, run, end = math.inf, 1, self.run, clock() + seconds
+        for batch in itertools.count(1):
+            before = clock()
             for _ in range(calls):
                 run()
-            after = time.perf_counter()
+            after = clock()
             best = min(best, (after - before) / calls)
-            if after >= end:
+            if after >= end and batch >= 3:  # the first two may touch new memory
                 return best
             calls = math.ceil(BATCH / best)

@@ -4,6 +4,7 @@
 local tycho = require "tycho"
 
 tycho.set_num_threads(tonumber(arg[1]))
+local clock = tycho.get_num_threads() == 1 and os.clock or tycho.clock
 local SAMPLE, BATCH = tonumber(arg[2]), tonumber(arg[3])
 
 local helpers = setmetatable({ tycho = tycho, nn = tycho.nn, F = tycho.nn.functional }, { __index = _G })
@@ -82,14 +83,27 @@ function commands.prepare(setup, timed, n, shift)
 end
 
 function commands.best_time(seconds)
-  local best, calls, stop = math.huge, 1, tycho.clock() + seconds
+  local best, calls, batches, stop = math.huge, 1, 0, clock() + seconds
   repeat
-    local before = tycho.clock()
+    local before = clock()
     for _ = 1, calls do run() end
-    local after = tycho.clock()
+    local after = clock()
     best = math.min(best, (after - before) / calls)
-    calls = math.ceil(BATCH / best)
-  until after >= stop
+    calls, batches = math.ceil(BATCH / math.max(best, 1e-7)), batches + 1
+  until after >= stop and batches >= 3
+  return best
+end
+
+---The best of a few calls, each after more bytes than the caches hold have passed through them.
+function commands.cold_time()
+  local best, ballast = math.huge, tycho.ones(1 << 24)
+  for _ = 1, 4 do
+    collectgarbage()
+    ballast:add_(1)
+    local before = clock()
+    run()
+    best = math.min(best, clock() - before)
+  end
   return best
 end
 

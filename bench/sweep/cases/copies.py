@@ -19,8 +19,10 @@ for dtype in "float32", "float64", "bfloat16", "uint8":
     case(f"{dtype} fill_", 701, matrix, "a.fill_(3)")
     case(f"{dtype} flip of columns", 701, matrix, "a.flip([D1])")
     case(f"{dtype} where", 701, f"{matrix}; b = a + 1; mask = values(n, 777, dtype=torch.bool)", "a.where(mask, b)")
-    case(f"{dtype} HWC to CHW", 701, f"a = values(n, 255, 3, dtype=torch.{dtype})", "a.permute(D2, D0, D1).contiguous()")
-    case(f"{dtype} CHW to HWC", 701, f"a = values(3, n, 255, dtype=torch.{dtype})", "a.permute(D1, D2, D0).contiguous()")
+    case(f"{dtype} HWC to CHW", 701, f"a = values(n, 255, 3, dtype=torch.{dtype})",
+         "a.permute(D2, D0, D1).contiguous()")
+    case(f"{dtype} CHW to HWC", 701, f"a = values(3, n, 255, dtype=torch.{dtype})",
+         "a.permute(D1, D2, D0).contiguous()")
 
 for name, run in {
     "every other": "a[:, ::2].contiguous()",
