@@ -131,7 +131,13 @@ static errand change_weights(const winograd_plan *plan, point_matrices points, c
   for (; first < end; first += SOURCES, points.data += SOURCES * PACKET) {
     int64_t count = TY_MIN(SOURCES, end - first);
     errand from = weight_rows(plan->layer, filters, first, count);
-    if (plan->layer->order == AS_GIVEN) {
+    if (plan->layer->order == AS_GIVEN && count == SOURCES && filters.count % 8 == 0) {
+      for (int64_t f = 0; f < filters.count; f += 8) {
+        UNROLLED for (int64_t i = 0; i < SOURCES * 9; i += 4) {
+          transpose_8(taps + i * PACKET + f, PACKET, from.row + f * from.apart + i, from.apart);
+        }
+      }
+    } else if (plan->layer->order == AS_GIVEN) {
       copy_matrix(taps, PACKET, (matrix){from.row, 1, from.apart}, from.length, filters.count);
     } else {
       for (int64_t c = 0; c < count; c++)
