@@ -49,7 +49,8 @@ for reduce in "sum", "amax", "mean":
          f"a.scatter_reduce(D0, i, a, '{reduce}')", scattered=True)
 case("index_select of short rows", 100001, "a = values(n, 3); i = positions(n, n)", "a.index_select(D0, i)",
      scattered=True)
-case("index_copy of rows", 5001, "a = values(n, 129); i = values(n).argsort()", "a.index_copy(D0, i, a)", scattered=True)
+case("index_copy of rows", 5001, "a = values(n, 129); i = values(n).argsort()", "a.index_copy(D0, i, a)",
+     scattered=True)
 
 PAIRS = "a = values(n, 777); i = positions(n, n * 300); j = positions(777, n * 300); v = values(n * 300)"
 case("subscript of a vector", 300001, "a = values(n); i = positions(n, n)", "a[i]", scattered=True)
@@ -71,7 +72,8 @@ for name, level in ("dense", 0), ("sparse", 0.998):
     case(f"{name} masked_select, transposed", 701, mask, "a.t().masked_select(mask.t())")
     case(f"{name} masked_scatter", 701, mask, "a.masked_scatter(mask, a)")
     case(f"{name} nonzero", 701, mask, "mask.nonzero()", positions=True)
-    case(f"{name} nonzero in 4 dims", 51, f"a = values(n, 33, 99, 3).sub({level}).relu()", "a.nonzero()", positions=True)
+    case(f"{name} nonzero in 4 dims", 51, f"a = values(n, 33, 99, 3).sub({level}).relu()", "a.nonzero()",
+         positions=True)
 case("mask of rows", 5001, "a = values(n, 129); mask = values(n) > 0", "a[mask]")
 
 case("one_hot", 5001, "i = positions(101, n)", "F.one_hot(i, 101)")

@@ -39,7 +39,8 @@ for name in "cholesky", "solve", "inv", "eigh", "lstsq":
 case("det of many 3 by 3", 5001, "a = values(n, 3, 3)", "torch.linalg.det(a)")
 case("det, tiny", 3, "a = values(n, n)", "torch.linalg.det(a)", work="n**3")
 case("solve for many", 301, systems("", "n"), "torch.linalg.solve(p, a)", work="n**3")
-case("solve_triangular for many", 301, systems("", "n"), "torch.linalg.solve_triangular(p, a, upper=False)", work="n**3")
+case("solve_triangular for many", 301, systems("", "n"), "torch.linalg.solve_triangular(p, a, upper=False)",
+     work="n**3")
 case("qr of a tall matrix", 3001, "a = values(n, 45)", "first(torch.linalg.qr(a)).abs()")
 case("svd of a tall matrix", 3001, "a = values(n, 45)", "u, s, v = torch.linalg.svd(a, False); s")
 for name, n, sizes in ("tall", 1001, "n, 101"), ("thin", 20001, "n, 5"), ("wide", 1001, "101, n"):

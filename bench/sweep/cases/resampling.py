@@ -31,7 +31,8 @@ for name, n, image, size, window in [
     ("tiny", 1, "n, 3, 7, 9", [7, 9], "3, 1, 1"),
 ]:
     case(f"unfold {name}", n, f"a = values({image})", f"F.unfold(a, {window})")
-    case(f"unfold {name}, both ways", n, f"a = values({image}).requires_grad_()", f"gradients(F.unfold(a, {window}), [a])")
+    case(f"unfold {name}, both ways", n, f"a = values({image}).requires_grad_()",
+         f"gradients(F.unfold(a, {window}), [a])")
     case(f"fold {name}", n, f"a = F.unfold(values({image}), {window})", f"F.fold(a, {size}, {window})")
 for dtype in "float64", "bfloat16":
     image = f"values(n, 16, 45, 47, dtype=torch.{dtype})"

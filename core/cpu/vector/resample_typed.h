@@ -36,6 +36,15 @@ TY_INLINE void TYPED(mix_narrow)(ELEMENT *out, const ELEMENT *rows, int64_t widt
   }
 }
 
+/* In two loops, since the compiler would make branches of one. */
+TY_INLINE void TYPED(round_pixels)(ELEMENT *row, int64_t width) {
+  for (int64_t i = 0; i < width; i++) {
+    ELEMENT above = row[i] > 0 ? row[i] : 0;
+    row[i] = above < 255 ? above : 255;
+  }
+  for (int64_t i = 0; i < width; i++) row[i] = (ELEMENT)(int32_t)(row[i] + (ELEMENT)0.5);
+}
+
 /* Makes a row of `width` elements for each of `count` windows. */
 static void TYPED(mix)(void *output, const void *input, int64_t width, const ty_window *windows, int64_t count,
                        bool pixels) {
@@ -50,11 +59,7 @@ static void TYPED(mix)(void *output, const void *input, int64_t width, const ty_
       TYPED(mix_narrow)(out, rows, 1, window->weights, window->count);
     else
       TYPED(mix_narrow)(out, rows, width, window->weights, window->count);
-  }
-  out = output;
-  for (int64_t i = 0; pixels && i < count * width; i++) {
-    ELEMENT above = out[i] > 0 ? out[i] : 0, within = above < 255 ? above : 255;
-    out[i] = (ELEMENT)(int32_t)(within + (ELEMENT)0.5);
+    if (pixels) TYPED(round_pixels)(out, width);
   }
 }
 

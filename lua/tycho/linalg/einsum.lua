@@ -322,7 +322,7 @@ local plans = setmetatable({}, { __mode = "v" })
 ---@param tensors tycho.Tensor[]
 ---@return tycho.Tensor
 function einsum.evaluate(equation, tensors)
-  local operands, words = {}, { #tensors }
+  local operands, words = {}, { tostring(#tensors) }
   for i, tensor in ipairs(tensors) do operands[i], words[i + 1] = tensor, table.concat(tensor.shape, ",") end
   local key = table.concat(words, ";") .. ";" .. equation
   local steps = plans[key] or plan(equation, tensors)
