@@ -1,7 +1,5 @@
 /* A Lua module that runs steps in a child process, under a cap on its memory and on the time of each step. Linux only.
  */
-#define _GNU_SOURCE
-
 #include <errno.h>
 #include <fcntl.h>
 #include <lauxlib.h>

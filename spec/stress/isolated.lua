@@ -5,7 +5,7 @@ local system = require "spec.support.system"
 local MEMORY = 1 << 29
 
 local folder = system.make_folder()
-local built = system.run(("cc -shared -fPIC -I%s spec/stress/isolate.c -o %s/isolate.so"):format(
+local built = system.run(("cc -D_GNU_SOURCE -shared -fPIC -I%s spec/stress/isolate.c -o %s/isolate.so"):format(
   system.quote(os.getenv "TYCHO_LUA_INCLUDE" or "/usr/include/lua5.4"), system.quote(folder)))
 assert(built.status == 0, built.err)
 local isolate = assert(package.loadlib(folder .. "/isolate.so", "luaopen_isolate"))()

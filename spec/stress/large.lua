@@ -1,4 +1,4 @@
--- Ops on tensors of more than 2^31 elements, each of one byte. It needs 9 GB of memory.
+-- Ops on tensors of more than 2^31 elements, each of one byte. It holds several of 2 GB at once.
 local tycho = require "tycho"
 
 local ROWS, COLUMNS = 1 << 11, (1 << 20) + 3
