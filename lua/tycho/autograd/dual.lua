@@ -4,9 +4,9 @@ local errors = require "tycho.errors"
 
 local dual = {}
 
----The coroutine that opened each level.
+---The coroutine that opened each level, from level 0. It has room for all, so that nothing fails once one is open.
 ---@type table<integer, thread>
-local owners = setmetatable({}, { __mode = "v" })
+local owners = setmetatable(table.pack(table.unpack({}, 1, 32)), { __mode = "v" })
 
 ---@class tycho.Level
 ---@field number integer? nil once it is closed
@@ -26,7 +26,7 @@ Level.__close = Level.close
 function dual.open()
   local level = setmetatable({ number = false }, Level)
   level.number = core.open_level()
-  owners[level.number] = coroutine.running()
+  owners[level.number + 1] = coroutine.running()
   return level
 end
 
@@ -34,7 +34,7 @@ end
 ---@param number integer
 ---@return boolean
 function dual.is_in_force(number)
-  local status = owners[number] and coroutine.status(owners[number])
+  local status = owners[number + 1] and coroutine.status(owners[number + 1])
   return status == "running" or status == "normal"
 end
 

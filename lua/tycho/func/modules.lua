@@ -110,13 +110,7 @@ local function substitute(module, found, values, given)
     ---@cast fields table
     swaps[#swaps + 1] = { name = name, fields = fields, key = key, own = rawget(fields, key), value = value }
   end
-  for _, swap in ipairs(swaps) do
-    swap.fields[swap.key] = swap.value
-    -- Containers and plain tables know their parameters by the mark.
-    if marked[swap.own] and not marked[swap.value] then marked[swap.value], swap.marks = true, true end
-  end
-  forget_items()
-  return setmetatable({}, {
+  local scope = setmetatable({}, {
     __close = function()
       for _, swap in ipairs(swaps) do
         local now = swap.fields[swap.key]
@@ -129,6 +123,13 @@ local function substitute(module, found, values, given)
       forget_items()
     end,
   })
+  for _, swap in ipairs(swaps) do
+    -- Containers and plain tables know their parameters by the mark.
+    if marked[swap.own] and not marked[swap.value] then marked[swap.value], swap.marks = true, true end
+  end
+  for _, swap in ipairs(swaps) do swap.fields[swap.key] = swap.value end -- last, since the rest may need memory
+  forget_items()
+  return scope
 end
 
 local read_call = signature("functional_call", "module: table, parameter_and_buffer_dicts: table, args?: any, "

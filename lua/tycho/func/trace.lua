@@ -65,8 +65,9 @@ end
 ---@param args table with `n`
 ---@return table results with `n`
 local function record(tracer, f, args)
-  table.insert(tracers, tracer)
-  local _ <close> = setmetatable({}, { __close = function() table.remove(tracers) end })
+  local depth = #tracers + 1
+  local _ <close> = setmetatable({}, { __close = function() tracers[depth] = nil end })
+  tracers[depth] = tracer
   -- Inside functionalize, it must get the calls before that does.
   local under = core.is_rewriting() and core.rewrite or core.intercept
   tracer.inspections = core.inspections()

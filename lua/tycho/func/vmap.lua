@@ -184,8 +184,10 @@ local MAX_LEVELS = 15
 ---@return table
 local function open(opened)
   local before, apply = levels.open, core.helpers.apply_mapped
-  levels.open, core.helpers.apply_mapped = opened, loops.apply
-  return setmetatable({}, { __close = function() levels.open, core.helpers.apply_mapped = before, apply end })
+  local scope = setmetatable({}, { __close = function() levels.open, core.helpers.apply_mapped = before, apply end })
+  core.helpers.apply_mapped = loops.apply -- first, since it may need memory
+  levels.open = opened
+  return scope
 end
 
 ---A function that calls `fn` under the runs of vmap that are open now, though they may have ended by then.

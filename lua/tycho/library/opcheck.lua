@@ -174,8 +174,9 @@ end
 local function check_registration(call)
   local device = tensors_of(call.args)[1].device == "cpu" and "CPU" or "CUDA"
   if core.choose_kernel(call.op, "Autograd" .. device) == "kernel" then return nil end
-  local mode = core.fallback_mode "nothing"
+  local mode = core.fallback_mode()
   local _ <close> = setmetatable({}, { __close = function() core.fallback_mode(mode) end })
+  core.fallback_mode "nothing"
   local inputs = {}
   for _, input in ipairs(tensors_of(call.args)) do inputs[input] = true end
   local results = table.pack(modes.enable_grad(pure(call), table.unpack(call.args, 1, call.args.n)))

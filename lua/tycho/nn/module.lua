@@ -211,8 +211,8 @@ local switching = setmetatable({}, { __mode = "k" })
 function Module:train(...)
   local _, mode = read_mode(self, ...)
   self.training = mode ~= false
-  switching[self] = true
   local _ <close> = setmetatable({}, { __close = function() switching[self] = nil end })
+  switching[self] = true
   for _, child in ipairs(children(self)) do
     if not switching[child.value] then child.value:train(mode ~= false) end
   end

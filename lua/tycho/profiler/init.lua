@@ -22,8 +22,9 @@ end
 ---@param name string
 ---@return tycho.Region
 local function begin(name)
-  local log, index = core.begin_region(name)
-  return setmetatable({ log = log, index = index }, Region)
+  local region = setmetatable({ log = 0, index = 0 }, Region)
+  region.log, region.index = core.begin_region(name)
+  return region
 end
 
 ---Shows `fn(...)`, whose results it returns, under `name` in any profile that is running. Without `fn` it returns a
@@ -74,8 +75,9 @@ local Run = { __close = stop, __gc = stop }
 ---@return any ...
 function profiler.profile(fn, ...)
   errors.check_callable("profile", 1, "fn", fn)
+  local run <close> = setmetatable({ running = false }, Run)
   core.start_profile()
-  local _ <close> = setmetatable({ running = true }, Run)
+  run.running = true
   local whole = begin ""
   local results = table.pack(fn(...))
   Region.__close(whole)

@@ -40,8 +40,9 @@ function checkpoint.checkpoint(fn, ...)
   local generator, flags = core.default_generator, core.mode_flags()
   local seed, counter = core.generator_state(generator)
   local function again()
-    local now = { core.generator_state(generator, seed, counter) }
+    local now = { core.generator_state(generator) }
     local _ <close> = setmetatable(now, { __close = function() core.generator_state(generator, now[1], now[2]) end })
+    core.generator_state(generator, seed, counter)
     core.sealed(AUTOCAST, flags, modes.recompute, fn, table.unpack(args, 1, args.n))
   end
   return core.checkpoint(core.helpers.apply_mapped and core.helpers.keep_mapped(again) or again, fn,

@@ -167,8 +167,8 @@ end
 ---@param ... any
 ---@return any ...
 local function draw(op, plan, level, shared, ...)
-  level.drawing = true
   local _ <close> = setmetatable({}, { __close = function() level.drawing = nil end })
+  level.drawing = true
   if level.randomness == "same" and shared then return core.redispatch(op, nil, ...) end
   if plan.facts.mutates then prepare_writes(op, plan.facts, level, ...) end
   if level.randomness == "same" then plan = { facts = plan.facts, rule = rules.drawn_once[plan.rule] } end
