@@ -1,7 +1,9 @@
 -- Declares the built-in ops family by family, and only as far as a script needs them: declaring them all takes longer
 -- than the rest of Tycho's start.
-local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
+
+---@class tycho.Builtins
+local builtin = require "tycho.ops.builtin"
 
 -- The engine's own calls and the operators need these.
 local ESSENTIAL = {
