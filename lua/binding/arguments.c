@@ -1,7 +1,7 @@
 /* Matches the values of a Lua call against an op's schemas. */
 #include "binding.h"
+#include "misfits.h"
 
-#include <stdio.h>
 #include <string.h>
 
 typedef struct {
@@ -302,110 +302,8 @@ void ty_arguments_clear(ty_arguments *self, ty_engine *engine) {
   self->owned = 0;
 }
 
-/* Describing a misfit */
-
-typedef struct {
-  ty_misfit misfit;
-  char expected[256]; /* by all the overloads that got as far */
-  char failure[512];
-  bool dotted; /* the script called a field, and so passed no `self` */
-} verdict;
-
-static bool is_about_a_type(const ty_misfit *found) {
-  return found->kind == TY_MISFIT_TYPE || found->kind == TY_MISFIT_MISSING;
-}
-
-/* Keeps the misfit of the overload that came nearest. */
-static void weigh(verdict *best, const ty_misfit *found) {
-  const ty_misfit *old = &best->misfit;
-  bool tie = old->schema && old->progress == found->progress;
-  if (!old->schema || found->progress > old->progress || (tie && found->kind > old->kind)) {
-    best->misfit = *found;
-    best->expected[0] = '\0';
-    (void)snprintf(best->failure, sizeof best->failure, "%s", ty_last_error());
-  } else if (!tie || found->kind != old->kind || found->position != old->position || !is_about_a_type(found)) {
-    return;
-  }
-  if (!is_about_a_type(found) && found->kind != TY_MISFIT_ENTRY) return;
-  const char *text = ty_param_text(&found->schema->param[found->position]);
-  size_t used = strlen(best->expected);
-  if (!strstr(best->expected, text))
-    (void)snprintf(best->expected + used, sizeof best->expected - used, "%s%s", used ? " or " : "", text);
-}
-
-static void describe_value(const ty_misfit *found, const char *expected, const char *failure) {
-  if (found->kind == TY_MISFIT_ZERO)
-    ty_set_position_error(found->got, 0, 0);
-  else if (found->kind == TY_MISFIT_FAILURE)
-    ty_set_error("%s", failure);
-  else if (found->kind == TY_MISFIT_TWICE)
-    ty_set_error("it is given twice");
-  else if (found->kind == TY_MISFIT_ENTRY)
-    ty_set_error("expected %s, got %s as entry %lld", expected, found->got, (long long)found->entry);
-  else
-    ty_set_error("expected %s, got %s", expected, found->got);
-}
-
-static const char *hint_for(const verdict *best) {
-  const ty_misfit *found = &best->misfit;
-  const ty_param *param = &found->schema->param[found->position];
-  if (!is_about_a_type(found)) return "";
-  bool missing = found->kind == TY_MISFIT_MISSING, number = strcmp(found->got, "number") == 0;
-  bool string = strcmp(found->got, "string") == 0;
-  if (strcmp(found->got, "boolean") == 0 && (strstr(best->expected, "Tensor") || param->type == TY_T_INDEX))
-    return " (== and ~= compare identity and give one boolean: for a mask write x:eq(y) or x:ne(y))";
-  if (strcmp(found->schema->param[0].name, "self") == 0 &&
-      (found->position == 0 ? missing || number || string : missing && best->dotted))
-    return " (if this is a method, call it with ':', not '.')";
-  if (string && param->type == TY_T_DTYPE) return " (a dtype is a value such as tycho.float32)";
-  if (param->list && !missing && (number || strcmp(found->got, "Tensor") == 0))
-    return param->type == TY_T_TENSOR ? " (a sequence is written in braces, as in { x, y })"
-                                      : " (a sequence is written in braces, as in { 2, 3 })";
-  return strcmp(found->got, "table") == 0 && param->type == TY_T_TENSOR && !param->list
-             ? " (tycho.tensor makes a tensor of a table)"
-             : "";
-}
-
-/* The parameter that NumPy calls `name`, if there is one. */
-static const char *translate_keyword(const ty_schema *schema, const char *name) {
-  static const char *const names[][2] = {
-      {"axis", "dim"}, {"axis", "dims"}, {"axes", "dims"}, {"keepdims", "keepdim"}, {"shape", "size"}};
-  for (int i = 0; i < TY_COUNT(names); i++)
-    if (strcmp(name, names[i][0]) == 0 && ty_schema_find(schema, names[i][1]) >= 0) return names[i][1];
-  return NULL;
-}
-
-static void describe_keywords(const ty_misfit *found) {
-  char names[512] = "";
-  for (int i = 0; i < found->schema->params; i++) {
-    size_t used = strlen(names);
-    (void)snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "", found->schema->param[i].name);
-  }
-  ty_set_error("unknown keyword '%s': expected %s%s", found->got, *names ? "one of " : "none", names);
-  const char *meant = translate_keyword(found->schema, found->got);
-  if (meant) ty_set_error("%s; did you mean '%s'?", ty_last_error(), meant);
-}
-
-static void describe(const verdict *best) {
-  const ty_misfit *found = &best->misfit;
-  const ty_schema *schema = found->schema;
-  if (found->kind == TY_MISFIT_UNKNOWN_KEY) {
-    describe_keywords(found);
-  } else if (found->kind == TY_MISFIT_TOO_MANY) {
-    ty_set_error("expected at most %d positional arguments, got %d", schema->positional, found->position);
-    if (schema->positional < schema->params)
-      ty_set_error("%s (the rest go by name in a last table, as in { %s = ... })", ty_last_error(),
-                   schema->param[schema->positional].name);
-  } else {
-    describe_value(found, best->expected, best->failure);
-    if (found->position >= 0)
-      ty_set_error("argument %d '%s': %s%s", found->position + 1, schema->param[found->position].name, ty_last_error(),
-                   hint_for(best));
-  }
-}
-
 /* Tries the overloads in turn. With a verdict, leniently, and noting why each does not fit. */
-static inline ty_op *try_overloads(ty_arguments *out, matcher *m, ty_op *op, const call_shape *call, verdict *best) {
+static inline ty_op *try_overloads(ty_arguments *out, matcher *m, ty_op *op, const call_shape *call, ty_verdict *best) {
   bool all = op && op->bare && !call->flat;
   for (; op; op = all ? op->overloads : NULL) {
     if (!op->schema) continue;
@@ -413,7 +311,7 @@ static inline ty_op *try_overloads(ty_arguments *out, matcher *m, ty_op *op, con
     out->out = 0;
     out->requires_grad = false;
     if (fit(m, out, op, call)) return op;
-    if (best) weigh(best, &m->misfit);
+    if (best) ty_weigh_misfit(best, &m->misfit);
     ty_arguments_clear(out, &m->b->engine);
     if (call->last.names) lua_settop(m->L, call->first + call->count - 1);
   }
@@ -422,7 +320,7 @@ static inline ty_op *try_overloads(ty_arguments *out, matcher *m, ty_op *op, con
 
 static __attribute__((noinline)) ty_op *match_leniently(ty_arguments *out, matcher *m, ty_op *op,
                                                         const call_shape *call) {
-  verdict best = {0};
+  ty_verdict best = {0};
   m->lenient = true;
   ty_op *found = try_overloads(out, m, op, call, &best);
   if (found) return found;
@@ -431,7 +329,7 @@ static __attribute__((noinline)) ty_op *match_leniently(ty_arguments *out, match
   if (call->count > 0 && luaL_getmetafield(m->L, call->first, "tycho_names") != LUA_TNIL)
     ty_set_error("argument 1 is a namespace, whose functions are called with '.', not ':'");
   else if (best.misfit.schema)
-    describe(&best);
+    ty_describe_verdict(&best);
   else
     ty_set_error("it has only named overloads: choose one");
   ty_lua_raise(m->L, m->b, TY_EVALUE, op->word);
@@ -515,6 +413,6 @@ ty_status ty_lua_read_value(ty_value *out, lua_State *L, ty_binding *b, int inde
   }
   if (m.misfit.kind == TY_MISFIT_TYPE && strcmp(m.misfit.got, "userdata") == 0)
     m.misfit.got = ty_lua_type_name(L, b, index);
-  describe_value(&m.misfit, ty_param_text(param), ty_last_error());
+  ty_describe_value(&m.misfit, ty_param_text(param), ty_last_error());
   return TY_EVALUE;
 }

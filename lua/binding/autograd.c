@@ -160,15 +160,9 @@ static int detach_in_place(lua_State *L) {
   return 1;
 }
 
-static int call_arguments(lua_State *L, ty_binding *b, void *context) {
-  (void)b, (void)context;
-  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
-  return lua_gettop(L);
-}
-
 static ty_status first_run(void *context) {
   ty_binding *b = context;
-  return ty_lua_protect(b, call_arguments, NULL, lua_gettop(b->L) - 1, false);
+  return ty_lua_protect(b, ty_lua_call_rest, NULL, lua_gettop(b->L) - 1, false);
 }
 
 /* checkpoint(again, fn, ...) */

@@ -89,12 +89,6 @@ static int rebatch(lua_State *L) {
   return 0;
 }
 
-static int call_rest(lua_State *L, ty_binding *b, void *context) {
-  (void)b, (void)context;
-  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
-  return lua_gettop(L);
-}
-
 /* in_batch(level, size, lane, fn, ...): calls fn in a scope, where it cannot yield. */
 static int in_batch(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
@@ -104,7 +98,7 @@ static int in_batch(lua_State *L) {
   luaL_checkany(L, 4);
   b->engine.batching.scopes = &scope;
   b->engine.batching.users++;
-  ty_status status = ty_lua_protect(b, call_rest, NULL, lua_gettop(L) - 3, false);
+  ty_status status = ty_lua_protect(b, ty_lua_call_rest, NULL, lua_gettop(L) - 3, false);
   b->engine.batching.users--;
   b->engine.batching.scopes = scope.outer;
   if (status != TY_OK) ty_lua_raise(L, b, status, "vmap");

@@ -66,7 +66,7 @@ typedef struct ty_binding {
 
   ty_pacer pacer;
   struct ty_spares *spares; /* NULL if the host has an allocator of its own */
-  int refs; /* values held for the engine */
+  int refs;                 /* values held for the engine */
   ty_ref free_ref;
   struct ty_tangent *suspects; /* the tensors whose `grad` may lead back to them */
   int active;                  /* not beside the flags below: reading them together would wait for the write to this */
@@ -233,27 +233,12 @@ typedef struct {
   bool names; /* any other key */
 } ty_table_keys;
 ty_table_keys ty_lua_scan(lua_State *L, int index);
+/* Pushes an empty table with that `__mode`. */
+void ty_lua_push_weak(lua_State *L, const char *mode);
+/* Sets a field of the table on top of the stack. */
+void ty_lua_set_integer(lua_State *L, const char *name, int64_t value);
 
 /* arguments.c */
-
-/* Why a Lua value does not fit. Its texts are static or belong to the arguments. */
-typedef struct {
-  enum {
-    TY_MISFIT_TOO_MANY,
-    TY_MISFIT_MISSING,
-    TY_MISFIT_UNKNOWN_KEY,
-    TY_MISFIT_TWICE,
-    TY_MISFIT_TYPE,
-    TY_MISFIT_ENTRY,
-    TY_MISFIT_ZERO,
-    TY_MISFIT_FAILURE, /* the text is ty_last_error() */
-  } kind;
-  int progress; /* how many arguments fitted before it */
-  int position; /* of the parameter, from 0; for TOO_MANY, the count that came */
-  const ty_schema *schema;
-  const char *got;
-  lua_Integer entry;
-} ty_misfit;
 
 /* The arguments of one call. Lists are owned; the rest is borrowed from the stack. */
 typedef struct {
@@ -293,6 +278,8 @@ typedef int ty_lua_body(lua_State *L, ty_binding *b, void *context);
    the status is TY_ESCRIPT. The modes are afterwards as before. `builtin`: the body runs only Tycho's own Lua code,
    which keeps no tensor, and has no results, so the tensors that it made are released at once. */
 ty_status ty_lua_protect(ty_binding *b, ty_lua_body *body, void *context, int arguments, bool builtin);
+/* The body that calls the first of its values with the others. */
+ty_lua_body ty_lua_call_rest;
 
 typedef enum {
   TY_LUA_PLAIN_KERNEL,

@@ -34,6 +34,12 @@ ty_status ty_lua_protect(ty_binding *b, ty_lua_body *body, void *context, int ar
   return TY_OK;
 }
 
+int ty_lua_call_rest(lua_State *L, ty_binding *b, void *context) {
+  (void)b, (void)context;
+  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+  return lua_gettop(L);
+}
+
 /* Kernels. Their data is a number: the function's place in the registry, its kind and whether it is built in. */
 
 enum { KIND_BITS = 2, REF_SHIFT = KIND_BITS + 1 };

@@ -72,16 +72,11 @@ static pass *start_pass(ty_status *status, lua_State *L) {
   return self;
 }
 
-static void set_integer(lua_State *L, const char *name, int64_t value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
-}
-
 static void push_row(lua_State *L, const ty_records *rows, const ty_csv_layout *layout) {
   lua_createtable(L, (int)rows->count, 4);
-  set_integer(L, "line", rows->line);
-  set_integer(L, "next_line", rows->next_line);
-  set_integer(L, "used", (int64_t)rows->used);
+  ty_lua_set_integer(L, "line", rows->line);
+  ty_lua_set_integer(L, "next_line", rows->next_line);
+  ty_lua_set_integer(L, "used", (int64_t)rows->used);
   for (size_t i = 0; i < rows->count; i++) {
     lua_pushlstring(L, rows->cells[i].text, rows->cells[i].length);
     lua_rawseti(L, -2, (lua_Integer)i + 1);
@@ -120,8 +115,8 @@ static void push_report(lua_State *L, const ty_csv_report *report) {
   for (int i = 0; i < TY_CSV_FINDINGS; i++) {
     if (!report->first[i].line) continue;
     lua_createtable(L, 0, 3);
-    set_integer(L, "line", report->first[i].line);
-    set_integer(L, "column", report->first[i].column);
+    ty_lua_set_integer(L, "line", report->first[i].line);
+    ty_lua_set_integer(L, "column", report->first[i].column);
     lua_pushlstring(L, report->first[i].text, report->first[i].length);
     lua_setfield(L, -2, "text");
     lua_setfield(L, -2, names[i]);

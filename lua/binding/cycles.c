@@ -97,14 +97,6 @@ static void visit_ref(ty_visitor *visitor, ty_ref owned) {
   append(L, CURRENT);
 }
 
-static void push_weak(lua_State *L, const char *mode) {
-  lua_newtable(L);
-  lua_createtable(L, 0, 1);
-  lua_pushstring(L, mode);
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
-}
-
 static void tie_handles(lua_State *L, const ty_binding *b) {
   ty_lua_push_kept(L, b, TY_LUA_HANDLES);
   for (uint32_t i = 0; i < b->used_count; i++) {
@@ -126,8 +118,8 @@ static int build(lua_State *L) {
   builder walk = {{visit_object, visit_ref}, L, lua_touserdata(L, 1)};
   ty_binding *b = walk.b;
   lua_settop(L, 0);
-  push_weak(L, "v");
-  push_weak(L, "k");
+  ty_lua_push_weak(L, "v");
+  ty_lua_push_weak(L, "k");
   for (int i = ROOTS; i < CURRENT; i++) lua_newtable(L);
   tie_handles(L, b);
   for (lua_Integer i = 1; lua_rawgeti(L, QUEUE, i) != LUA_TNIL; i++, lua_settop(L, QUEUE)) {

@@ -37,11 +37,6 @@ static int gpus_opened(lua_State *L) {
   return 1;
 }
 
-static void set_integer(lua_State *L, const char *field, lua_Integer value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, field);
-}
-
 /* gpu_facts(gpu): it does not open the GPU, which would cost memory there. */
 static int gpu_facts(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
@@ -52,10 +47,10 @@ static int gpu_facts(lua_State *L) {
   lua_createtable(L, 0, 5);
   lua_pushstring(L, facts->name);
   lua_setfield(L, -2, "name");
-  set_integer(L, "major", facts->major);
-  set_integer(L, "minor", facts->minor);
-  set_integer(L, "multi_processor_count", facts->processors);
-  set_integer(L, "total_memory", (lua_Integer)facts->total);
+  ty_lua_set_integer(L, "major", facts->major);
+  ty_lua_set_integer(L, "minor", facts->minor);
+  ty_lua_set_integer(L, "multi_processor_count", facts->processors);
+  ty_lua_set_integer(L, "total_memory", (lua_Integer)facts->total);
   return 1;
 }
 

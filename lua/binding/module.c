@@ -37,14 +37,6 @@ static int close_binding(lua_State *L) {
   return 0;
 }
 
-static void push_weak_values(lua_State *L) {
-  lua_newtable(L);
-  lua_createtable(L, 0, 1);
-  lua_pushliteral(L, "v");
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
-}
-
 static ty_binding *new_binding(lua_State *L) {
   ty_binding *b = memset(lua_newuserdatauv(L, sizeof *b, 1), 0, sizeof *b);
   b->spare = lua_newthread(L);
@@ -54,7 +46,7 @@ static ty_binding *new_binding(lua_State *L) {
   lua_pop(L, 1);
   for (int i = 0; i < TY_LUA_KEPT_COUNT; i++) {
     if (i == TY_LUA_HANDLES || i == TY_LUA_THREADS)
-      push_weak_values(L);
+      ty_lua_push_weak(L, "v");
     else
       lua_newtable(L);
     if (i < TY_LUA_METATABLES) b->metatables[i] = lua_topointer(L, -1);

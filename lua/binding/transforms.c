@@ -14,8 +14,7 @@ static int handled_body(lua_State *L, ty_binding *b, void *context) {
   handling *self = context;
   *self->chain = &self->interceptor;
   if (self->chain == &b->engine.modes.rewriter) b->engine.modes.flags &= ~(uint32_t)TY_MODE_BELOW_FUNCTIONALIZE;
-  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
-  return lua_gettop(L);
+  return ty_lua_call_rest(L, b, NULL);
 }
 
 /* (handler, fn, ...): calls `fn` with the handler at the head of a chain. */

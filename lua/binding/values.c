@@ -17,6 +17,19 @@ ty_table_keys ty_lua_scan(lua_State *L, int index) {
   return keys;
 }
 
+void ty_lua_push_weak(lua_State *L, const char *mode) {
+  lua_newtable(L);
+  lua_createtable(L, 0, 1);
+  lua_pushstring(L, mode);
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
+}
+
+void ty_lua_set_integer(lua_State *L, const char *name, int64_t value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, name);
+}
+
 void ty_lua_push_shape(lua_State *L, const ty_binding *b, int ndim, const int64_t *shape) {
   int64_t sizes[TY_MAX_DIMS]; /* a finalizer could resize the tensor */
   memcpy(sizes, shape, sizeof *sizes * (size_t)ndim);
