@@ -15,7 +15,7 @@ static ty_status check_resize(const ty_tensor *self) {
 static ty_status prepare_write(const ty_call *call, ty_tensor *self) {
   if (ty_is_inference(self) && !(call->engine->modes.flags & TY_MODE_INFERENCE))
     return ty_fail(TY_ESTATE, "an inference tensor cannot be changed outside inference mode: clone it first");
-  if (call->engine->modes.flags & TY_MODE_INFERENCE && ty_levels_of(self) & ty_visible_levels(call->engine))
+  if (call->engine->modes.flags & TY_MODE_INFERENCE && ty_has_tangent(self))
     return ty_fail(TY_ESTATE,
                    "a tensor that has a tangent cannot be changed in inference mode: its tangent would not follow");
   if (is_resize(call))

@@ -18,12 +18,17 @@ typedef struct ty_push {
 
 /* The levels at which `self` has a tangent, hidden ones too. */
 uint32_t ty_levels_of(const ty_tensor *self);
+/* Whether it has one at a level that ops compute. */
+static inline bool ty_has_tangent(const ty_tensor *self) {
+  const ty_engine *engine = self->object.engine;
+  return engine->open_levels && ty_levels_of(self) & ty_visible_levels(engine);
+}
 /* Whether a write to `self` that autograd does not see would now make a derivative wrong. */
 static inline bool ty_has_derivatives(const ty_tensor *self) {
   const ty_engine *engine = self->object.engine;
   const ty_tensor *base = self->history.base;
   if (ty_is_recording(engine) && (ty_requires_grad(self) || (base && ty_requires_grad(base)))) return true;
-  return engine->open_levels && ty_levels_of(self) & ty_visible_levels(engine);
+  return ty_has_tangent(self);
 }
 /* NULL if it has none. */
 ty_status ty_tangent_of(ty_tensor **out, ty_tensor *self, int level);

@@ -53,8 +53,7 @@ void ty_watch_forward(ty_forward_watcher *self, ty_engine *engine, const char *w
 ty_status ty_disown_result(ty_tensor **result) {
   const ty_tensor *self = *result, *base = self->history.base;
   bool follows_base = base && self->history.origin == TY_VIEW_PLAIN && ty_requires_grad(base);
-  if (!ty_requires_grad(self) && !follows_base && !(ty_levels_of(self) & ty_visible_levels(self->object.engine)))
-    return TY_OK;
+  if (!ty_requires_grad(self) && !follows_base && !ty_has_tangent(self)) return TY_OK;
   TY_AUTO ty_tensor *held = ty_take(result);
   return ty_alias(result, held);
 }
@@ -109,7 +108,7 @@ ty_status ty_guard_step(const ty_node *node, const ty_step *step, bool grads_too
     for (int j = 0; *result && grads_too && j < node->outputs; j++) {
       ty_edge incoming;
       if (!step->grads[j]) continue;
-      if (ty_levels_of(step->grads[j]) & ty_visible_levels(node->object.engine)) return ty_fail(TY_ESTATE, "%s", text);
+      if (ty_has_tangent(step->grads[j])) return ty_fail(TY_ESTATE, "%s", text);
       TY_TRY(ty_edge_of(&incoming, step->grads[j]));
       TY_TRY(guard_against(result, node->word, text, &incoming, 1));
     }

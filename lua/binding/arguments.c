@@ -39,6 +39,8 @@ static bool read_number(matcher *m, int index, ty_value *out) {
   if (!tensor || tensor->numel != 1) return wrong_type(m, index);
   if (ty_requires_grad(tensor) && ty_is_recording(&m->b->engine))
     return misfit(m, TY_MISFIT_TYPE, "a Tensor that requires grad (x:item() gives its value as a constant)");
+  if (ty_has_tangent(tensor))
+    return misfit(m, TY_MISFIT_TYPE, "a Tensor that has a tangent (x:item() gives its value as a constant)");
   return ty_read_element(out, tensor) == TY_OK || misfit(m, TY_MISFIT_FAILURE, NULL);
 }
 

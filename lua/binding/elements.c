@@ -53,6 +53,8 @@ static ty_status read_element(walk *w, int depth) {
       return refuse(w, depth, "a number",
                     tensor->numel == 1 ? "a Tensor that requires grad (tycho.stack joins tensors and keeps gradients)"
                                        : "a Tensor of several elements (tycho.stack joins tensors)");
+    if (ty_has_tangent(tensor))
+      return refuse(w, depth, "a number", "a Tensor that has a tangent (tycho.stack joins tensors and keeps tangents)");
     TY_TRY(ty_read_element(&number, tensor));
     dtype = tensor->dtype;
   } else if (!lua_isboolean(L, -1)) {

@@ -138,7 +138,7 @@ static int tangent_of(lua_State *L) {
 /* has_tangent(tensor): at any level that ops compute */
 static int has_tangent(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  lua_pushboolean(L, (ty_levels_of(ty_lua_check_tensor(L, b, NULL, 1, "tensor")) & ty_visible_levels(&b->engine)) != 0);
+  lua_pushboolean(L, ty_has_tangent(ty_lua_check_tensor(L, b, NULL, 1, "tensor")));
   return 1;
 }
 

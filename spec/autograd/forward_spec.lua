@@ -9,6 +9,19 @@ local function slope_of(f)
 end
 
 describe("forward mode", function()
+  it("takes no dual for a plain number in silence", function()
+    local ones, a = double { 1, 1 }, double(2)
+    for _, f in ipairs {
+      function(x) return ones:add(ones, { alpha = x }) end,
+      function(x) return tycho.full({ 2 }, x) end,
+      function(x) return tycho.tensor { x, x } end,
+    } do
+      raises(function() slope_of(f)(a) end, "a Tensor that has a tangent")
+      near({ 0, 0 }, slope_of(function(x) return f(x:detach()) end)(a))
+    end
+    assert.matches("has no tangent", check.warnings(function() slope_of(tycho.tensor)(a) end)[1])
+  end)
+
   it("gives a result a tangent that is its own", function()
     forward_ad.dual_level(function()
       local x = forward_ad.make_dual(double { 1 }, double { 2 })

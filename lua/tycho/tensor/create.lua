@@ -7,6 +7,7 @@ local signature = require "tycho.signature"
 local create = {}
 
 local OPTIONS = "dtype?: dtype, device?: string, requires_grad?: boolean"
+local TO_COPY = "x:clone() keeps it, and x:detach():clone() says that it is to go"
 
 ---The fields of `data` that are no elements, if it has any. `next` promises no order, so every key is looked at.
 ---@param name string for messages
@@ -68,8 +69,9 @@ end
 ---@return tycho.Tensor
 local function copy_of(name, data, dtype, device, requires_grad)
   if core.is_tensor(data) and data.requires_grad and core.mode_flags() & core.NO_GRAD == 0 then
-    errors.warn("%s: the copy of a tensor has no history, so no gradient will reach the original: "
-      .. "x:clone() keeps it, and x:detach():clone() says that it is to go", name)
+    errors.warn("%s: the copy of a tensor has no history, so no gradient will reach the original: %s", name, TO_COPY)
+  elseif core.is_tensor(data) and core.has_tangent(data) then
+    errors.warn("%s: the copy of a tensor has no tangent: %s", name, TO_COPY)
   end
   local result = core.is_tensor(data) and ops._to_copy(data:detach(), { dtype = dtype }) or core.from_table(data, dtype)
   return create.leaf(name, device and result:to(device) or result, requires_grad)
