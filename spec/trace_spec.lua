@@ -174,6 +174,22 @@ describe("trace", function()
     assert.error_matches(function() trace(Same.apply, leaf)(leaf) end, "forward of a Function")
   end)
 
+  it("refuses any derivative that reaches the forward of a Function, however it was traced", function()
+    local Round = tycho.autograd.Function {
+      forward = function(_, x) return x:round() end,
+      backward = function(_, grad) return grad end,
+    }
+    local x, w, refusal = double(1), double(2), "forward of a Function"
+    assert.error_matches(function() func.jvp(trace(Round.apply, x), { x }, { x }) end, refusal)
+    assert.error_matches(function() func.grad(tycho.no_grad(trace, Round.apply, x))(x) end, refusal)
+    local scaled = trace(function(y) return Round.apply(w) * y end, x)
+    local frozen = trace(function(y) return tycho.no_grad(Round.apply, w) * y end, x)
+    assert.equal(2, select(2, func.jvp(scaled, { x }, { x })):item())
+    w.requires_grad = true
+    assert.error_matches(function() scaled(x) end, refusal)
+    assert.equal(2, frozen(x):item())
+  end)
+
   it("passes an error on, and has then stopped", function()
     assert.error_matches(function() trace(error, "stop") end, "stop")
     assert.error_matches(function() trace(3) end, "trace: argument 1 'func': expected function")

@@ -16,10 +16,11 @@ typedef struct ty_context_frame {
 
   const ty_value *args; /* in the forward */
   int arg_count;
-  uint32_t levels;          /* at which they have tangents */
-  ty_value notes[TY_NOTES]; /* owned lists of tensors, or None */
-  uint64_t falses;          /* the absent saved tensors that were given as false, not as nil */
-  bool keeps_absent;        /* gradients that are zero come as nil */
+  uint32_t levels;            /* at which they have tangents */
+  ty_value notes[TY_NOTES];   /* owned lists of tensors, or None */
+  uint64_t falses;            /* the absent saved tensors that were given as false, not as nil */
+  bool keeps_absent;          /* gradients that are zero come as nil */
+  bool applies, grad_enabled; /* it is a Function's, and the mode of its caller */
 
   ty_node *node; /* in a backward step */
   const ty_step *step;

@@ -221,6 +221,8 @@ static int apply(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   application call = {.word = lua_tostring(L, lua_upvalueindex(NAME)),
                       .settings = lua_touserdata(L, lua_upvalueindex(SETTINGS))};
+  call.frame.applies = true;
+  call.frame.grad_enabled = !(b->engine.modes.flags & TY_MODE_NO_GRAD);
   for (int i = FORWARD; i <= SETUP_CONTEXT; i++) lua_pushvalue(L, lua_upvalueindex(i));
   lua_rotate(L, 1, AT_ARGS - 1);
   ty_context_enter(b, &call.frame);
@@ -248,6 +250,18 @@ static int new_function(lua_State *L) {
   *(settings *)lua_newuserdatauv(L, sizeof(settings), 0) = (settings){.once = once};
   lua_pushcclosure(L, apply, SETTINGS);
   return 1;
+}
+
+/* applications() -> for each Function that is being applied, the outermost first, whether its caller enabled grad */
+static int applications(lua_State *L) {
+  lua_settop(L, 0);
+  for (const ty_context_frame *frame = ty_lua_enter(L)->frames; frame; frame = frame->outer) {
+    if (!frame->applies) continue;
+    luaL_checkstack(L, 1, NULL);
+    lua_pushboolean(L, frame->grad_enabled);
+    lua_insert(L, 1);
+  }
+  return lua_gettop(L);
 }
 
 /* Ops */
@@ -373,6 +387,7 @@ static int register_backward(lua_State *L) {
 }
 
 void ty_lua_open_function(lua_State *L, ty_binding *b) {
-  ty_lua_add_functions(
-      L, b, (const luaL_Reg[]){{"new_function", new_function}, {"register_backward", register_backward}, {0}});
+  static const luaL_Reg functions[] = {
+      {"new_function", new_function}, {"applications", applications}, {"register_backward", register_backward}, {0}};
+  ty_lua_add_functions(L, b, functions);
 }

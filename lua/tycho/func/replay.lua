@@ -112,15 +112,28 @@ function replay.inputs(assumed, ...)
   return inputs
 end
 
+local NO_BACKWARD = "graph: it holds the forward of a Function but not its backward, so it cannot be differentiated: %s"
+
 ---Refuses to let a gradient reach `tensors`.
 ---@param tensors tycho.Tensor[]
 function replay.refuse_gradients(tensors)
   for _, x in ipairs(modes.is_grad_enabled() and tensors or {}) do
-    if x.requires_grad then
-      errors.raise("graph: it holds the forward of a Function but not its backward, so it cannot be differentiated: "
-        .. "run it under no_grad, or declare the Function as an op")
-    end
+    if x.requires_grad then errors.raise(NO_BACKWARD, "run it under no_grad, or declare the Function as an op") end
   end
+end
+
+---Makes a call of a Function's forward, whose ops do not have the Function's derivatives.
+---@param constant boolean whether the Function was applied under no_grad, which leaves only tangents to refuse
+---@param callee tycho.Op
+---@param ... any
+---@return any ...
+function replay.in_function(constant, callee, ...)
+  local tensors = tree.flatten { ... }
+  if not constant then replay.refuse_gradients(tensors) end
+  for _, x in ipairs(tensors) do
+    if core.has_tangent(x) then errors.raise(NO_BACKWARD, "declare the Function as an op") end
+  end
+  return modes.no_grad(callee, ...)
 end
 
 return replay

@@ -176,7 +176,11 @@ function Printer:call(node)
     if parts[#parts] == "{}" then parts[#parts + 1] = "nil" end -- or it could be taken for keywords
   end
   local callee, count = self:op(node.op), 0
-  if node.no_grad then parts, callee = { callee, table.unpack(parts) }, "tycho.no_grad" end
+  if node.in_function then
+    parts, callee = { tostring(node.in_function.constant), callee, table.unpack(parts) }, "replay.in_function"
+  elseif node.no_grad then
+    parts, callee = { callee, table.unpack(parts) }, "tycho.no_grad"
+  end
   for i, result in ipairs(node.facts.results) do count = result.mutated and count or i end
   self.results[node] = self:assign(count, callee .. "(" .. table.concat(parts, ", ") .. ")")
 end

@@ -31,12 +31,14 @@ local Value = {}
 ---@field reads tycho.Value[] those values
 ---@field writes tycho.Value[] those that it mutates
 ---@field no_grad boolean
+---@field in_function { constant: boolean }? a Function made the call; whether the traced code applied it under no_grad
 
 ---@class tycho.Tracer
 ---@field nodes tycho.GraphNode[]
 ---@field memories table<integer, tycho.Memory> by the serial of the storage
 ---@field started integer the engine's serial then
 ---@field recording boolean whether gradients were enabled then
+---@field applications integer how many Functions were being applied then
 ---@field inspections integer the engine's count when the function last got to run
 ---@field specialised boolean? the function has looked at a shape or a dtype
 ---@field assumes_aliasing boolean? the nodes hold only for inputs that share memory as these do
@@ -49,6 +51,7 @@ local AS_STRIDED, DETACH = core.find_op "tycho::_as_strided", core.find_op "tych
 ---@return tycho.Tracer
 function Tracer.new()
   local fields = { nodes = {}, memories = {}, started = core.serial(), recording = modes.is_grad_enabled() }
+  fields.applications = select("#", core.applications())
   return setmetatable(fields, Tracer)
 end
 
@@ -129,6 +132,8 @@ function Tracer:handle(op, ...)
   local args = calls.gather(facts, ...)
   local node = { op = facts.name, facts = facts, reads = {}, writes = {} }
   node.no_grad = self.recording and not modes.is_grad_enabled()
+  local grad_enabled = select(self.applications + 1, core.applications())
+  if grad_enabled ~= nil then node.in_function = { constant = self.recording and not grad_enabled } end
   node.args = tree.map(args, function(x, position)
     node.reads[position] = self:value_of(x)
     return node.reads[position]
