@@ -59,7 +59,13 @@ static void push_message(lua_State *L, const ty_binding *b, const char *word, co
   lua_pushstring(L, message);
 }
 
+#define REFUSED_YIELD "attempt to yield across a C-call boundary"
+
 _Noreturn void ty_lua_raise(lua_State *L, ty_binding *b, ty_status status, const char *word) {
+  /* Lua's own text has no place, and does not say what stood in the way. */
+  if (status == TY_ESCRIPT && lua_type(L, -1) == LUA_TSTRING && strcmp(lua_tostring(L, -1), REFUSED_YIELD) == 0)
+    status = ty_fail(TY_ESTATE, REFUSED_YIELD ": no coroutine can yield out of a kernel, hook, formula, Function, "
+                                              "transform, dual_level, intercept or checkpoint");
   if (status != TY_ESCRIPT) push_message(L, b, word, ty_last_blamed(), ty_last_error());
   lua_error(L);
   __builtin_unreachable();
