@@ -20,6 +20,37 @@ describe("keywords", function()
     tycho.set_rng_state { new_state = tycho.get_rng_state() }
   end)
 
+  it("can name a parameter that takes an op, a module or an optimiser", function()
+    local library, x = tycho.library, tycho.ones(3, { requires_grad = true })
+    assert.equal(library.explain(tycho.sin), library.explain { op = tycho.sin })
+    assert.is_true(library.has_kernel_for_dispatch_key { op = tycho.sin, key = "CPU" })
+    assert.equal("SUCCESS", library.opcheck({ op = tycho.sum, args = { x }, kwargs = { dim = 1 } }).gradients)
+    library.autograd_registration_check(tycho.sin, { args = { x } })
+    local first, last = nn.ReLU(), nn.Tanh()
+    local list = nn.Sequential():append({ module = last }):insert { index = 1, module = first }
+    assert.equal(first, list:pop { key = 1 })
+    assert.equal(last, nn.ModuleDict({ act = last }):pop { key = "act" })
+    assert.equal(1, #nn.ParameterList():append { value = x })
+    local optimizer, scaler = tycho.optim.SGD({ x }, 1), tycho.amp.GradScaler "cpu"
+    assert.equal(3, tycho.optim.lr_scheduler.StepLR({ optimizer = optimizer, step_size = 3 }).step_size)
+    scaler:scale(x:sum()):backward()
+    scaler:unscale_ { optimizer = optimizer }
+    scaler:step { optimizer = optimizer }
+    assert.same({ 0, 0, 0 }, x:tolist())
+    tycho.testing.assert_close({ expected = 1 }, { expected = 1 })
+  end)
+
+  it("can name the one parameter of a query, a region or the warning handler", function()
+    local x, seen = tycho.ones(3), nil
+    assert.same({ 3, true }, { tycho.numel { input = x }, tycho.is_floating_point { self = x } })
+    raises(function() tycho.numel { input = x, other = x } end, "expected Tensor, got table")
+    assert.equal(4, tycho.profiler.record_function({ name = "region" }, math.abs, -4))
+    finally(tycho.set_warning_handler)
+    tycho.set_warning_handler { fn = function(message) seen = message end }
+    F.mse_loss(x:view(3, 1), x)
+    assert.matches("mse_loss", seen)
+  end)
+
   it("are found beside data, in whatever order the table was filled", function()
     for count = 1, 9 do
       local data = { dtype = tycho.float64, requires_grad = true, device = "cpu" }

@@ -101,8 +101,21 @@ static void check_count(lua_State *L, ty_binding *b, const char *method, int cou
   }
 }
 
+/* Replaces a first argument { input = x } or { self = x } by x. */
+static void take_self_by_name(lua_State *L) {
+  int top = lua_gettop(L);
+  lua_pushnil(L);
+  if (lua_next(L, 1) && lua_type(L, -2) == LUA_TSTRING &&
+      (strcmp(lua_tostring(L, -2), "input") == 0 || strcmp(lua_tostring(L, -2), "self") == 0)) {
+    lua_insert(L, -2);
+    if (!lua_next(L, 1)) lua_replace(L, 1);
+  }
+  lua_settop(L, top);
+}
+
 static ty_tensor *self_of(lua_State *L, const char *method, int count) {
   ty_binding *b = ty_lua_enter(L);
+  if (TY_UNLIKELY(lua_istable(L, 1))) take_self_by_name(L);
   ty_tensor *self = ty_lua_check_tensor(L, b, method, 1, "self");
   check_count(L, b, method, count);
   b->engine.inspections++;

@@ -107,17 +107,15 @@ local function deliver(message)
   if handler then handler(message) else io.stderr:write("tycho: warning: ", message, "\n") end
 end
 
----Warns with the formatted text, after the script's place.
+---Warns with the formatted text, after the script's place. The seal tells the binding that a script's code has run, or
+---a built-in op that warns would take the handler's tensors for its own temporaries, and free them.
 ---@param format string
 ---@param ... any
-function errors.warn(format, ...) deliver(core.message(format:format(...))) end
+function errors.warn(format, ...) core.sealed(0, 0, deliver, core.message(format:format(...))) end
 
----Sends warnings to `fn` instead of standard error; `nil` or `false` restores that.
----@param fn fun(message: string)|false|nil
-function errors.set_warning_handler(fn)
-  if fn then errors.check_callable("set_warning_handler", 1, "fn", fn) end
-  handler = fn or nil
-end
+---Sends warnings to `fn` instead of standard error; `nil` restores that.
+---@param fn fun(message: string)?
+function errors.set_warning_handler(fn) handler = fn end
 
 -- The engine's warnings name what they are about, which need not be the op that is running.
 function core.helpers.warn(text)

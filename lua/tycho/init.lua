@@ -42,12 +42,17 @@ local basics = {
   clock = core.clock,
   get_num_threads = core.get_num_threads,
   memory_allocated = core.memory_allocated,
-  set_warning_handler = errors.set_warning_handler,
 }
 
 for _, names in ipairs { basics, dtypes, (require "tycho.random") } do
   for name, value in pairs(names) do tycho[name] = value end
 end
+
+local read_handler = signature("set_warning_handler", "fn?: function")
+
+---Sends warnings to `fn` instead of standard error; `nil` or `false` restores that.
+---@param fn fun(message: string)|false|nil
+function tycho.set_warning_handler(fn) errors.set_warning_handler(read_handler(fn)) end
 
 local read_threads = signature("set_num_threads", "threads: integer")
 

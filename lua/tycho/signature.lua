@@ -58,7 +58,8 @@ local function is_plain(value) return type(value) == "table" and getmetatable(va
 local function is_value(last, parameter)
   if last[1] ~= nil or #last > 0 then return true end
   if not parameter or parameter.optional then return false end
-  return (parameter.takes.table or parameter.takes.any or parameter.takes.list and next(last) == nil) == true
+  if parameter.takes.any then return last[parameter.name] == nil end
+  return (parameter.takes.table or parameter.takes.list and next(last) == nil) == true
 end
 
 ---Parts a table such as `{ 3, 3, padding = 1 }` into its list and its keywords.
@@ -121,7 +122,8 @@ end
 ---
 ---`?` marks an optional parameter, which comes back as `nil` if it is absent or None, and `*` starts those that go only
 ---by name. The types are any, boolean, number, integer, string, table, function, Tensor, dtype and Generator, joined
----by `|`, and list: a sequence, whose named fields, if it comes last, are keywords.
+---by `|`, and list: a sequence, whose named fields, if it comes last, are keywords. A last table at a required
+---`any` is keywords only if it has that parameter's name.
 ---@param name string for messages
 ---@param text string
 ---@return fun(...: any): ...

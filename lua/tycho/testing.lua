@@ -140,7 +140,9 @@ local read = signature("assert_close", "actual: any, expected: any, *, allow_sub
 ---nested tables of them. `msg` replaces the message, or is a function that rewrites it.
 ---@param ... any actual, expected, then keywords
 function testing.assert_close(...)
-  local actual, expected, _, rtol, atol, equal_nan, check_device, check_dtype, _, check_stride, msg = read(...)
+  local given = table.pack(...) -- a table in the second place is what is expected, whatever its keys
+  local actual, expected, _, rtol, atol, equal_nan, check_device, check_dtype, _, check_stride, msg =
+    read(table.unpack(given, 1, given.n == 2 and 3 or given.n))
   if (rtol == nil) ~= (atol == nil) then errors.raise("assert_close: expected both 'rtol' and 'atol', or neither") end
   if rtol and math.min(rtol, atol) < 0 then
     errors.raise("assert_close: expected 'rtol' and 'atol' of 0 or more, got %g and %g", rtol, atol)

@@ -137,3 +137,14 @@ describe("memory", function()
     assert.matches("^false.*shut down", result.out)
   end)
 end)
+
+describe("a warning handler", function()
+  it("keeps the tensors that it makes while a built-in op runs", function()
+    local kept
+    finally(tycho.set_warning_handler)
+    tycho.set_warning_handler(function() kept = tycho.full({ 2 }, 7) end)
+    tycho.nn.functional.mse_loss(tycho.ones(2, 1), tycho.ones(2))
+    for _ = 1, 10 do tycho.zeros(1) end
+    assert.same({ 7, 7 }, kept:tolist())
+  end)
+end)

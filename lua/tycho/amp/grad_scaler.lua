@@ -104,11 +104,14 @@ local function check_used(name, scaler)
 end
 
 ---@param name string
----@param optimizer any
-local function check_optimizer(name, optimizer)
+---@param optimizer any an optimiser, or keywords with one
+---@return tycho.optim.Optimizer
+local function read_optimizer(name, optimizer)
+  if class.is_plain(optimizer) then optimizer = signature(name, "optimizer: any")(optimizer) end
   if not class.instances(Optimizer)[optimizer] then
     errors.raise("%s: argument 2 'optimizer': expected an optimiser, got %s", name, class.describe(optimizer))
   end
+  return optimizer
 end
 
 ---@param name string for messages
@@ -148,7 +151,7 @@ end
 ---Divides the optimiser's gradients by the scale, in place, so that they can be clipped or read before `step`.
 ---@param optimizer tycho.optim.Optimizer
 function GradScaler:unscale_(optimizer)
-  check_optimizer("unscale_", optimizer)
+  optimizer = read_optimizer("unscale_", optimizer)
   if not self._enabled then return end
   check_used("unscale_", self)
   local progress = self._progress[optimizer]
@@ -164,7 +167,7 @@ end
 ---@param ... any
 ---@return any ... what that returns, or nil if it is skipped
 function GradScaler:step(optimizer, ...)
-  check_optimizer("step", optimizer)
+  optimizer = read_optimizer("step", optimizer)
   if not self._enabled then return optimizer:step(...) end
   local first = ...
   if errors.is_callable(first) or class.is_plain(first) and first.closure then

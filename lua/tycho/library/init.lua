@@ -53,11 +53,11 @@ local read_impl = signature("impl", "op: any, key?: string, kernel: function, *,
 ---@param ... any
 ---@return tycho.Handle
 function library.impl(target, ...)
-  local _, key, kernel, with_keyset
+  local key, kernel, with_keyset
   if errors.is_callable((...)) then
-    _, key, kernel, with_keyset = read_impl(target, nil, ...)
+    target, key, kernel, with_keyset = read_impl(target, nil, ...)
   else
-    _, key, kernel, with_keyset = read_impl(target, ...)
+    target, key, kernel, with_keyset = read_impl(target, ...)
   end
   local resolved = op.resolve("impl", target)
   local run = with_keyset and function(bits, ...) return kernel(op.keyset(bits), ...) end or kernel
@@ -115,11 +115,10 @@ end
 local read_has_kernel = signature("has_kernel_for_dispatch_key", "op: any, key: string")
 
 ---Whether a kernel is registered at exactly that key or alias.
----@param target tycho.Op|string
----@param key string
+---@param ... any op, key
 ---@return boolean
-function library.has_kernel_for_dispatch_key(target, key)
-  target, key = read_has_kernel(target, key)
+function library.has_kernel_for_dispatch_key(...)
+  local target, key = read_has_kernel(...)
   return core.has_kernel(op.resolve("has_kernel_for_dispatch_key", target), key)
 end
 
@@ -140,11 +139,13 @@ local function describe_choice(target, key)
   return ("no kernel of its own, so the autograd fallback, in the mode \"%s\""):format(core.fallback_mode())
 end
 
+local read_explained = signature("explain", "op: any")
+
 ---A text that says which kernel serves each key, why, and where it was written.
 ---@param target tycho.Op|string
 ---@return string
 function library.explain(target)
-  local resolved = op.resolve("explain", target)
+  local resolved = op.resolve("explain", read_explained(target))
   local lines = { tostring(resolved), "  defined at " .. (select(3, core.op_texts(resolved)) or "its overloads") }
   for _, key in ipairs(op.KEYS) do lines[#lines + 1] = ("  %-16s %s"):format(key, describe_choice(resolved, key)) end
   return table.concat(lines, "\n")

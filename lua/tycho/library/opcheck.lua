@@ -5,6 +5,7 @@ local gradcheck = require "tycho.autograd.gradcheck"
 local modes = require "tycho.modes"
 local op = require "tycho.library.op"
 local ops = require("tycho.ops.builtin").ops
+local signature = require "tycho.signature"
 
 local map = gradcheck.map
 
@@ -24,6 +25,10 @@ local MAX_ARGUMENTS = 64 -- more than an op has parameters, even with a size spr
 ---@param kwargs any
 ---@return tycho.CheckedCall
 local function bind(name, target, args, kwargs)
+  local last = not kwargs and (args or target) -- a third table is the op's own keywords
+  if type(last) == "table" and last.args then
+    target, args, kwargs = signature(name, "op: any, args: any, kwargs?: table")(table.unpack { target, args })
+  end
   local resolved = op.resolve(name, target)
   if type(args) ~= "table" then errors.argument(name, 2, "args", "a sequence", args) end
   if kwargs and type(kwargs) ~= "table" then errors.argument(name, 3, "kwargs", "table", kwargs) end

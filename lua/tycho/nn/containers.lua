@@ -6,18 +6,21 @@ local core = require "tycho.core"
 local errors = require "tycho.errors"
 local members = require "tycho.nn.members"
 local parameter = require "tycho.nn.parameter"
+local signature = require "tycho.signature"
 
 local records, marked = members.records, parameter.marked
 
 ---What a container holds.
 ---@class tycho.nn.Content
 ---@field kind tycho.nn.Kind
+---@field item string what a method's parameter for one is called
 ---@field set table<any, any> has every such value as a key
 ---@field admit fun(container: table, value: any, place: any): any the value to store, or an error
 
 ---@type tycho.nn.Content
 local MODULES = {
   kind = "child",
+  item = "module",
   set = records,
   admit = function(container, value, place)
     return records[value] and value
@@ -28,6 +31,7 @@ local MODULES = {
 ---@type tycho.nn.Content
 local PARAMETERS = {
   kind = "parameter",
+  item = "value",
   set = marked,
   admit = function(container, value, place)
     if not core.is_tensor(value) then
@@ -112,7 +116,12 @@ local function list_class(name, content)
     for position, value in ipairs(values) do members.store(list, tostring(position - 1), value, content.kind) end
   end
 
+  local read_append = signature("append", ("self: any, %s: any"):format(content.item))
+  local read_insert = signature("insert", ("self: any, index: any, %s: any"):format(content.item))
+  local read_pop = signature("pop", "self: any, key?: any")
+
   function List:append(item)
+    if class.is_plain(item) then item = select(2, read_append(self, item)) end
     append(self, content.admit(self, item, #self + 1))
     return self
   end
@@ -124,14 +133,16 @@ local function list_class(name, content)
     return target
   end
 
-  function List:insert(position, item)
+  function List:insert(...)
+    local _, position, item = read_insert(self, ...)
     local values = copy((items_of(self, content)))
     table.insert(values, checked(self, position, #values + 1), (content.admit(self, item, position)))
     refill(self, values)
     return self
   end
 
-  function List:pop(position)
+  function List:pop(...)
+    local _, position = read_pop(self, ...)
     local values = copy((items_of(self, content)))
     local value = table.remove(values, checked(self, position or -1, #values))
     refill(self, values)
@@ -222,7 +233,10 @@ local function dict_class(name, content)
     end
   end
 
-  function Dict:pop(key)
+  local read_pop = signature("pop", "self: any, key: string")
+
+  function Dict:pop(...)
+    local _, key = read_pop(self, ...)
     local value = rawget(records[self].fields, key)
     if not content.set[value] then errors.raise("pop: %s has no item '%s'", class.name(self), key) end
     members.store(self, key, nil, nil)

@@ -4,6 +4,7 @@ local errors = require "tycho.errors"
 local guard = require "tycho.guard"
 local namespace = require "tycho.namespace"
 local new_report = require "tycho.profiler.report"
+local signature = require "tycho.signature"
 
 local profiler = {}
 
@@ -27,13 +28,15 @@ local function begin(name)
   return region
 end
 
+local read_name = signature("record_function", "name: string")
+
 ---Shows `fn(...)`, whose results it returns, under `name` in any profile that is running. Without `fn` it returns a
 ---guard for a `<close>` variable.
 ---@param name string
 ---@param ... any fn and its arguments
 ---@return any ...
 function profiler.record_function(name, ...)
-  if type(name) ~= "string" then errors.argument("record_function", 1, "name", "string", name) end
+  if type(name) ~= "string" then name = read_name(name) end
   if select("#", ...) == 0 then
     return guard({ name = "record_function", call = "record_function(name)", open = begin }, name)
   end

@@ -171,17 +171,17 @@ ModuleList (modules?: list)
 ParameterList (values?: list)
   A list of parameters, with `#`, `ipairs` and positions from 1. Tensors become parameters.
   > print(nn.ParameterList({ tycho.ones(2) })[1].requires_grad) --> true
-*.append (self, item: any) -> nn.Module
+*.append -> nn.Module
   Adds an item at the end of a list, and returns self.
   > print(#list:append(nn.GELU())) --> 3
 ModuleList.extend ParameterList.extend Sequential.extend (self, items?: list|string) -> any
   Appends each item of a sequence, and returns self. On the class itself, it makes a subclass.
   > print(#list:extend { nn.GELU(), nn.ELU() }) --> 4
-*.insert (self, position: integer, item: any) -> nn.Module
+*.insert -> nn.Module
   Puts an item at a position of a list, from 1, and returns self.
   > print(list:insert(1, nn.GELU())[1]) --> GELU()
-ModuleList.pop ParameterList.pop Sequential.pop (self, position?: integer = -1) -> any
-  Takes out the item at a position, from 1, and returns it.
+ModuleList.pop ParameterList.pop Sequential.pop -> any
+  Takes out the item at a position, from 1, or else the last, and returns it.
   > list:pop(1) --> ReLU()
 ModuleDict (modules?: table)
   Modules by name, in the order in which they came: from a table by name, taken sorted, or `{ { name, module }, ... }`.
@@ -202,7 +202,7 @@ ParameterDict (parameters?: table)
   Adds items to a dict, in place of any of the same names.
   > dict:update { third = nn.GELU() }
   > print(#dict) --> 3
-ModuleDict.pop ParameterDict.pop (self, key: string) -> any
+ModuleDict.pop ParameterDict.pop -> any
   Takes out the item of a name, and returns it.
   > dict:pop "first" --> ReLU()
 *.clear (self)
