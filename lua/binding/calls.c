@@ -4,13 +4,13 @@
 
 /* Memory may be held by tensors that are unreachable, so a call that has changed nothing gets a second try. */
 static ty_status dispatch_after_collecting(ty_value *results, lua_State *L, ty_binding *b, ty_op *op,
-                                           const ty_value *args) {
+                                           const ty_arguments *arguments) {
   op->running++;
   ty_lua_collect(L, b);
   ty_blocks_trim();
   TY_EACH_BIT(gpu, b->engine.gpu.opened)(void) b->engine.gpus->empty_cache(&b->engine, (int)gpu);
   op->running--;
-  return ty_dispatch(results, &b->engine, op, args);
+  return (arguments->out ? ty_dispatch_uncast : ty_dispatch)(results, &b->engine, op, arguments->values);
 }
 
 static ty_tensor *out_tensor(lua_State *L, ty_binding *b, const ty_op *op, int out, int result, int results) {
@@ -50,7 +50,7 @@ static inline int call(lua_State *L, ty_binding *b, ty_op *packet, int first, bo
                      : arguments.out ? ty_dispatch_uncast(results, &b->engine, op, arguments.values)
                                      : ty_dispatch(results, &b->engine, op, arguments.values);
   if (TY_UNLIKELY(status == TY_ENOMEM) && op->native && !op->schema->mutated_params && !keys)
-    status = dispatch_after_collecting(results, L, b, op, arguments.values);
+    status = dispatch_after_collecting(results, L, b, op, &arguments);
   if (arguments.owned) ty_arguments_clear(&arguments, &b->engine);
   if (TY_UNLIKELY(status != TY_OK)) ty_lua_raise(L, b, status, op->word);
   ty_lua_give_values(L, b, results, count);
