@@ -286,7 +286,7 @@ describe("a coroutine that is dropped", function()
     end
     assert.equal(weight, model[1].weight)
     assert.is_nil(require("tycho.autograd.passes").running())
-    assert.same({}, require("tycho.func.tracer").running)
+    assert.same({}, require("tycho.modes").tracers)
   end)
 end)
 

@@ -105,16 +105,26 @@ describe("memory", function()
   end)
 
   it("of duals that require grad is freed while their level lasts, but not that of a graph in use", function()
-    local forward_ad = tycho.autograd.forward_ad
-    forward_ad.dual_level(function()
-      local leaf = tycho.zeros(1 << 14, { requires_grad = true })
-      local x = forward_ad.make_dual(leaf, tycho.full({ 1 << 14 }, 3.0))
-      local kept = (x * 2):exp():sum()
-      assert.is_true(peak_of(1000, function() x:exp() end) < 48 * MIB) -- 128 MiB in all
-      check.collect()
-      local _, tangent = forward_ad.unpack_dual(tycho.autograd.grad(kept, x)[1])
-      assert.equal(12, tangent[1]:item())
-    end)
+    local result = system.run("lua5.4 -", [[
+      local tycho, peak = require "tycho", 0
+      local forward_ad = tycho.autograd.forward_ad
+      forward_ad.dual_level(function()
+        local leaf = tycho.zeros(1 << 14, { requires_grad = true })
+        local x = forward_ad.make_dual(leaf, tycho.full({ 1 << 14 }, 3.0))
+        local kept = (x * 2):exp():sum()
+        for _ = 1, 1000 do -- 128 MiB in all
+          x:exp()
+          peak = math.max(peak, tycho.memory_allocated())
+        end
+        collectgarbage()
+        collectgarbage()
+        local _, tangent = forward_ad.unpack_dual(tycho.autograd.grad(kept, x)[1])
+        print(peak, tangent[1]:item())
+      end)
+    ]])
+    local peak, tangent = result.out:match "(%S+)%s+(%S+)"
+    assert.is_true(tonumber(peak) < 48 * MIB, result.out)
+    assert.equal(12, tonumber(tangent))
   end)
 
   it("gives an error, not a crash, to a finalizer whose tensor has gone", function()
