@@ -212,7 +212,8 @@ SPECIALISED void pack_rows(real *panels, const real *from, const int64_t *offset
 
 /* So few strips use each element of a large `b` that it is best streamed, a few rows at a time. */
 static bool is_streamed(const product *p) {
-  return p->m <= 2 * TILE_ROWS && p->b.column == 1 && p->b.row > 4 * LINE && p->packing == PACK_EACH_BLOCK;
+  return p->m <= 2 * TILE_ROWS && p->b.column == 1 && p->b.row > 4 * LINE && p->k * p->n > BLOCK / 2 &&
+         p->packing == PACK_EACH_BLOCK;
 }
 
 /* Points the strip at a block of `b`, which is packed into `panels` unless it reads as well where it is. */
@@ -220,9 +221,9 @@ static void place_block(strip *s, real *panels, const product *p, int64_t first,
   matrix b = matrix_at(p->b, first, column);
   int64_t whole = s->columns / PANEL, edge = s->columns % PANEL, size = s->depth * PANEL;
   bool streamed = is_streamed(p);
-  bool near =
-      (b.row <= 4 * LINE || b.row * s->depth <= NEAR) && p->packing == PACK_EACH_BLOCK && p->m <= 16 * TILE_ROWS;
-  bool in_place = !p->b_rows && b.column == 1 && (streamed || near || b.row == PANEL);
+  bool near = b.row <= 4 * LINE || b.row * s->depth <= NEAR;
+  bool little_used = p->m <= (near ? 16 : 1) * (int64_t)TILE_ROWS && p->packing == PACK_EACH_BLOCK;
+  bool in_place = !p->b_rows && b.column == 1 && (streamed || little_used || b.row == PANEL);
   s->b = in_place ? b.data : panels;
   s->b_row = in_place ? b.row : PANEL;
   s->b_panel = in_place ? PANEL : size;
