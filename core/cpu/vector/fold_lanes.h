@@ -13,7 +13,13 @@ TY_INLINE WIDE TYPED(pair)(ty_reduce_kind kind, WIDE a, WIDE b) {
   return IS_NAN(a) ? a : better;
 }
 
-/* The same in each lane. No sum or product is of uint8. */
+/* All ones in each lane that holds a NaN. */
+TY_INLINE __typeof__((GROUP){0} > 0) TYPED(nans)(GROUP values) {
+  const GROUP same = values;
+  return values != same;
+}
+
+/* As `pair`, in each lane. No sum or product is of uint8. */
 TY_INLINE GROUP TYPED(join)(ty_reduce_kind kind, GROUP a, GROUP b) {
   if (ty_joining_kind(kind) == TY_REDUCE_SUM) return FLOATING ? a + b : (GROUP)((ty_group)a + (ty_group)b);
   if (kind == TY_REDUCE_PRODUCT) return FLOATING ? a * b : (GROUP)((ty_group)a * (ty_group)b);
@@ -21,12 +27,12 @@ TY_INLINE GROUP TYPED(join)(ty_reduce_kind kind, GROUP a, GROUP b) {
   if (sizeof(WIDE) == 1)
     return (GROUP)(kind == TY_REDUCE_MAX ? _mm256_max_epu8((__m256i)a, (__m256i)b)
                                          : _mm256_min_epu8((__m256i)a, (__m256i)b));
-  if (sizeof(WIDE) == sizeof(float)) {
+  if (sizeof(WIDE) == 4) {
     __m256 x = (__m256)a, y = (__m256)b, better = kind == TY_REDUCE_MAX ? _mm256_max_ps(x, y) : _mm256_min_ps(x, y);
     return (GROUP)_mm256_blendv_ps(better, x, _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
   }
 #endif
-  return TY_SELECT((kind == TY_REDUCE_MAX ? a > b : a < b) | (a != a), a, b); // NOLINT(misc-redundant-expression)
+  return TY_SELECT((kind == TY_REDUCE_MAX ? a > b : a < b) | TYPED(nans)(a), a, b);
 }
 
 TY_INLINE void TYPED(merge)(ty_reduce_kind kind, WIDE *restrict out, const WIDE *restrict others, int64_t width) {
@@ -42,7 +48,7 @@ TY_INLINE GROUP TYPED(elements)(ty_reduce_kind kind, ty_dtype half, const void *
   if (half != TY_DTYPES) return (GROUP)ty_load_halves(half, (const uint16_t *)x + i);
   GROUP values;
   memcpy(&values, (const WIDE *)x + i, sizeof values);
-  return kind == TY_REDUCE_NANSUM ? (GROUP)((values == values) & (__typeof__(values == values))values) : values;
+  return kind == TY_REDUCE_NANSUM ? TY_SELECT(TYPED(nans)(values), (GROUP){0}, values) : values;
 }
 
 /* Folds `count` groups that lie `step` apart into one. Four running groups hide the latency of an addition. */

@@ -14,7 +14,7 @@ PLAIN_FOLDER(min, TY_REDUCE_MIN)
 #undef PLAIN_FOLDER
 
 static void TYPED(sum_fold)(void *partials, const ty_block *block) {
-  bool may_be_half = FLOATING && sizeof(WIDE) == sizeof(float);
+  bool may_be_half = FLOATING && sizeof(WIDE) == 4;
   if (may_be_half && block->dtype == TY_FLOAT16)
     TYPED(fold)(TY_REDUCE_SUM, TY_FLOAT16, partials, block);
   else if (may_be_half && block->dtype == TY_BFLOAT16)

@@ -161,7 +161,7 @@ TY_INLINE bool move_to_rows(ty_grid to, ty_grid from, int size, int64_t columns,
     lay_rows(to, from, 0, columns * size, rows);
   else if (from.step == 0)
     lay_rows(to, from, size, columns * size, rows);
-  else if (crossed && TY_MIN(columns, rows) * size >= SQUARE_BYTES && size < 8)
+  else if (crossed && TY_MIN(columns, rows) >= TY_MAX(SQUARE_BYTES / size, 4))
     transpose(to, from, size, columns, rows);
   else if (dense && columns == 2)
     interleave(to.data, from, size, 2, rows);
@@ -175,8 +175,6 @@ TY_INLINE bool move_to_rows(ty_grid to, ty_grid from, int size, int64_t columns,
     gather_rows(to, from, size, 2, columns, rows);
   else if (wide && from.step == 3 * size)
     gather_rows(to, from, size, 3, columns, rows);
-  else if (crossed && size == 8 && TY_MIN(columns, rows) >= 4)
-    transpose(to, from, size, columns, rows);
   else
     return false;
   return true;
