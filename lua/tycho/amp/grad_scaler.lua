@@ -105,7 +105,7 @@ end
 
 ---@param name string
 ---@param optimizer any an optimiser, or keywords with one
----@return tycho.optim.Optimizer
+---@return table optimizer
 local function read_optimizer(name, optimizer)
   if class.is_plain(optimizer) then optimizer = signature(name, "optimizer: any")(optimizer) end
   if not class.instances(Optimizer)[optimizer] then
