@@ -127,7 +127,10 @@ TY_INLINE void TYPED(fold_thin)(ty_reduce_kind kind, ty_dtype half, WIDE *restri
 TY_INLINE void TYPED(fold_wide)(ty_reduce_kind kind, ty_dtype half, WIDE *restrict out, const ty_block *block) {
   const void *x = block->data;
   int64_t end = block->width - LANES, length = block->length, step = block->line_step, first = (length - 1) % 4 + 1;
-  TYPED(fold_narrow)(kind, half, out, x, block->width, step, first);
+  if (first == 3) /* as for the channels of an image; a constant count unrolls */
+    TYPED(fold_narrow)(kind, half, out, x, block->width, step, 3);
+  else
+    TYPED(fold_narrow)(kind, half, out, x, block->width, step, first);
   GROUP last, lanes;
   memcpy(&last, out + end, sizeof last);
   for (int64_t i = first; i < length; i += 4) {
