@@ -130,6 +130,26 @@ describe("scaled_dot_product_attention", function()
     local split = tycho.randn(2, 5, 3, 4):transpose(2, 3)
     assert.is_true(attention(split, split, split):transpose(2, 3):is_contiguous())
     assert.is_true(attention(split:contiguous(), split, split):is_contiguous())
+    assert.is_true(attention(split[1], split[1], split[1]):transpose(1, 2):is_contiguous())
+    local shared = split:narrow(2, 1, 1)
+    assert.is_true(attention(split, shared, shared, { enable_gqa = true }):transpose(2, 3):is_contiguous())
+    assert.is_true(attention(split, split, split, tycho.randn(5, 5)):transpose(2, 3):is_contiguous())
+  end)
+
+  it("gives a contiguous result for all but batches of heads that are alike", function()
+    local split = tycho.randn(2, 5, 3, 4):transpose(2, 3)
+    for _, operands in ipairs {
+      { split[1], split[1][1], split[1][1] },
+      { split:unsqueeze(1), split, split },
+      { split, split:narrow(1, 1, 1), split },
+      { split, split, split:narrow(2, 1, 1) },
+      { split, split, split:narrow(4, 1, 2) },
+      { split, split.mT:contiguous().mT, split },
+      { split, split, split, tycho.randn(3, 5, 5) },
+      { split, split, split, tycho.randn(5, 5):requires_grad_() },
+    } do
+      assert.is_true(attention(table.unpack(operands)):is_contiguous())
+    end
   end)
 
   it("names the argument that it refuses", function()

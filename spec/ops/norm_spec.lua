@@ -84,6 +84,24 @@ describe("the norms", function()
     assert.same(x:stride(), F.batch_norm(x, nil, nil, w, nil, true):stride())
   end)
 
+  it("give a contiguous result for any input but images and volumes with their channels last", function()
+    local w = tycho.rand(6) + 1
+    for x, is_kept in pairs {
+      [tycho.randn(6, 4):t()] = false,
+      [tycho.randn(4, 5, 6):transpose(2, 3)] = false,
+      [tycho.randn(4, 6, 5, 3).mT] = false,
+      [tycho.randn(4, 5, 3, 6):movedim(-1, 2)] = true,
+      [tycho.randn(4, 5, 3, 2, 6):movedim(-1, 2)] = true,
+    } do
+      for _, training in ipairs { true, false } do
+        local got = F.batch_norm(x, w:clone(), w:clone(), w, w, training)
+        close(F.batch_norm(x:contiguous(), w:clone(), w:clone(), w, w, training), got, 1e-5)
+        assert.same((is_kept and x or x:contiguous()):stride(), got:stride())
+      end
+      assert.is_true(F.instance_norm(x, w, w, w, w, false):is_contiguous())
+    end
+  end)
+
   it("give 16-bit input the results of float32, rounded once", function()
     local w = tycho.randn(6)
     for _, normalize in ipairs {

@@ -80,6 +80,21 @@ local function check_batches(query, key, value, mask, grouped)
   end
 end
 
+---Whether PyTorch takes its fused kernel, whose result is laid out as the query is. Any other is contiguous, and a
+---`view` that follows may count on either.
+---@param query tycho.Tensor
+---@param key tycho.Tensor
+---@param value tycho.Tensor
+---@param mask tycho.Tensor?
+---@return boolean
+local function follows_query(query, key, value, mask)
+  local ndim = query.ndim
+  if ndim ~= 3 and ndim ~= 4 or key.ndim ~= ndim or key.shape ~= value.shape then return false end
+  if key:size(-3) > query:size(-3) or ndim == 4 and #key ~= #query then return false end
+  if query:stride(-1) ~= 1 or key:stride(-1) ~= 1 or value:stride(-1) ~= 1 then return false end
+  return not mask or (mask.ndim == 2 or mask.ndim == ndim) and not mask.requires_grad
+end
+
 -- Attention without the checks, which can also give its weights.
 op("_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, "
   .. "float? scale, bool need_weights) -> (Tensor output, Tensor? weights)") {
@@ -112,11 +127,15 @@ op("scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor?
       check_heads("3 'value'", value, heads)
     end
     check_batches(query, key, value, attn_mask, grouped)
-    if not grouped then return (ops._attention(query, key, value, attn_mask, dropout_p, is_causal, scale, false)) end
-    local groups = math.max(key:size(-3), 1)
-    query, key, value = in_groups(query, groups, heads), in_groups(key, groups, heads), in_groups(value, groups, heads)
-    attn_mask = attn_mask and in_groups(attn_mask, groups, heads)
-    return ops._attention(query, key, value, attn_mask, dropout_p, is_causal, scale, false):flatten(-4, -3)
+    local follows = follows_query(query, key, value, attn_mask)
+    if grouped then
+      local groups = math.max(key:size(-3), 1)
+      local function split(x) return x and in_groups(x, groups, heads) end
+      query, key, value, attn_mask = split(query), split(key), split(value), split(attn_mask)
+    end
+    local output = ops._attention(query, key, value, attn_mask, dropout_p, is_causal, scale, false)
+    if grouped then output = output:flatten(-4, -3) end
+    return follows and output or output:contiguous()
   end,
   expose = "functional",
 }

@@ -183,26 +183,32 @@ norm("batch_norm(Tensor input, Tensor(a!)? running_mean, Tensor(b!)? running_var
     if eps < 0 or training and eps == 0 then
       errors.raise("argument 8 'eps': expected %s, got %s", training and "more than 0 in training" or "0 or more", eps)
     end
-    if not training then return by_running(input, running_mean, running_var, weight, bias, eps) end
+    local channels_last = shapes.is_channels_last(input)
+    if not training then
+      local output = by_running(input, running_mean, running_var, weight, bias, eps)
+      return channels_last and output or output:contiguous()
+    end
     local batch, channels, inner = layout[1], layout[2], layout[4]
     if batch * inner == 1 then
       errors.raise("argument 1 'input': expected more than 1 value in a channel in training, got shape %s", input.shape)
     end
     local on_cpu = input.device == "cpu"
     local gathered = not on_cpu and inner < SHORT_RUN
-    local turned = on_cpu and not input:is_contiguous() and input:movedim(2, -1):is_contiguous() -- channels last
+    local turned = on_cpu and not input:is_contiguous() and input:movedim(2, -1):is_contiguous()
     if gathered then input, layout = input:transpose(1, 2):contiguous(), { 1, channels, 1, batch * inner } end
     if turned then input, layout = input:movedim(2, -1), { batch * inner, channels, 1, 1 } end
     local output = standardize(input, weight, bias, layout, "pooled", eps)
     track(running_mean, running_var, momentum, input, layout, "pooled")
-    return gathered and output:transpose(1, 2):contiguous() or turned and output:movedim(-1, 2) or output
+    if gathered then return output:transpose(1, 2):contiguous() end
+    if not turned then return output end
+    return channels_last and output:movedim(-1, 2) or output:movedim(-1, 2):contiguous()
   end)
 
 norm("instance_norm(Tensor input, Tensor(a!)? running_mean=None, Tensor(b!)? running_var=None, Tensor? weight=None, "
   .. "Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05)",
   function(input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps)
     local layout = channels_of(input, running_mean, running_var, weight, bias, use_input_stats)
-    if not use_input_stats then return by_running(input, running_mean, running_var, weight, bias, eps) end
+    if not use_input_stats then return by_running(input:contiguous(), running_mean, running_var, weight, bias, eps) end
     if layout[4] == 1 then
       errors.raise("argument 1 'input': expected more than 1 value in a channel of a sample, got shape %s", input.shape)
     end

@@ -141,9 +141,7 @@ return function(input, size, scale_factor, name, align_corners, recompute_scale_
     shape[axis.dim] = axis.to
   end
   input:new_empty(shape) -- refuses a result that memory cannot hold, before its taps fill the memory
-  -- Channels that lie innermost stay there.
-  local channels_last = #axes > 1 and input:stride(2) == 1 and not input:is_contiguous()
-    and input:movedim(2, -1):is_contiguous()
+  local channels_last = shapes.is_channels_last(input)
   for _, axis in ipairs(channels_last and axes or {}) do axis.dim = axis.dim - 1 end
   local result = filtered(channels_last and input:movedim(2, -1) or input, axes, mode.filter or name,
     align_corners or false, antialias)

@@ -95,4 +95,12 @@ function shapes.span(size, stride)
   return elements
 end
 
+---Whether `x` is a batch of images or volumes without gaps whose channels lie innermost. Layers keep that layout.
+---@param x tycho.Tensor
+---@return boolean
+function shapes.is_channels_last(x)
+  return not x:is_contiguous() and (x.ndim == 4 or x.ndim == 5) and x:stride(2) == 1
+    and x:movedim(2, -1):is_contiguous()
+end
+
 return shapes
