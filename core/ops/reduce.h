@@ -15,6 +15,7 @@ typedef enum {
   TY_REDUCE_LOGSUMEXP, /* of floats only */
   TY_REDUCE_NANSUM,    /* of floats only; a NaN counts as 0 */
   TY_REDUCE_PRODUCT,
+  TY_REDUCE_SQUARES, /* their sum, of floats only. No op asks for it: the CPU's fused kernels do. */
   TY_REDUCE_KINDS,
 } ty_reduce_kind;
 
@@ -27,7 +28,7 @@ static inline ty_dtype ty_reduced_dtype(ty_reduce_kind kind, ty_dtype input) {
 
 /* The kind that combines the results for several parts of the elements. It is for kinds without positions. */
 static inline ty_reduce_kind ty_joining_kind(ty_reduce_kind kind) {
-  return kind == TY_REDUCE_NANSUM ? TY_REDUCE_SUM : kind;
+  return kind == TY_REDUCE_NANSUM || kind == TY_REDUCE_SQUARES ? TY_REDUCE_SUM : kind;
 }
 
 typedef struct {

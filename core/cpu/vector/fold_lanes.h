@@ -41,6 +41,7 @@ TY_INLINE void TYPED(merge)(ty_reduce_kind kind, WIDE *restrict out, const WIDE 
 
 TY_INLINE WIDE TYPED(element)(ty_reduce_kind kind, ty_dtype half, const void *x, int64_t i) {
   WIDE value = half == TY_DTYPES ? ((const WIDE *)x)[i] : (WIDE)ty_from_half(half, ((const uint16_t *)x)[i]);
+  if (kind == TY_REDUCE_SQUARES) return (WIDE)(value * value);
   return kind == TY_REDUCE_NANSUM && IS_NAN(value) ? 0 : value;
 }
 
@@ -48,6 +49,7 @@ TY_INLINE GROUP TYPED(elements)(ty_reduce_kind kind, ty_dtype half, const void *
   if (half != TY_DTYPES) return (GROUP)ty_load_halves(half, (const uint16_t *)x + i);
   GROUP values;
   memcpy(&values, (const WIDE *)x + i, sizeof values);
+  if (kind == TY_REDUCE_SQUARES) return values * values;
   return kind == TY_REDUCE_NANSUM ? TY_SELECT(TYPED(nans)(values), (GROUP){0}, values) : values;
 }
 

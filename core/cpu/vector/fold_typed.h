@@ -111,6 +111,10 @@ static void TYPED(nansum_fold)(void *partials, const ty_block *block) {
   TYPED(fold)(TY_REDUCE_NANSUM, TY_DTYPES, partials, block);
 }
 
+static void TYPED(squares_fold)(void *partials, const ty_block *block) {
+  TYPED(fold)(TY_REDUCE_SQUARES, TY_DTYPES, partials, block);
+}
+
 /* Stands for log(sum) + shift, where `shift` is the largest element. */
 typedef struct {
   WIDE shift, sum;
@@ -170,6 +174,7 @@ static const ty_folder TYPED(folders)[TY_REDUCE_KINDS] = {
     [TY_REDUCE_ARGMIN] = {sizeof(TYPED(found)), TYPED(argmin_fold), TYPED(argmin_merge), TYPED(found_finish)},
 #if FLOATING
     [TY_REDUCE_NANSUM] = {sizeof(WIDE), TYPED(nansum_fold), TYPED(wide_sum_merge), TYPED(finish), .streams = true},
+    [TY_REDUCE_SQUARES] = {sizeof(WIDE), TYPED(squares_fold), TYPED(wide_sum_merge), TYPED(finish), .streams = true},
     [TY_REDUCE_LOGSUMEXP] = {sizeof(TYPED(scaled)), TYPED(logsumexp_fold), TYPED(logsumexp_merge),
                              TYPED(logsumexp_finish)},
 #endif

@@ -146,7 +146,24 @@ static void run_boxes(void *context, int64_t begin, int64_t end, int part) {
   }
 }
 
+/* The array that the chain only squares, as that of a norm does; or NULL. */
+static const ty_array *squared_array(const ty_chain *chain) {
+  const ty_term *load = &chain->terms[0], *last = &chain->terms[1];
+  if (chain->count != 2 || load->kind != TY_TERM_LOAD || last->kind != TY_TERM_FORMULA || last->array > 0) return NULL;
+  bool squares = last->formula == TY_FORMULA_square || last->formula == TY_FORMULA_mul; /* of the one earlier term */
+  const ty_array *array = &chain->arrays[load->array];
+  return squares && ty_is_floating(last->math) && array->dtype == last->math && last->dtype == last->math ? array
+                                                                                                          : NULL;
+}
+
 static ty_status reduce(const ty_chain *chain, const ty_reduction *reduction) {
+  const ty_array *squared = reduction->kind == TY_REDUCE_SUM ? squared_array(chain) : NULL;
+  if (squared) {
+    ty_reduction direct = *reduction;
+    direct.kind = TY_REDUCE_SQUARES;
+    direct.input = *squared;
+    return TY_ISA(ty_cpu_reduce_kernels).reduce(&direct);
+  }
   plan self;
   TY_ISA(ty_routine_make)(&self.routine, chain);
   self.reduction = reduction;
