@@ -182,6 +182,7 @@ static ty_status scatter(const ty_pairing *pairing, ty_put_mode mode, ty_value a
 const ty_index_kernels ty_cpu_index_kernels = {
     .locate = ty_cpu_locate,
     .check = ty_cpu_check,
+    .unravel = ty_cpu_unravel,
     .gather = gather,
     .scatter = scatter,
     .count = ty_cpu_count,

@@ -99,6 +99,25 @@ ty_status ty_cpu_check(const ty_array *positions, int64_t size) {
   return TY_OK;
 }
 
+static void unravel_range(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const ty_array *arrays = context, *layout = &arrays[1];
+  uint64_t *offsets = arrays[0].data;
+  for (int64_t i = begin; i < end; i++) {
+    uint64_t rest = offsets[i], sum = 0;
+    for (int axis = layout->ndim - 1; axis > 0; axis--) {
+      uint64_t size = layout->shape[axis];
+      sum += rest % size * layout->stride[axis];
+      rest /= size;
+    }
+    offsets[i] = sum + rest * layout->stride[0];
+  }
+}
+
+void ty_cpu_unravel(const ty_array *offsets, const ty_array *layout) {
+  ty_parallel_for(offsets->numel, GRAIN / layout->ndim, unravel_range, (ty_array[]){*offsets, *layout});
+}
+
 /* Masks */
 
 static int64_t count_true(const uint8_t *truth, int64_t count) {

@@ -122,6 +122,27 @@ static ty_status index_take(ty_call *call) {
   return ty_selection_take(&chosen, call);
 }
 
+/* (self, index). Where `self` is not contiguous, a few positions are unravelled, and many read a flat copy. */
+static ty_status take(ty_call *call) {
+  enum { SPARSE = 16 }; /* elements for each one taken, from which its coordinates cost less than copying them all */
+  ty_tensor *self = call->args[SELF].tensor, *index = call->args[INDICES].tensor;
+  const ty_index_kernels *kernels = ty_backend_of(call)->index;
+  bool unravels = kernels->unravel && !self->contiguous && index->numel < self->numel / SPARSE;
+  TY_AUTO ty_tensor *packed = NULL;
+  if (!unravels) TY_TRY(ty_packed(&packed, self, self->dtype));
+  TY_SELECTION(chosen, unravels ? self : packed);
+  TY_TRY(ty_selection_locate(&chosen, call, INDICES, index, self->numel, 1, true));
+  if (unravels) {
+    ty_array offsets, layout;
+    TY_TRY(ty_write(&offsets, chosen.offsets));
+    TY_TRY(ty_read(&layout, self));
+    kernels->unravel(&offsets, &layout);
+  }
+  for (int axis = 0; axis < index->ndim; axis++) ty_selection_append(&chosen, index->shape[axis], 0);
+  chosen.offsets_end = index->ndim;
+  return ty_selection_take(&chosen, call);
+}
+
 static ty_status index_put(ty_call *call) {
   ty_tensor *target = NULL, *values = call->args[VALUES].tensor;
   TY_TRY(ty_put_target(&target, call));
@@ -135,8 +156,5 @@ static ty_status index_put(ty_call *call) {
 }
 
 const ty_native ty_native_advanced_index[] = {
-    {"index", index_take},
-    {"index_put", index_put},
-    {"nonzero", nonzero},
-    {0},
+    {"index", index_take}, {"index_put", index_put}, {"nonzero", nonzero}, {"take", take}, {0},
 };

@@ -48,6 +48,9 @@ typedef struct ty_index_kernels {
   ty_status (*locate)(const ty_location *location);
   /* Fails unless all of a contiguous int64 array are positions from 1 to `size`. */
   ty_status (*check)(const ty_array *positions, int64_t size);
+  /* Turns contiguous offsets into the flattened `layout`, which has dims, into those by its strides. Only on the CPU.
+   */
+  void (*unravel)(const ty_array *offsets, const ty_array *layout);
   ty_status (*gather)(const ty_pairing *pairing);
   /* Values that meet at one element arrive in row-major order. TY_PUT_ADD multiplies them by the number `alpha`. */
   ty_status (*scatter)(const ty_pairing *pairing, ty_put_mode mode, ty_value alpha);

@@ -5,15 +5,22 @@ local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
-local SPARSE = 64 -- elements for each one taken, from which its coordinates cost less than a flat copy of them all
+local SPARSE = 64 -- on a GPU, elements for each one taken, from which its coordinates cost less than a flat copy
 
 op "take(Tensor self, IndexTensor index) -> Tensor" {
-  composite = function(self, index)
+  cuda = function(self, index)
     if self.ndim > 1 and not self:is_contiguous() and index:numel() + SPARSE < self:numel() // SPARSE then
       return ops.index(self, ops.unravel_index(index, self.shape))
     end
     return ops.index(self:reshape(-1), { index })
   end,
+  backward = {
+    self = function(grad, self_shape, index)
+      return grad:new_zeros(self_shape):view(-1):index_put_({ index }, grad, true):view(self_shape)
+    end,
+    index = false,
+  },
+  jvp = "linear",
 }
 
 op "take_along_dim(Tensor self, IndexTensor indices, Dim? dim=None) -> Tensor" {

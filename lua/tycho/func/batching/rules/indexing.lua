@@ -135,6 +135,7 @@ end
 
 return {
   index = index,
+  take = function(_, self, positions) return ops.index(self:reshape(-1), { positions }) end,
   index_put_ = index_put,
   index_select = index_select,
   ["index_add_ index_copy_"] = put_slices,
