@@ -67,15 +67,25 @@ static ty_status moments(ty_call *call) {
   ty_norm job;
   TY_TRY(describe(&job, call, input, 1));
   int64_t shape[] = {job.kind == TY_NORM_POOLED ? 1 : job.outer, job.groups};
-  TY_TRY(add_result(&job.mean, call, 0, job.dtype, 2, shape));
-  TY_TRY(add_result(&job.var, call, 1, job.dtype, 2, shape));
+  ty_dtype dtype = ty_backend_of(call)->norm->takes_moments ? TY_FLOAT64 : job.dtype;
+  TY_TRY(add_result(&job.mean, call, 0, dtype, 2, shape));
+  TY_TRY(add_result(&job.var, call, 1, dtype, 2, shape));
   if (input->numel == 0) return zero_results(call, 0);
   TY_AUTO ty_tensor *packed = NULL;
   TY_TRY(open_input(&job.input, &packed, input, job.stored));
   return ty_backend_of(call)->norm->moments(&job);
 }
 
-/* ({input, weight, bias}, layout, kind, eps) */
+static ty_status open_moment(void **data, ty_tensor **held, const ty_norm *job, const ty_call *call, int index) {
+  ty_tensor *moment = call->args[index].tensor;
+  if (moment->numel != ty_norm_sets(job))
+    return ty_fail_arg(TY_ESHAPE, call, index, "expected %" PRId64 " elements, got shape %s", ty_norm_sets(job),
+                       TY_SHAPE(moment));
+  return ty_open_packed(data, held, moment, TY_FLOAT64);
+}
+
+/* ({input, weight, bias}, layout, kind, eps, mean, var). A float64 input is measured all the same, since its mean needs
+   more digits than one number has. */
 static ty_status standardize(ty_call *call) {
   ty_tensor *const *operands = call->args[0].tensors;
   if (call->args[0].count != 3 || !operands[0])
@@ -84,7 +94,12 @@ static ty_status standardize(ty_call *call) {
   ty_norm job;
   TY_TRY(describe(&job, call, input, 1));
   job.eps = call->args[3].real;
-  TY_AUTO ty_tensor *packed = NULL, *weight = NULL, *bias = NULL;
+  TY_AUTO ty_tensor *packed = NULL, *weight = NULL, *bias = NULL, *mean = NULL, *var = NULL;
+  bool given = ty_optional_tensor(call->args[4]) && ty_optional_tensor(call->args[5]);
+  if (given && input->numel > 0 && job.dtype == TY_FLOAT32 && ty_backend_of(call)->norm->takes_moments) {
+    TY_TRY(open_moment(&job.mean, &mean, &job, call, 4));
+    TY_TRY(open_moment(&job.var, &var, &job, call, 5));
+  }
   TY_TRY(open_input(&job.input, &packed, input, job.stored));
   TY_TRY(open_parameter(&job.weight, &weight, operands[1], 1, &job, call));
   TY_TRY(open_parameter(&job.bias, &bias, operands[2], 0, &job, call));

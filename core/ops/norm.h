@@ -39,7 +39,7 @@ static inline int64_t ty_norm_set_size(const ty_norm *norm) {
 typedef struct ty_norm_kernels {
   /* Writes `mean` and `var`. */
   ty_status (*moments)(const ty_norm *norm);
-  /* output = z * weight + bias */
+  /* output = z * weight + bias. It need not measure if `mean` and `var` are given. */
   ty_status (*forward)(const ty_norm *norm);
   /* With h = grad * weight, output = r * (h - mean(h) - z * mean(h * z)), where the means are over a set and
      TY_NORM_RMS leaves out mean(h). weight_grad and bias_grad are the sums of grad * z and of grad over outer and
@@ -48,7 +48,8 @@ typedef struct ty_norm_kernels {
   /* output = (input - mean) * weight + bias, with one channel and one given mean for each group. It is NULL on a device
      whose formulas broadcast as fast. */
   ty_status (*rescale)(const ty_norm *norm);
-  bool takes_narrow; /* `stored` may be a 16-bit float */
+  bool takes_narrow;  /* `stored` may be a 16-bit float */
+  bool takes_moments; /* `moments` writes float64, and `forward` may be given that */
 } ty_norm_kernels;
 
 #endif

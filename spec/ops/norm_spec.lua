@@ -55,6 +55,25 @@ describe("the norms", function()
     end
   end)
 
+  it("keep the digits of a large mean that they measured for the running statistics", function()
+    for _, length in ipairs { 3, 67 } do
+      local x, w = tycho.randn(5, 4, length) + 1e5, tycho.randn(4)
+      for normalize, dims in pairs { [F.batch_norm] = { 1, 3 }, [F.instance_norm] = 3 } do
+        local y = normalize(x, tycho.zeros(4), tycho.ones(4), w, nil, true)
+        close(standardized(x:double(), dims) * w:unsqueeze(2), y, 1e-5)
+      end
+    end
+  end)
+
+  it("round long runs of bfloat16 as a conversion does, in training and after it", function()
+    local x, w, b = tycho.randn(3, 4, 99):to(tycho.bfloat16), tycho.randn(4), tycho.randn(4)
+    x[{ 1, 1, 7 }], x[{ 2, 2, 98 }] = 0 / 0, math.huge
+    for _, training in ipairs { true, false } do
+      local function normalized(y) return F.batch_norm(y, tycho.zeros(4), tycho.ones(4), w, b, training) end
+      assert.is_true(normalized(x):allclose(normalized(x:float()):to(tycho.bfloat16), 0, 0, true))
+    end
+  end)
+
   it("add up the weight's gradient over the threads", function()
     local x, w = tycho.randn({ 600, 100 }, FLOAT64), random(100)
     F.layer_norm(x, { 100 }, w):sum():backward()

@@ -146,6 +146,8 @@ static plan plan_for(const ty_norm *job, norm_pass pass) {
 static ty_status run_pass(const ty_norm *job, norm_pass pass) {
   if (job->kind == TY_NORM_POOLED && job->outer > 1 && job->channels * job->inner < SHORT_GROUP)
     return TY_ISA(ty_norm_by_columns)(job, pass);
+  if (job->kind == TY_NORM_POOLED && job->channels == 1 && has_statistics(job, pass))
+    return TY_ISA(ty_norm_rescale)(job);
   plan p = plan_for(job, pass);
   int64_t size = ty_norm_set_size(job);
   int parts = ty_parallel_parts(ty_norm_sets(job), 1 + NORM_GRAIN / size);
@@ -172,4 +174,5 @@ static ty_status forward(const ty_norm *job) { return run_pass(job, FORWARD); }
 
 static ty_status backward(const ty_norm *job) { return run_pass(job, BACKWARD); }
 
-const ty_norm_kernels TY_ISA(ty_cpu_norm) = {moments, forward, backward, TY_ISA(ty_norm_rescale), .takes_narrow = true};
+const ty_norm_kernels TY_ISA(ty_cpu_norm) = {
+    moments, forward, backward, TY_ISA(ty_norm_rescale), .takes_narrow = true, .takes_moments = true};

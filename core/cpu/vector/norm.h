@@ -36,8 +36,20 @@ TY_INLINE statistics statistics_of(const ty_norm *job, double share, double orig
   return s;
 }
 
+TY_INLINE bool has_statistics(const ty_norm *job, norm_pass pass) { return pass == FORWARD && job->mean; }
+
+TY_INLINE statistics given_statistics(const ty_norm *job, int64_t set) {
+  return (statistics){((const double *)job->mean)[set], .r = 1 / sqrt(((const double *)job->var)[set] + job->eps)};
+}
+
+TY_INLINE void store_statistics(const ty_norm *job, int64_t set, const statistics *s) {
+  ((double *)job->mean)[set] = s->origin + s->offset;
+  ((double *)job->var)[set] = s->var;
+}
+
 /* Does a pooled job as a matrix with a row for each outer index, which suits groups that are short in memory. */
 ty_status TY_ISA(ty_norm_by_columns)(const ty_norm *job, norm_pass pass);
+/* Also does the forward pass of a pooled job that has its statistics, and one channel in each group. */
 ty_status TY_ISA(ty_norm_rescale)(const ty_norm *job);
 
 #endif

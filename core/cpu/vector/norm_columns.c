@@ -32,6 +32,31 @@ typedef struct {
   ty_task *rescale;
 } typed_kernels;
 
+/* A lane holds two bfloat16s, which a shift and a mask widen where they are. That spares the compiler's shuffles. */
+enum { PAIRED = TY_VECTOR_BYTES / sizeof(uint16_t) };
+typedef uint32_t pairs __attribute__((vector_size(TY_VECTOR_BYTES)));
+typedef float floats __attribute__((vector_size(TY_VECTOR_BYTES)));
+
+/* Rounds the upper half of each lane to nearest even. NaN sets every bit. */
+TY_INLINE pairs round_upper(floats values) {
+  pairs bits = (pairs)values;
+  return (bits + 0x7FFFU + (bits >> 16 & 1U)) | (pairs)(values != values); /* NOLINT(misc-redundant-expression) */
+}
+
+/* `n` is at least PAIRED. The last vector overlaps the one before it. */
+TY_INLINE void rescale_pairs(uint16_t *out, const uint16_t *x, int64_t n, float high, float low, float scale,
+                             float shift) {
+  for (int64_t next = 0; next < n; next += PAIRED) {
+    int64_t at = TY_MIN(next, n - PAIRED);
+    pairs both;
+    memcpy(&both, x + at, sizeof both);
+    pairs lower = round_upper(((floats)(both << 16) - high - low) * scale + shift);
+    pairs upper = round_upper(((floats)(both & 0xFFFF0000U) - high - low) * scale + shift);
+    both = lower >> 16 | (upper & 0xFFFF0000U);
+    memcpy(out + at, &both, sizeof both);
+  }
+}
+
 #define TY_TEMPLATE "cpu/vector/norm_columns_typed.h"
 #include "cpu/each_dtype.h"
 

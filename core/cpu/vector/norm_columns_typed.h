@@ -72,22 +72,25 @@ TY_INLINE void TYPED(settle_channel)(const columns *c, int64_t channel, const st
   ((WIDE *)job->bias_grad)[channel] = (WIDE)own.h;
 }
 
-/* Turns the sums into the statistics of each group, and those into the terms of its columns. */
+TY_INLINE statistics TYPED(measured)(const columns *c, int64_t group, double share) {
+  const ty_norm *job = c->job;
+  int64_t first = group * job->channels;
+  sums total = {0};
+  for (int64_t channel = first; channel < first + job->channels; channel++)
+    add_sums(&total, TYPED(channel_sums)(c, channel), c->pass == BACKWARD ? ((const WIDE *)job->weight)[channel] : 0);
+  return statistics_of(job, share, TYPED(term)(c, ORIGIN)[first * job->inner - c->first], total);
+}
+
+/* Turns the statistics of each group into the terms of its columns. */
 static void TYPED(settle)(const columns *c) {
   const ty_norm *job = c->job;
   double share = 1 / (double)ty_norm_set_size(job);
   for (int64_t group = c->first_group; group < c->first_group + c->groups; group++) {
-    int64_t first = group * job->channels, end = first + job->channels;
-    sums total = {0};
-    for (int64_t channel = first; channel < end; channel++)
-      add_sums(&total, TYPED(channel_sums)(c, channel), c->pass == BACKWARD ? ((const WIDE *)job->weight)[channel] : 0);
-    statistics s = statistics_of(job, share, TYPED(term)(c, ORIGIN)[first * job->inner - c->first], total);
-    if (c->pass == MOMENTS) {
-      ((WIDE *)job->mean)[group] = (WIDE)(s.origin + s.offset);
-      ((WIDE *)job->var)[group] = (WIDE)s.var;
-    } else {
-      for (int64_t channel = first; channel < end; channel++) TYPED(settle_channel)(c, channel, &s);
-    }
+    statistics s = has_statistics(job, c->pass) ? given_statistics(job, group) : TYPED(measured)(c, group, share);
+    if (c->pass == MOMENTS)
+      store_statistics(job, group, &s);
+    else
+      for (int64_t k = 0; k < job->channels; k++) TYPED(settle_channel)(c, group * job->channels + k, &s);
   }
 }
 
@@ -119,7 +122,7 @@ static void TYPED(by_columns)(columns *c) {
   int64_t span = c->job->channels * c->job->inner;
   for (int64_t first = 0; first < c->width; first += span)
     for (int64_t j = first; j < first + span; j++) TYPED(term)(c, ORIGIN)[j] = LOAD(x[first]);
-  ty_parallel_run(c->job->outer, c->parts, TYPED(measure), c);
+  if (!has_statistics(c->job, c->pass)) ty_parallel_run(c->job->outer, c->parts, TYPED(measure), c);
   TYPED(settle)(c);
   if (c->pass != MOMENTS) ty_parallel_run(c->job->outer, c->parts, TYPED(finish), c);
 }
@@ -131,11 +134,17 @@ static void TYPED(rescale)(void *context, int64_t begin, int64_t end, int part) 
   ELEMENT *out = job->output;
   int64_t inner = job->inner, group = begin / inner % job->groups;
   for (int64_t stop = begin - begin % inner + inner; begin < end; begin = stop, stop += inner) {
-    WIDE mean = ((const WIDE *)job->mean)[group];
-    WIDE scale = ((const WIDE *)job->weight)[group], shift = ((const WIDE *)job->bias)[group];
+    statistics s = job->var ? given_statistics(job, group) : (statistics){((const WIDE *)job->mean)[group], .r = 1};
+    WIDE high = (WIDE)s.origin, low = job->var ? (WIDE)(s.origin - high) : 0;
+    WIDE scale = (WIDE)(s.r * ((const WIDE *)job->weight)[group]), shift = ((const WIDE *)job->bias)[group];
     int64_t last = TY_MIN(stop, end);
+    if (sizeof(ELEMENT) == 2 && job->stored == TY_BFLOAT16 && last - begin >= PAIRED) {
+      rescale_pairs((uint16_t *)job->output + begin, (const uint16_t *)job->input + begin, last - begin, (float)high,
+                    (float)low, (float)scale, (float)shift);
+    } else {
 #pragma omp simd
-    for (int64_t i = begin; i < last; i++) out[i] = STORE((LOAD(x[i]) - mean) * scale + shift);
+      for (int64_t i = begin; i < last; i++) out[i] = STORE((LOAD(x[i]) - high - low) * scale + shift);
+    }
     if (++group == job->groups) group = 0;
   }
 }

@@ -118,15 +118,15 @@ TY_INLINE void TYPED(run_planned)(const plan *p, const batch *b) {
   for (int64_t k = 0; k < b->count; k++, channel = next_channel(p, channel)) {
     starts[k] = (run){k * p->runs * p->length, channel};
     double origin = job->kind == TY_NORM_RMS ? 0 : ((const WIDE *)b->input)[starts[k].at];
-    found[k] = statistics_of(job, p->share, origin, TYPED(sum_set)(p, b, starts[k], origin));
+    found[k] = has_statistics(job, p->pass)
+                   ? given_statistics(job, b->first + k)
+                   : statistics_of(job, p->share, origin, TYPED(sum_set)(p, b, starts[k], origin));
   }
   for (int64_t k = 0; k < b->count; k++) {
-    if (p->pass != MOMENTS) {
+    if (p->pass == MOMENTS)
+      store_statistics(job, b->first + k, &found[k]);
+    else
       TYPED(finish_set)(p, b, starts[k], &found[k]);
-      continue;
-    }
-    ((WIDE *)job->mean)[b->first + k] = (WIDE)(found[k].origin + found[k].offset);
-    ((WIDE *)job->var)[b->first + k] = (WIDE)found[k].var;
   }
 }
 

@@ -160,19 +160,29 @@ local function by_running(input, mean, var, weight, bias, eps)
   return ops._rescale(input, mean:clone():view(along), scale:view(along), bias:view(along))
 end
 
----Moves the running statistics towards the mean and the unbiased variance of each channel.
+---Normalises by the input's own statistics, and moves any running ones towards the mean and the unbiased variance of
+---each channel.
+---@param input tycho.Tensor
 ---@param running_mean tycho.Tensor?
 ---@param running_var tycho.Tensor?
+---@param weight tycho.Tensor?
+---@param bias tycho.Tensor?
 ---@param momentum number
----@param input tycho.Tensor
 ---@param layout integer[]
 ---@param kind string
-local function track(running_mean, running_var, momentum, input, layout, kind)
-  if not (running_mean and running_var) or input:numel() == 0 or modes.is_recomputing() then return end
+---@param eps number
+---@return tycho.Tensor
+local function by_measured(input, running_mean, running_var, weight, bias, momentum, layout, kind, eps)
+  if not (running_mean and running_var) or input:numel() == 0 then
+    return standardize(input, weight, bias, layout, kind, eps)
+  end
   local mean, var = ops._moments(input, layout, kind)
+  local output = ops._standardize({ input, weight or false, bias or false }, layout, kind, eps, mean, var)
+  if modes.is_recomputing() then return output end
   local count = input:numel() // mean:numel()
   running_mean:lerp_(mean:mean(1):to(running_mean.dtype), momentum)
   running_var:lerp_((var:mean(1) * (count / (count - 1))):to(running_var.dtype), momentum)
+  return output
 end
 
 norm("batch_norm(Tensor input, Tensor(a!)? running_mean, Tensor(b!)? running_var, Tensor? weight=None, "
@@ -197,8 +207,7 @@ norm("batch_norm(Tensor input, Tensor(a!)? running_mean, Tensor(b!)? running_var
     local turned = on_cpu and not input:is_contiguous() and input:movedim(2, -1):is_contiguous()
     if gathered then input, layout = input:transpose(1, 2):contiguous(), { 1, channels, 1, batch * inner } end
     if turned then input, layout = input:movedim(2, -1), { batch * inner, channels, 1, 1 } end
-    local output = standardize(input, weight, bias, layout, "pooled", eps)
-    track(running_mean, running_var, momentum, input, layout, "pooled")
+    local output = by_measured(input, running_mean, running_var, weight, bias, momentum, layout, "pooled", eps)
     if gathered then return output:transpose(1, 2):contiguous() end
     if not turned then return output end
     return channels_last and output:movedim(-1, 2) or output:movedim(-1, 2):contiguous()
@@ -212,7 +221,5 @@ norm("instance_norm(Tensor input, Tensor(a!)? running_mean=None, Tensor(b!)? run
     if layout[4] == 1 then
       errors.raise("argument 1 'input': expected more than 1 value in a channel of a sample, got shape %s", input.shape)
     end
-    local output = standardize(input, weight, bias, layout, "groups", eps)
-    track(running_mean, running_var, momentum, input, layout, "groups")
-    return output
+    return by_measured(input, running_mean, running_var, weight, bias, momentum, layout, "groups", eps)
   end)

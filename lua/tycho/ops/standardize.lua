@@ -4,12 +4,16 @@ local builtin = require "tycho.ops.builtin"
 local reduced = require "tycho.ops.reduced"
 local op, ops = builtin.op, builtin.ops
 
--- One value for each outer index and group; "pooled" gives a single row.
+-- One value for each outer index and group; "pooled" gives a single row. On the CPU they are float64.
 op "_moments(Tensor input, int[] layout, str kind) -> (Tensor mean, Tensor var)" { backward = false }
 
 -- The operands are the input, the weight and the bias. They form a list so that one pass gives all three gradients.
-op "_standardize(Tensor?[] operands, int[] layout, str kind, float eps) -> Tensor" {
+-- `mean` and `var` are the input's `_moments`, which only spare measuring it again.
+op("_standardize(Tensor?[] operands, int[] layout, str kind, float eps, Tensor? mean=None, Tensor? var=None)"
+  .. " -> Tensor") {
   backward = {
+    mean = false,
+    var = false,
     operands = function(grad, operands, layout, kind, eps)
       local input, weight, bias = operands[1], operands[2], operands[3]
       local of_input, of_weight, of_bias = ops._standardize_backward(grad, input, weight, layout, kind, eps)
