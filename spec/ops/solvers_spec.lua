@@ -34,6 +34,16 @@ describe("solvers", function()
     end
   end)
 
+  it("give the singular values and their gradient with least squares, at any rank", function()
+    for _, A in ipairs { random(9, 4), random(9, 3):matmul(random(3, 4)), random(4, 3):matmul(random(3, 9)) } do
+      local B = random(#A, 2)
+      local X, _, _, values = linalg.lstsq(A:requires_grad_(), B, { driver = "gelsd" })
+      expect_close(linalg.pinv(A):matmul(B), X)
+      expect_close(linalg.svdvals(A), values)
+      expect_close(2 * A, tycho.autograd.grad(values:square():sum(), A)[1])
+    end
+  end)
+
   it("cut the rank at rcond, on whichever side of it a singular value lies", function()
     local A = linalg.qr(random(9, 6)) * tycho.tensor { 1.0, 1, 1, 1, 1, 0.01 }
     for rcond, rank in pairs { [0.001] = 6, [0.004] = 6, [0.009] = 6, [0.011] = 5, [0.5] = 5 } do

@@ -7,6 +7,9 @@ local shapes = require "tycho.ops.shapes"
 
 local matrices = {}
 
+---The `eps` of the two dtypes that LAPACK takes. `finfo` costs as much as a small factorisation.
+matrices.EPS = { [dtypes.float32] = finfo(dtypes.float32).eps, [dtypes.float64] = finfo(dtypes.float64).eps }
+
 ---Raises unless `x` is a matrix or a batch of them.
 ---@param x tycho.Tensor
 ---@param argument string as in "1 'A'"
@@ -43,7 +46,7 @@ end
 ---@param A tycho.Tensor
 ---@param B tycho.Tensor
 ---@return boolean
-function matrices.holds_vectors(A, B) return B.ndim == 1 or B.shape == shapes.batch(A, 1) end
+function matrices.holds_vectors(A, B) return B.ndim == 1 or B.ndim < A.ndim and B.shape == shapes.batch(A, 1) end
 
 ---Raises unless A X = B, or X A = B, has matrices that fit.
 ---@param A tycho.Tensor
@@ -57,7 +60,7 @@ function matrices.check_system(A, B, left, argument)
     errors.raise("argument %s: expected %d %s for the equation %s with A of shape %s, got %d", argument, A:size(dim),
       left and "rows" or "columns", left and "A X = B" or "X A = B", A.shape, B:size(dim))
   end
-  if not shapes.broadcast(shapes.batch(A, 2), shapes.batch(B, 2)) then
+  if A.ndim > 2 and not shapes.broadcast(shapes.batch(A, 2), shapes.batch(B, 2)) then
     errors.raise("argument %s: expected a batch that broadcasts with that of shape %s, got shape %s", argument, A.shape,
       B.shape)
   end
@@ -96,6 +99,8 @@ function matrices.each(x) return x:unsqueeze(-1):unsqueeze(-1) end
 ---@param x tycho.Tensor
 ---@param scale tycho.Tensor
 ---@return tycho.Tensor
-function matrices.is_rounding(x, scale) return x:detach():abs():le(scale:detach():abs() * (16 * finfo(x.dtype).eps)) end
+function matrices.is_rounding(x, scale)
+  return x:detach():abs():le(scale:detach():abs() * (16 * matrices.EPS[x.dtype]))
+end
 
 return matrices

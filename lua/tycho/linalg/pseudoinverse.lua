@@ -1,7 +1,6 @@
 -- Rank, the pseudoinverse and least squares: all count singular values up to a tolerance as zero.
 local dtypes = require("tycho.core").dtypes
 local errors = require "tycho.errors"
-local finfo = require("tycho.tensor.limits").finfo
 local matrices = require "tycho.linalg.matrices"
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
@@ -12,7 +11,7 @@ local pseudoinverse = {}
 ---The size, relative to the largest singular value of `A`, up to which one may be only rounding.
 ---@param A tycho.Tensor
 ---@return number
-local function noise(A) return finfo(A.dtype).eps * math.max(A:size(-2), A:size(-1)) end
+local function noise(A) return matrices.EPS[A.dtype] * math.max(A:size(-2), A:size(-1)) end
 
 ---Both tolerances as tensors. Without `rtol`, it is the noise, unless there is an `atol` above 0.
 ---@param A tycho.Tensor
@@ -48,9 +47,9 @@ function pseudoinverse.matrix_rank_by_tol(self, tol, hermitian)
   return pseudoinverse.matrix_rank(self, tol, 0, hermitian)
 end
 
-function pseudoinverse.invert(A, atol, rtol, hermitian)
+function pseudoinverse.invert(A, atol, rtol, hermitian, U, S, Vh)
   matrices.check(A, "1 'A'", hermitian)
-  local U, S, Vh = ops.linalg_svd(hermitian and matrices.mirrored(A) or A, false)
+  if not (U and S and Vh) then U, S, Vh = ops.linalg_svd(hermitian and matrices.mirrored(A) or A, false) end
   local kept = above(S, atol, rtol)
   local inverse = (Vh.mT * ops.where(kept, S:reciprocal(), 0):unsqueeze(-2)):matmul(U.mT)
   return inverse, kept, (kept | ~above(S, tolerances(A))):all()
@@ -93,14 +92,6 @@ end
 
 function pseudoinverse.pinv_by_rcond(self, rcond, hermitian) return pseudoinverse.pinv(self, 0, rcond, hermitian) end
 
----Whether the first of some falling values is less than `limit` times the last.
----@param values tycho.Tensor
----@param limit number
----@return boolean
-local function are_within(values, limit)
-  return ops._all_true(values:select(-1, 1):lt(values:select(-1, -1) * limit))
-end
-
 ---Whether the condition numbers of the triangles `R` are below `limit`.
 ---@param R tycho.Tensor
 ---@param limit number
@@ -111,38 +102,51 @@ local function is_conditioned(R, limit)
   -- The square of a number from the condition number up to `size` times that.
   local bound = R:square():sum { -2, -1 } * inverse:square():sum { -2, -1 }
   if ops._all_true(bound:lt(limit ^ 2)) then return true end
-  return ops._all_true(bound:lt((limit * size) ^ 2)) and are_within(ops.linalg_svdvals(R), limit)
-end
-
----The solution by the QR factorisation, which is several times faster, unless some rank may not be full.
----@param A tycho.Tensor not empty
----@param B tycho.Tensor
----@param rtol number
----@param values tycho.Tensor?
----@return tycho.Tensor?
-local function solve_at_full_rank(A, B, rtol, values)
-  local tall, limit = A:size(-2) >= A:size(-1), 0.5 / math.max(rtol, 16 * finfo(A.dtype).eps)
-  if values and not are_within(values:detach(), limit) then return nil end
-  local Q, R = ops._qr(tall and A or A.mT, false)
-  if not (values or is_conditioned(R:detach(), limit)) then return nil end
-  return tall and ops._trsm(R, Q.mT:matmul(B), true, false):contiguous() or Q:matmul(ops._trsm(R.mT, B, false, false))
+  if not ops._all_true(bound:lt((limit * size) ^ 2)) then return false end
+  local values = ops.linalg_svdvals(R)
+  return ops._all_true(values:select(-1, 1):lt(values:select(-1, -1) * limit))
 end
 
 ---@param A tycho.Tensor
 ---@param B tycho.Tensor
 ---@param rtol number
----@param values tycho.Tensor? the singular values of `A`, if they are known
+---@param U tycho.Tensor with the next two, the thin SVD of `A`, without history
+---@param S tycho.Tensor
+---@param Vh tycho.Tensor
 ---@return tycho.Tensor solution
 ---@return tycho.Tensor rank
-local function least_squares(A, B, rtol, values)
-  -- A trace would keep the method for these values, and be wrong for others.
-  local X = not tracers[1] and A:numel() > 0 and solve_at_full_rank(A, B, rtol, values)
-  if X then return X, A:new_full(shapes.batch(A, 2), math.min(A:size(-2), A:size(-1)), { dtype = dtypes.int64 }) end
+---@return tycho.Tensor S
+local function solve_at_any_rank(A, B, rtol, U, S, Vh)
   local absolute, relative = tolerances(A, 0, rtol)
-  local P, kept = ops._pinv(A, absolute, relative, false)
-  X = P:matmul(B)
+  local P, kept = ops._pinv(A, absolute, relative, false, U, S, Vh)
+  local X = P:matmul(B)
   -- One step of refinement keeps the residual small for an ill-conditioned matrix. But for rounding, it is always 0.
-  return X + P:detach():matmul(B:detach() - A:detach():matmul(X:detach())):nan_to_num(0, 0, 0), kept:sum(-1)
+  return X + P:detach():matmul(B:detach() - A:detach():matmul(X:detach())):nan_to_num(0, 0, 0), kept:sum(-1), S
+end
+
+---The QR factorisation solves it, several times faster than the SVD, unless some rank may not be full. Then the SVD
+---follows from that of the triangle.
+---@param A tycho.Tensor
+---@param B tycho.Tensor
+---@param rtol number
+---@param with_values boolean?
+---@return tycho.Tensor solution
+---@return tycho.Tensor rank
+---@return tycho.Tensor? values the singular ones, without history
+local function least_squares(A, B, rtol, with_values)
+  -- A trace would keep the method for these values, and be wrong for others.
+  if tracers[1] or A:numel() == 0 then return solve_at_any_rank(A, B, rtol, ops.linalg_svd(A:detach(), false)) end
+  local tall = A:size(-2) >= A:size(-1)
+  local Q, R = ops._qr(tall and A or A.mT, false)
+  local triangle = R:detach()
+  if is_conditioned(triangle, 0.5 / math.max(rtol, 16 * matrices.EPS[A.dtype])) then
+    local X = tall and ops._trsm(R, Q.mT:matmul(B), true, false) or Q:matmul(ops._trsm(R.mT, B, false, false))
+    local rank = A:new_full(shapes.batch(A, 2), R:size(-1), { dtype = dtypes.int64 })
+    return X:contiguous(), rank, with_values and ops.linalg_svdvals(triangle) or nil
+  end
+  local U, S, Vh = ops.linalg_svd(triangle, false)
+  U = Q:detach():matmul(U)
+  return solve_at_any_rank(A, B, rtol, tall and U or Vh.mT, S, tall and Vh or U.mT)
 end
 
 -- The driver only says which results are not left empty.
@@ -162,15 +166,14 @@ function pseudoinverse.lstsq(self, b, rcond, driver)
   local B = vectors and b:unsqueeze(-1) or b
   matrices.check_system(self, B, true, "2 'b'")
 
-  local values = gives.values and ops.linalg_svdvals(self)
-  local X, rank = least_squares(self, B, gives.rank and rcond and (rcond < 0 and finfo(self.dtype).eps or rcond)
-    or noise(self), values)
+  local rtol = gives.rank and rcond and (rcond < 0 and matrices.EPS[self.dtype] or rcond) or noise(self)
+  local X, rank, values = least_squares(self, B, rtol, gives.values)
   local overdetermined = gives.residuals and self:size(-2) > self:size(-1)
     and (not gives.rank or rank:eq(self:size(-1)):all():item())
   return vectors and X:squeeze(-1) or X,
     overdetermined and (self:matmul(X) - B):square():sum(-2) or self:new_empty { 0 },
     gives.rank and rank or self:new_empty({ 0 }, { dtype = dtypes.int64 }),
-    values or self:new_empty { 0 }
+    gives.values and ops._known_svdvals(self, values) or self:new_empty { 0 }
 end
 
 return pseudoinverse

@@ -150,15 +150,26 @@ linalg "svdvals(Tensor A, *, str? driver=None) -> Tensor" {
   backward = { A = { "grad", "A", spectral "grad_of_svdvals" } },
 }
 
+-- The singular values of A, which are known already, to be differentiated by A.
+op "_known_svdvals(Tensor A, Tensor S) -> Tensor" {
+  forward = function(_, S) return S:clone() end,
+  backward = { A = { "grad", "A", spectral "grad_of_svdvals" }, S = false },
+}
+
 -- Rank and least squares.
 
 -- `kept` marks the singular values above the tolerances, and `lossless` says whether all others are only rounding.
-op "_pinv(Tensor A, Tensor atol, Tensor rtol, bool hermitian) -> (Tensor inverse, Tensor kept, Tensor lossless)" {
+-- The last three are the thin SVD of A, if it is known.
+op("_pinv(Tensor A, Tensor atol, Tensor rtol, bool hermitian, Tensor? U=None, Tensor? S=None, Tensor? Vh=None)"
+  .. " -> (Tensor inverse, Tensor kept, Tensor lossless)") {
   forward = pseudoinverse "invert",
   backward = {
     A = { "grad_inverse", "A", "inverse", "kept", "lossless", "hermitian", pseudoinverse "grad_of_pinv" },
     atol = false,
     rtol = false,
+    U = false,
+    S = false,
+    Vh = false,
   },
 }
 

@@ -43,6 +43,7 @@ return function(t)
     ["linalg_eigvalsh"] = { { definite, "U" } },
     ["linalg_svd"] = { { regular(3, 2) }, { regular(2, 3), false } },
     ["linalg_svdvals"] = { { regular(2, 3) } },
+    ["_known_svdvals"] = { { constant { { 0, 1 }, { 2, 0 } }, constant { 2, 1 } } },
     ["_pinv"] = { { regular(2, 2), constant(0), constant(0), false } },
     ["linalg_pinv"] = { { regular(3, 2) } },
     ["linalg_pinv.tensors"] = { { regular(1, 2), atol = constant(0.1) } },
