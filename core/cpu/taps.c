@@ -12,7 +12,13 @@ enum { GRAIN = 1 << 12 }; /* weights that are worth a thread */
 static const int radii[] = {[TY_FILTER_TRIANGLE] = 1, [TY_FILTER_CUBIC] = 2, [TY_FILTER_LANCZOS] = 3};
 
 static inline double rounded(const ty_resampling *job, double x) {
-  return job->filter <= TY_FILTER_NEAREST_EXACT || (job->dtype == TY_FLOAT32 && !job->pixels) ? (float)x : x;
+  return job->filter <= TY_FILTER_NEAREST_EXACT || job->dtype == TY_FLOAT32 ? (float)x : x;
+}
+
+/* Where new element `j` lies, if old ones lie at whole numbers. */
+static inline double point_of(const ty_resampling *job, double step, int64_t j) {
+  double half = job->align_corners ? 0 : 0.5;
+  return rounded(job, rounded(job, rounded(job, (double)j + half) * step) - half);
 }
 
 /* The whole part of `x`, brought to lie from 0 to `most`. */
@@ -38,7 +44,7 @@ typedef struct {
 } weighing;
 
 static inline double settled(weighing *self, double weight) {
-  if (!self->job->pixels) return weight;
+  if (self->job->dtype != TY_UINT8) return weight;
   self->largest = TY_MAX(self->largest, weight);
   return self->unit > 0 ? rint(weight * self->unit) / self->unit : weight;
 }
@@ -77,24 +83,36 @@ static void weigh(void *context, int64_t begin, int64_t end, int part) {
   const ty_resampling own = *self->job, *job = &own;
   ty_window *windows = self->windows;
   bool nearest = job->filter <= TY_FILTER_NEAREST_EXACT, wide = job->antialias && !nearest;
-  bool from_start = nearest ? job->filter == TY_FILTER_NEAREST : job->align_corners && !wide;
+  double half = job->filter == TY_FILTER_NEAREST ? 0 : 0.5;
   for (int64_t j = begin; j < end; j++) {
     ty_window *window = &windows[j];
     window->weights = (double *)(windows + job->to) + j * self->most;
-    double point = rounded(job, rounded(job, (double)j + (from_start ? 0 : 0.5)) * self->step);
+    double centre = rounded(job, rounded(job, (double)j + half) * self->step);
     if (nearest) {
-      *window = (ty_window){clamped(point, job->from - 1), 1, window->weights};
+      *window = (ty_window){clamped(centre, job->from - 1), 1, window->weights};
       window->weights[0] = 1;
     } else if (wide) {
-      wide_window(window, self, point);
+      wide_window(window, self, centre);
+    } else if (job->filter == TY_FILTER_TRIANGLE) { /* compiled apart, as the most common */
+      point_window(window, self, point_of(job, self->step, j), TY_FILTER_TRIANGLE);
     } else {
-      if (!from_start) point = rounded(job, point - 0.5);
-      if (job->filter == TY_FILTER_TRIANGLE) /* compiled apart, as the one that long signals use */
-        point_window(window, self, point, TY_FILTER_TRIANGLE);
-      else
-        point_window(window, self, point, job->filter);
+      point_window(window, self, point_of(job, self->step, j), job->filter);
     }
   }
+}
+
+/* The largest weight sets the unit. Taps that repeat an end are rounded before they are added, so the windows of a
+   narrow filter are made again. */
+static void weigh_pixels(weighing *self) {
+  const ty_resampling *job = self->job;
+  weigh(self, 0, job->to, 0);
+  self->unit = exp2(fmin(floor(log2(32767.5 / self->largest)), 22));
+  if (!job->antialias) {
+    weigh(self, 0, job->to, 0);
+    return;
+  }
+  for (ty_window *window = self->windows; window < self->windows + job->to; window++)
+    for (int64_t k = 0; k < window->count; k++) window->weights[k] = settled(self, window->weights[k]);
 }
 
 static ty_status allocate(ty_taps *out, int64_t windows, int64_t most) {
@@ -112,13 +130,10 @@ static ty_status forward_taps(ty_taps *out, const ty_resampling *job) {
   if (job->antialias && self.reach > 0) self.most = clamped(ceil(2 * radii[job->filter] * self.stretch), job->from);
   TY_TRY(allocate(out, job->to, self.most));
   self.windows = out->windows;
-  if (job->pixels) {
-    weigh(&self, 0, job->to, 0);
-    self.unit = exp2(fmin(floor(log2(32767.5 / self.largest)), 22));
-    weigh(&self, 0, job->to, 0);
-  } else {
+  if (job->dtype == TY_UINT8)
+    weigh_pixels(&self);
+  else
     ty_parallel_for(job->to, 1 + GRAIN / self.most, weigh, &self);
-  }
   return TY_OK;
 }
 
@@ -153,3 +168,9 @@ ty_status ty_taps_new(ty_taps *out, const ty_resampling *job) {
 }
 
 void ty_taps_free(ty_taps *self) { ty_block_free(self->windows, self->bytes); }
+
+void ty_taps_points(double *out, const ty_resampling *job, int64_t first, int count) {
+  const ty_resampling own = *job;
+  double step = rounded(&own, own.step);
+  for (int i = 0; i < count; i++) out[i] = point_of(&own, step, first + i);
+}

@@ -20,4 +20,7 @@ typedef struct {
 ty_status ty_taps_new(ty_taps *out, const ty_resampling *job);
 void ty_taps_free(ty_taps *self);
 
+/* Where `count` new elements from `first` on lie among the old ones, for a filter without antialiasing. */
+void ty_taps_points(double *out, const ty_resampling *job, int64_t first, int count);
+
 #endif

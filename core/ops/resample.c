@@ -13,8 +13,9 @@ static ty_status resample_as(ty_call *call, bool pixels, bool transposed) {
   int64_t size = call->args[SIZE].integer;
   double step = call->args[STEP].real;
   int axis = 0, filter = 0;
-  if (self->dtype != TY_FLOAT32 && self->dtype != TY_FLOAT64)
-    return ty_fail_arg(TY_EVALUE, call, SELF, "expected dtype float32 or float64, got %s", ty_dtype_name(self->dtype));
+  if (pixels ? self->dtype != TY_UINT8 : self->dtype != TY_FLOAT32 && self->dtype != TY_FLOAT64)
+    return ty_fail_arg(TY_EVALUE, call, SELF, "expected dtype %s, got %s", pixels ? "uint8" : "float32 or float64",
+                       ty_dtype_name(self->dtype));
   TY_TRY(ty_arg_axis(&axis, call, DIM, self->ndim));
   if (self->ndim == 0 || self->shape[axis] == 0)
     return ty_fail_arg(TY_ESHAPE, call, SELF, "expected elements along dim %d, got shape %s", axis + 1, TY_SHAPE(self));
@@ -35,7 +36,6 @@ static ty_status resample_as(ty_call *call, bool pixels, bool transposed) {
                        .step = step,
                        .align_corners = call->args[ALIGN_CORNERS].integer,
                        .antialias = call->args[ANTIALIAS].integer,
-                       .pixels = pixels,
                        .transposed = transposed,
                        .outer = lines.outer,
                        .inner = lines.inner,

@@ -15,12 +15,11 @@ typedef enum {
 
 /* Each of `to` new elements is a weighted sum of a few of the `from` old ones, as lua/tycho/ops/taps.lua has them. */
 typedef struct {
-  ty_dtype dtype; /* float32 or float64 */
+  ty_dtype dtype; /* float32, float64, or uint8 for pixels, whose weights have 16 bits and whose sums are rounded */
   ty_filter filter;
   int64_t from, to;
   double step; /* the distance between new elements, in old ones; from 0 to 2^62 */
   bool align_corners, antialias;
-  bool pixels;     /* the weights have 16 bits, and the sums are rounded to whole numbers from 0 to 255 */
   bool transposed; /* the input has `to` elements along the axis, and spreads them over `from` by those weights */
   /* Both are contiguous and not empty, with `outer` slices before the axis and `inner` elements after it. */
   int64_t outer, inner;

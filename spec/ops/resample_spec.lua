@@ -31,10 +31,20 @@ describe("resampling one dim", function()
   end)
 
   it("rounds pixels as whole numbers do", function()
-    local x = tycho.randint(0, 256, { 17, 41, 2 }):float()
-    for i = 3, #SETTINGS do
-      local args = { 2, 13, 41 / 13, table.unpack(SETTINGS[i]) }
-      assert.is_true(private._resample_pixels(x, table.unpack(args)):equal(taps.resample_pixels(x, table.unpack(args))))
+    for _, shape in ipairs { { 17, 41, 2 }, { 70, 41, 3 }, { 2, 41, 45 }, { 1, 41, 3 } } do
+      local x = tycho.randint(0, 256, shape):to(tycho.uint8)
+      for i = 3, #SETTINGS do
+        local args = { x, 2, 13, 41 / 13, table.unpack(SETTINGS[i]) }
+        assert.is_true(private._resample_pixels(table.unpack(args)):equal(taps.resample_pixels(table.unpack(args))))
+      end
+    end
+  end)
+
+  it("blends a few long signals as it does many", function()
+    local x = tycho.randn(5, 4001)
+    for _, corners in ipairs { false, true } do
+      local function stretched(y) return private._resample(y, 2, 9001, 0.4445, "triangle", corners, false) end
+      assert.is_true(stretched(x:narrow(1, 1, 3)):allclose(stretched(x):narrow(1, 1, 3), 0, 1e-6))
     end
   end)
 

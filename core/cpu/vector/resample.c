@@ -6,12 +6,14 @@
 #include "cpu/taps.h"
 #include "cpu/vector/math.h"
 #include "cpu/vector/move.h"
+#include "cpu/vector/resample_pixels.h"
 
 enum {
   GRAIN = 1 << 15, /* multiplications that are worth a thread */
-  NARROW = 8,      /* elements of a row that fill no vector */
-  GROUP = 16,      /* slices that are interleaved */
+  NARROW = 8,      /* floats of a row that fill no vector */
+  GROUP = 16,      /* slices of floats that are interleaved */
   FEW = 4,         /* with fewer, that does not pay */
+  POINTS = 256,    /* coordinates that are found at a time */
 };
 
 #define TY_TEMPLATE "cpu/vector/resample_typed.h"
@@ -21,9 +23,10 @@ enum {
 typedef struct {
   const ty_resampling *job;
   const ty_window *windows;
-  void (*mix)(void *out, const void *rows, int64_t width, const ty_window *windows, int64_t count, bool pixels);
+  void (*mix)(void *out, const void *rows, int64_t width, const ty_window *windows, int64_t count);
   int64_t inputs, outputs; /* rows of a slice */
   int size;                /* of an element */
+  int64_t group, groups;   /* slices that are interleaved; the last group also takes those that are left over */
   char *scratch;
   size_t part_bytes;
 } plan;
@@ -36,20 +39,20 @@ static void mix_rows(void *context, int64_t begin, int64_t end, int part) {
   for (int64_t slice = begin / self->outputs; begin < end; begin = ++slice * self->outputs)
     self->mix((char *)job->output + begin * row_bytes, (const char *)job->input + slice * self->inputs * row_bytes,
               job->inner, self->windows + (begin - slice * self->outputs),
-              TY_MIN(end, (slice + 1) * self->outputs) - begin, job->pixels);
+              TY_MIN(end, (slice + 1) * self->outputs) - begin);
 }
 
 static void mix_groups(void *context, int64_t begin, int64_t end, int part) {
   const plan *self = context;
   const ty_resampling *job = self->job;
   const int64_t size = self->size, read = self->inputs * job->inner, written = self->outputs * job->inner;
-  for (int64_t slice = begin * GROUP; slice < TY_MIN(end * GROUP, job->outer); slice += GROUP) {
-    int64_t count = TY_MIN(GROUP, job->outer - slice);
+  for (int64_t group = begin; group < end; group++) {
+    int64_t slice = group * self->group, count = group + 1 < self->groups ? self->group : job->outer - slice;
     char *in = self->scratch + part * self->part_bytes, *out = in + read * count * size;
     TY_ISA(ty_move)
     ((ty_grid){in, size, count * size}, (ty_grid){(char *)job->input + slice * read * size, read * size, size},
      self->size, count, read);
-    self->mix(out, in, job->inner * count, self->windows, self->outputs, job->pixels);
+    self->mix(out, in, job->inner * count, self->windows, self->outputs);
     TY_ISA(ty_move)
     ((ty_grid){(char *)job->output + slice * written * size, size, written * size}, (ty_grid){out, count * size, size},
      self->size, written, count);
@@ -57,27 +60,36 @@ static void mix_groups(void *context, int64_t begin, int64_t end, int part) {
 }
 
 static ty_status resample(const ty_resampling *job) {
+  bool pixels = job->dtype == TY_UINT8, signals = job->inner == 1 && !job->transposed && !pixels;
+  if (signals && job->outer < FEW && job->filter == TY_FILTER_TRIANGLE && !job->antialias) {
+    /* Weights that so few slices share would cost more to keep than to use. */
+    ty_parallel_for(job->to, GRAIN / NARROW, job->dtype == TY_FLOAT32 ? blend_float32 : blend_float64, (void *)job);
+    return TY_OK;
+  }
   __attribute__((cleanup(ty_taps_free))) ty_taps taps;
   TY_TRY(ty_taps_new(&taps, job));
   plan self = {job,
                taps.windows,
-               job->dtype == TY_FLOAT32 ? mix_float32 : mix_float64,
+               pixels                     ? mix_pixels
+               : job->dtype == TY_FLOAT32 ? mix_float32
+                                          : mix_float64,
                job->transposed ? job->to : job->from,
                job->transposed ? job->from : job->to,
                ty_dtype_size(job->dtype)};
-  bool picks = job->filter <= TY_FILTER_NEAREST_EXACT && job->inner == 1 && !job->transposed && !job->pixels;
+  bool picks = signals && job->filter <= TY_FILTER_NEAREST_EXACT;
   if (picks) self.mix = job->dtype == TY_FLOAT32 ? pick_float32 : pick_float64;
-  if (picks || job->inner >= NARROW || job->outer < FEW) {
+  if (picks || job->inner >= (pixels ? PIXELS : NARROW) || job->outer < FEW) {
     ty_parallel_for(job->outer * self.outputs, 1 + GRAIN / TY_MAX(job->inner, NARROW) / taps.most, mix_rows, &self);
     return TY_OK;
   }
-  int64_t groups = (job->outer + GROUP - 1) / GROUP;
-  int64_t elements = (self.inputs + self.outputs) * job->inner * TY_MIN(GROUP, job->outer);
-  int parts = ty_parallel_parts(groups, 1 + GRAIN / elements);
+  self.group = pixels ? PIXELS : GROUP;
+  self.groups = TY_MAX(job->outer / self.group, 1);
+  int64_t elements = (self.inputs + self.outputs) * job->inner * (job->outer - (self.groups - 1) * self.group);
+  int parts = ty_parallel_parts(self.groups, 1 + GRAIN / elements);
   self.part_bytes = (elements * self.size + 4095) / 4096 * 4096;
   self.scratch = ty_block_alloc(parts * self.part_bytes);
   if (!self.scratch) return TY_ENOMEM;
-  ty_parallel_run(groups, parts, mix_groups, &self);
+  ty_parallel_run(self.groups, parts, mix_groups, &self);
   ty_block_free(self.scratch, parts * self.part_bytes);
   return TY_OK;
 }

@@ -36,18 +36,8 @@ TY_INLINE void TYPED(mix_narrow)(ELEMENT *out, const ELEMENT *rows, int64_t widt
   }
 }
 
-/* In two loops, since the compiler would make branches of one. */
-TY_INLINE void TYPED(round_pixels)(ELEMENT *row, int64_t width) {
-  for (int64_t i = 0; i < width; i++) {
-    ELEMENT above = row[i] > 0 ? row[i] : 0;
-    row[i] = above < 255 ? above : 255;
-  }
-  for (int64_t i = 0; i < width; i++) row[i] = (ELEMENT)(int32_t)(row[i] + (ELEMENT)0.5);
-}
-
 /* Makes a row of `width` elements for each of `count` windows. */
-static void TYPED(mix)(void *output, const void *input, int64_t width, const ty_window *windows, int64_t count,
-                       bool pixels) {
+static void TYPED(mix)(void *output, const void *input, int64_t width, const ty_window *windows, int64_t count) {
   ELEMENT *out = output;
   for (const ty_window *window = windows; window < windows + count; window++, out += width) {
     const ELEMENT *rows = (const ELEMENT *)input + window->first * width;
@@ -59,15 +49,39 @@ static void TYPED(mix)(void *output, const void *input, int64_t width, const ty_
       TYPED(mix_narrow)(out, rows, 1, window->weights, window->count);
     else
       TYPED(mix_narrow)(out, rows, width, window->weights, window->count);
-    if (pixels) TYPED(round_pixels)(out, width);
   }
 }
 
 /* The same for one column, where each window is one element of weight 1. */
-static void TYPED(pick)(void *output, const void *input, int64_t width, const ty_window *windows, int64_t count,
-                        bool pixels) {
-  (void)width, (void)pixels;
+static void TYPED(pick)(void *output, const void *input, int64_t width, const ty_window *windows, int64_t count) {
+  (void)width;
   for (int64_t j = 0; j < count; j++) ((ELEMENT *)output)[j] = ((const ELEMENT *)input)[windows[j].first];
+}
+
+/* Linear interpolation of whole signals, from new element `begin` to `end` of each. The context is the job. */
+static void TYPED(blend)(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const ty_resampling *job = context;
+  const int64_t last = job->from - 1;
+  double points[POINTS];
+  for (; begin < end; begin += POINTS) {
+    int count = (int)TY_MIN(POINTS, end - begin);
+    ty_taps_points(points, job, begin, count);
+    for (int64_t slice = 0; slice < job->outer; slice++) {
+      const ELEMENT *in = (const ELEMENT *)job->input + slice * job->from;
+      ELEMENT *out = (ELEMENT *)job->output + slice * job->to + begin;
+      for (int i = 0; i < count; i++) {
+        double point = TY_MAX(points[i], 0);
+        if (point >= (double)last) {
+          out[i] = in[last];
+          continue;
+        }
+        int64_t first = (int64_t)point;
+        ELEMENT share = (ELEMENT)(point - (double)first);
+        out[i] = (1 - share) * in[first] + share * in[first + 1];
+      }
+    }
+  }
 }
 
 #undef VECTOR

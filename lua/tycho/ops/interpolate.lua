@@ -15,7 +15,7 @@ op("_resample" .. ALONG .. ", bool transposed=False) -> Tensor") {
   jvp = "linear",
 }
 
--- The same for pixels from 0 to 255, in PyTorch's fixed point: weights of 16 bits, and a result in whole numbers.
+-- The same for uint8, in PyTorch's fixed point: weights of 16 bits, and sums that are rounded.
 op("_resample_pixels" .. ALONG .. ") -> Tensor") {
   cuda = function(...) return require("tycho.ops.taps").resample_pixels(...) end,
   backward = false,

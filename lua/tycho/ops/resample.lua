@@ -105,7 +105,7 @@ end
 local function filtered(input, axes, filter, align_corners, antialias)
   local blends, dtype = not filter:find "^nearest", input.dtype
   local is_wide, is_bytes = dtype == dtypes.float32 or dtype == dtypes.float64, dtype == dtypes.uint8
-  local result = blends and not is_wide and input:float() or input
+  local result = blends and not (is_wide or is_bytes) and input:float() or input
   -- The last dim costs most, so its turn comes when the tensor is smallest. Bytes round in a fixed order.
   local last_first = is_bytes and blends or axes[1].to >= axes[1].from
   for i = 1, #axes do

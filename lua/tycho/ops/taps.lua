@@ -128,8 +128,8 @@ function taps.resample_pixels(self, dim, size, step, name, align_corners, antial
   local place = { dtype = dtypes.float64, device = self.device }
   local offsets, weights = taps_of(axis, name, align_corners, antialias, place)
   local unit = 2 ^ (32767.5 / weights:max()):log2():floor():clamp(nil, 22)
-  local rounded = ((weights * unit):round() / unit):to(self.dtype)
-  return (weighted_sum(self, dim, offsets, rounded) + 0.5):floor():clamp(0, 255)
+  local rounded = ((weights * unit):round() / unit):float()
+  return (weighted_sum(self:float(), dim, offsets, rounded) + 0.5):clamp(0, 255):to(dtypes.uint8)
 end
 
 return taps

@@ -1,3 +1,5 @@
+local tycho = require "tycho"
+
 return function(t)
   return {
     ["_pad_borders"] = {
@@ -17,7 +19,9 @@ return function(t)
       { t(2, 2), 1, 5, 2.5, "lanczos", false, true, true },
       { t(3), 1, 2, 2 / 3, "nearest-exact", false, false, true },
     },
-    _resample_pixels = { { (t(2, 5):detach() * 200):round(), 2, 2, 2.5, "triangle", false, true } },
+    _resample_pixels = {
+      { (t(2, 5):detach() * 200):clamp(0, 255):to(tycho.uint8), 2, 2, 2.5, "triangle", false, true },
+    },
     ["interpolate"] = {
       { t(1, 1, 2, 3), { 3, 2 }, mode = "bicubic" },
       { t(1, 1, 5, 3), { 2, 4 }, mode = "bilinear", antialias = true },
