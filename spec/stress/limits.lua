@@ -88,6 +88,9 @@ local LIMITS = {
     function() tycho.library.define(("limit::parameters(%s) -> ()"):format(numbered(33, "int a%d"))) end,
     function() levels(33, one) end,
   },
+  ["'examples': out of memory"] = {
+    function() tycho.func.vmap(function(x) return x:new_full({ 1 }, 0) end)(tycho.empty(1 << 40, 0)) end,
+  },
   ["at most 15"] = {
     function()
       local function deeper(x) return tycho.func.vmap(deeper)(x:unsqueeze(1)) end

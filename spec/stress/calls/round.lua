@@ -80,7 +80,12 @@ local function restore()
   local objects = pool.drain()
   for i = #objects, 1, -1 do
     local object = objects[i]
-    if rawget(debug.getmetatable(object) or {}, "__close") then pcall(operators.by_event.close, object) end
+    if rawget(debug.getmetatable(object) or {}, "__close") then
+      local is_inference = core.mode_flags() & core.INFERENCE
+      pcall(operators.by_event.close, object)
+      -- A guard that outlived the scope in which it was made brings back that scope's mode, as in PyTorch.
+      core.enter_mode(core.INFERENCE, is_inference & core.mode_flags())
+    end
   end
   tycho.set_default_dtype(tycho.float32)
   tycho.set_grad_enabled(true)

@@ -49,6 +49,7 @@ end
 ---@return table
 local function each_example(name, level, body)
   if level.size == 0 then errors.raise("vmap runs %s for one example at a time, so it needs at least one", name) end
+  errors.check_room("vmap", "examples", level.size, 64) -- each leaves a table
   local region <close> = profiler.record_function("vmap loop: " .. name) -- luacheck: ignore 211
   local outcomes, looping = {}, level.looping
   local _ <close> = setmetatable({}, { __close = function() level.looping, level.lane = looping, nil end })
