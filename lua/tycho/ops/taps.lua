@@ -1,5 +1,5 @@
--- Interpolation along one dim, made of other ops for a GPU. Each new element is a weighted sum of a few old ones, its
--- taps. Coordinates are computed in the dtype of the sums, so they round as PyTorch's do.
+-- Interpolation along one dim, made of other ops: for a GPU, and for the nearest modes in 8 or 16 bits. Each new
+-- element is a weighted sum of a few old ones, its taps. Coordinates round to the dtype of the sums, as in PyTorch.
 local dtypes = require("tycho.core").dtypes
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
