@@ -81,7 +81,10 @@ op("_standardize_backward(Tensor grad_output, Tensor input, Tensor? weight, int[
 -- (self - mean) * scale + shift, in the dtype of `self`
 op "_rescale(Tensor self, Tensor mean, Tensor scale, Tensor shift) -> Tensor" {
   backward = {
-    self = function(grad, scale) return grad * scale end,
+    self = function(grad, scale) -- a product would widen a 16-bit gradient, and spread the scale over every tile
+      local zero = ops.zeros_like(scale)
+      return ops._rescale(grad, zero, scale, zero)
+    end,
     mean = function(grad, scale) return grad * -scale end,
     scale = function(grad, self, mean) return grad * (reduced.widened(self) - mean) end,
     shift = function(grad) return reduced.widened(grad) end,
