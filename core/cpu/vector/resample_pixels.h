@@ -6,7 +6,7 @@
 #include "cpu/taps.h"
 #include "cpu/vector/math.h"
 
-enum { PIXELS = TY_MIN(TY_VECTOR_BYTES, 32) }; /* in a vector */
+enum { PIXELS = TY_VECTOR_BYTES }; /* in a vector */
 typedef uint32_t pixel_words __attribute__((vector_size(PIXELS)));
 typedef int32_t pixel_ints __attribute__((vector_size(PIXELS)));
 typedef float pixel_sums __attribute__((vector_size(PIXELS)));
