@@ -11,6 +11,7 @@
 enum {
   GRAIN = 1 << 15, /* elements that are worth a thread */
   SLICE = 8,       /* adjacent elements that are worth moving as one */
+  STAGE = 1 << 12, /* the longest line of 16-bit floats that is summed in a wider copy */
 };
 
 #define SPECIALISED static inline __attribute__((always_inline))
@@ -22,7 +23,7 @@ typedef struct {
   int64_t n, count;
   char *at[ARRAYS];
   int64_t step[ARRAYS], pitch[ARRAYS];
-  int64_t first, scale;
+  int64_t first, scale, choices;
 } sheet;
 
 SPECIALISED void next_row(sheet *rows) {
@@ -89,7 +90,7 @@ SPECIALISED void move(const sheet *rows, ty_dtype dtype, bool scattering) {
 typedef struct {
   ty_iterator it;
   ty_dtype dtype;
-  int64_t first, scale;
+  int64_t first, scale, choices;
   ty_put_mode mode;
   ty_value alpha;
   int split; /* the dim that threads share */
@@ -99,6 +100,7 @@ static void start_transfer(transfer *job, const ty_pairing *pairing) {
   ty_iterator_init(&job->it, (ty_array[]){pairing->values, pairing->indexed, pairing->offsets}, 3, TY_ROW_MAJOR);
   job->dtype = pairing->values.dtype;
   job->first = pairing->first;
+  job->choices = pairing->choices;
   job->scale = pairing->scale * ty_dtype_size(job->dtype);
 }
 
@@ -106,7 +108,7 @@ static void start_transfer(transfer *job, const ty_pairing *pairing) {
 SPECIALISED sheet take_sheet(ty_rows *row, const ty_iterator *it, const transfer *job) {
   int64_t more = row->n == it->size[0] ? it->size[1] - 1 - row->index[1] : 0;
   if (more * row->n > row->left) more = row->left / row->n;
-  sheet rows = {.n = row->n, .count = 1 + more, .first = job->first, .scale = job->scale};
+  sheet rows = {.n = row->n, .count = 1 + more, .first = job->first, .scale = job->scale, .choices = job->choices};
   for (int k = 0; k < ARRAYS; k++) {
     rows.at[k] = row->data[k];
     rows.step[k] = it->step[0][k];

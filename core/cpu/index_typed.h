@@ -17,6 +17,19 @@ SPECIALISED void TYPED(combine_each)(ty_put_mode mode, sheet rows, WRAPPING alph
     }
 }
 
+/* For 16-bit floats, where a row of values reaches much of one line: each sum is rounded once, in a vector. */
+SPECIALISED void TYPED(add_staged)(sheet rows) {
+  WIDE stage[STAGE];
+  for (; rows.count > 0; next_row(&rows)) {
+    ELEMENT *line = (ELEMENT *)rows.at[INDEXED];
+    const int64_t *offsets = (const int64_t *)rows.at[OFFSETS];
+    for (int64_t k = 0; k < rows.choices; k++) stage[k] = LOAD(line[k]);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < rows.n; i++) stage[offsets[i] - rows.first] += LOAD(*(const ELEMENT *)value_at(&rows, i));
+    for (int64_t k = 0; k < rows.choices; k++) line[k] = STORE(stage[k]);
+  }
+}
+
 SPECIALISED void TYPED(combine_as)(ty_put_mode mode, sheet rows, WRAPPING alpha) {
   if (is_of_slices(&rows, sizeof(ELEMENT))) {
     for (; rows.count > 0; next_row(&rows)) {
@@ -25,7 +38,10 @@ SPECIALISED void TYPED(combine_as)(ty_put_mode mode, sheet rows, WRAPPING alpha)
       for (int64_t i = 0; i < rows.n; i++) out[i] = TYPED(combined)(out[i], values[i], mode, alpha);
     }
   } else if (mode == TY_PUT_ADD && alpha == 1 && is_of_elements(&rows, sizeof(ELEMENT))) {
-    TYPED(combine_each)(mode, of_elements(rows, sizeof(ELEMENT)), 1);
+    if (sizeof(WIDE) > sizeof(ELEMENT) && rows.choices > 0 && rows.choices <= STAGE && rows.n >= rows.choices / 2)
+      TYPED(add_staged)(rows);
+    else
+      TYPED(combine_each)(mode, of_elements(rows, sizeof(ELEMENT)), 1);
   } else {
     TYPED(combine_each)(mode, rows, alpha);
   }

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
   ty_array values, indexed, offsets;
   int64_t first, scale;
+  int64_t choices; /* if the offsets choose along just one axis, its size; otherwise 0 */
 } ty_pairing;
 
 typedef enum { TY_PUT_COPY, TY_PUT_ADD, TY_PUT_MULTIPLY, TY_PUT_MAX, TY_PUT_MIN } ty_put_mode;

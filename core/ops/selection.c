@@ -37,6 +37,7 @@ ty_status ty_selection_use(ty_selection *self, const ty_call *call, int blamed, 
   self->offsets = ty_retain(positions);
   self->first = ty_offset_position(0);
   self->scale = size > 1 ? stride : 0;
+  self->choices = size;
   return status;
 }
 
@@ -56,6 +57,7 @@ static ty_status pair(ty_pairing *pairing, int64_t *offset_stride, const ty_sele
   *indexed = (ty_array){indexed->data, indexed->dtype, self->shape.ndim, numel, self->shape.size, self->stride};
   pairing->first = self->first;
   pairing->scale = self->scale;
+  pairing->choices = self->choices;
   TY_TRY(ty_read(&pairing->offsets, self->offsets));
   spread(&pairing->offsets, offset_stride, self, self->offsets_end, numel);
   return TY_OK;

@@ -6,12 +6,12 @@
 #include "ops/index.h"
 
 typedef struct {
-  ty_tensor *tensor;           /* borrowed */
-  ty_tensor *offsets;          /* owned; NULL until positions are added */
-  ty_shape shape;              /* of what is chosen */
-  int64_t stride[TY_MAX_DIMS]; /* of `tensor` along each of those axes; 0 where the offsets choose */
-  int offsets_end;             /* the axes of `offsets` end before this one, as in broadcasting */
-  int64_t first, scale;        /* as in a ty_pairing */
+  ty_tensor *tensor;             /* borrowed */
+  ty_tensor *offsets;            /* owned; NULL until positions are added */
+  ty_shape shape;                /* of what is chosen */
+  int64_t stride[TY_MAX_DIMS];   /* of `tensor` along each of those axes; 0 where the offsets choose */
+  int offsets_end;               /* the axes of `offsets` end before this one, as in broadcasting */
+  int64_t first, scale, choices; /* as in a ty_pairing */
 } ty_selection;
 
 /* Declares a selection from `source`, which is released when it leaves scope. */
@@ -23,7 +23,7 @@ static inline void ty_selection_start(ty_selection *self, ty_tensor *tensor) {
   self->tensor = tensor;
   self->offsets = NULL;
   self->shape.ndim = self->offsets_end = 0;
-  self->first = 0;
+  self->first = self->choices = 0;
   self->scale = 1;
 }
 

@@ -54,6 +54,15 @@ describe("gather and scatter", function()
     assert.same({ { 1, 9, 3 }, { 9, 5, 6 } }, grid():scatter(1, tensor { { 2, 1 } }, 9):tolist())
   end)
 
+  it("round a 16-bit sum once, where many values meet in a line", function()
+    local index = tycho.randint(1, 12, { 3, 900 })
+    for _, dtype in ipairs { tycho.bfloat16, tycho.float16 } do
+      local start, values = tycho.randn(3, 13):to(dtype), tycho.randn(3, 900):to(dtype)
+      local wide = start:float():scatter_add(2, index, values:float())
+      assert.is_true(start:scatter_add(2, index, values):equal(wide:to(dtype)))
+    end
+  end)
+
   it("take an expanded index", function()
     assert.same({ { 4, 5, 6 } }, grid():gather(1, tensor({ { 2 } }):expand(1, 3)):tolist())
   end)
