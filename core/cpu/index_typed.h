@@ -38,7 +38,7 @@ SPECIALISED void TYPED(combine_as)(ty_put_mode mode, sheet rows, WRAPPING alpha)
       for (int64_t i = 0; i < rows.n; i++) out[i] = TYPED(combined)(out[i], values[i], mode, alpha);
     }
   } else if (mode == TY_PUT_ADD && alpha == 1 && is_of_elements(&rows, sizeof(ELEMENT))) {
-    if (sizeof(WIDE) > sizeof(ELEMENT) && rows.choices > 0 && rows.choices <= STAGE && rows.n >= rows.choices / 2)
+    if (FLOATING && sizeof(ELEMENT) == 2 && rows.choices > 0 && rows.choices <= STAGE && rows.n >= rows.choices / 2)
       TYPED(add_staged)(rows);
     else
       TYPED(combine_each)(mode, of_elements(rows, sizeof(ELEMENT)), 1);
