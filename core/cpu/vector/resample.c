@@ -61,9 +61,10 @@ static void mix_groups(void *context, int64_t begin, int64_t end, int part) {
 
 static ty_status resample(const ty_resampling *job) {
   bool pixels = job->dtype == TY_UINT8, signals = job->inner == 1 && !job->transposed && !pixels;
-  if (signals && job->outer < FEW && job->filter == TY_FILTER_TRIANGLE && !job->antialias) {
-    /* Weights that so few slices share would cost more to keep than to use. */
-    ty_parallel_for(job->to, GRAIN / NARROW, job->dtype == TY_FLOAT32 ? blend_float32 : blend_float64, (void *)job);
+  /* Few slices would not repay a table of weights, and shrinking ones would be interleaved only to be skipped. */
+  if (signals && job->filter == TY_FILTER_TRIANGLE && !job->antialias && (job->outer < FEW || job->step >= 2)) {
+    ty_parallel_for((job->to + POINTS - 1) / POINTS * job->outer, 1 + GRAIN / NARROW / TY_MIN(job->to, POINTS),
+                    job->dtype == TY_FLOAT32 ? blend_float32 : blend_float64, (void *)job);
     return TY_OK;
   }
   __attribute__((cleanup(ty_taps_free))) ty_taps taps;

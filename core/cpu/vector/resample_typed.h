@@ -58,28 +58,28 @@ static void TYPED(pick)(void *output, const void *input, int64_t width, const ty
   for (int64_t j = 0; j < count; j++) ((ELEMENT *)output)[j] = ((const ELEMENT *)input)[windows[j].first];
 }
 
-/* Linear interpolation of whole signals, from new element `begin` to `end` of each. The context is the job. */
+/* Linear interpolation of signals, whose context is the job. An item is a block of POINTS new elements in one slice,
+   and the items of a block follow each other. */
 static void TYPED(blend)(void *context, int64_t begin, int64_t end, int part) {
   (void)part;
   const ty_resampling *job = context;
   const int64_t last = job->from - 1;
   double points[POINTS];
-  for (; begin < end; begin += POINTS) {
-    int count = (int)TY_MIN(POINTS, end - begin);
-    ty_taps_points(points, job, begin, count);
-    for (int64_t slice = 0; slice < job->outer; slice++) {
+  int64_t first[POINTS];
+  ELEMENT share[POINTS];
+  for (int64_t block = begin / job->outer; begin < end; begin = ++block * job->outer) {
+    int count = (int)TY_MIN(POINTS, job->to - block * POINTS), inside = 0; /* the others repeat the last element */
+    ty_taps_points(points, job, block * POINTS, count);
+    for (; inside < count && TY_MAX(points[inside], 0) < (double)last; inside++) {
+      double point = TY_MAX(points[inside], 0);
+      first[inside] = (int64_t)point;
+      share[inside] = (ELEMENT)(point - (double)first[inside]);
+    }
+    for (int64_t slice = begin - block * job->outer; slice < TY_MIN(job->outer, end - block * job->outer); slice++) {
       const ELEMENT *in = (const ELEMENT *)job->input + slice * job->from;
-      ELEMENT *out = (ELEMENT *)job->output + slice * job->to + begin;
-      for (int i = 0; i < count; i++) {
-        double point = TY_MAX(points[i], 0);
-        if (point >= (double)last) {
-          out[i] = in[last];
-          continue;
-        }
-        int64_t first = (int64_t)point;
-        ELEMENT share = (ELEMENT)(point - (double)first);
-        out[i] = (1 - share) * in[first] + share * in[first + 1];
-      }
+      ELEMENT *out = (ELEMENT *)job->output + slice * job->to + block * POINTS;
+      for (int i = 0; i < inside; i++) out[i] = (1 - share[i]) * in[first[i]] + share[i] * in[first[i] + 1];
+      for (int i = inside; i < count; i++) out[i] = in[last];
     }
   }
 }
