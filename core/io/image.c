@@ -5,6 +5,14 @@
 
 #include <stdlib.h>
 
+/* stb does not always say that it was memory that failed. */
+static _Thread_local bool starved;
+
+static void *noted(void *block) {
+  starved |= !block;
+  return block;
+}
+
 #ifndef __clang_analyzer__ /* stb is not ours to analyse */
 #define STB_IMAGE_IMPLEMENTATION
 #endif
@@ -14,8 +22,8 @@
 #define STBI_ONLY_GIF
 #define STBI_NO_STDIO
 #define STBI_NO_LINEAR
-#define STBI_MALLOC(bytes) calloc(1, bytes) /* a damaged file may leave parts of a buffer unwritten */
-#define STBI_REALLOC realloc
+#define STBI_MALLOC(bytes) noted(calloc(1, bytes)) /* a damaged file may leave parts of a buffer unwritten */
+#define STBI_REALLOC(block, bytes) noted(realloc(block, bytes))
 #define STBI_FREE free
 #define STBI_ASSERT(condition) ((void)0)
 #include <stb/stb_image.h>
@@ -78,7 +86,7 @@ static const stbi_io_callbacks feed_callbacks = {feed_read, feed_skip, feed_ende
 static ty_status decoding_failure(const feed *source, const image_format *format) {
   if (source->overrun) return ty_fail_truncated_image();
   const char *reason = stbi_failure_reason() ? stbi_failure_reason() : "";
-  if (strcmp(reason, "outofmem") == 0) return ty_out_of_memory();
+  if (starved || strcmp(reason, "outofmem") == 0) return ty_out_of_memory();
   if (strcmp(reason, "unknown image type") == 0) reason = "its header";
   return ty_fail(TY_EIO, "the file is truncated, damaged, too large, or a kind of %s that is not supported (%s)",
                  format->name, reason);
@@ -116,6 +124,7 @@ static ty_status decode(ty_tensor **out, ty_engine *engine, ty_span file, const 
   ty_span exif = {0};
   if (format->inspect) TY_TRY(format->inspect(&exif, file));
   feed source = {file};
+  starved = false;
   int width, height, stored_channels;
   if (!stbi_info_from_memory(file.data, (int)file.size, &width, &height, &stored_channels))
     return decoding_failure(&source, format);

@@ -89,7 +89,7 @@ function runs.Module()
     return (self.cells.head(x, x, x))
   end
   local model = with_known_weights(Model())
-  local step = training(model, optim.SGD(model:parameters(), { lr = 0.1 }))
+  local step = training(model, optim.SGD(model:parameters(), { lr = 1e-3 })) -- a run that diverges magnifies rounding
   return { model = model }, function() return tycho.cat { step(), model.body[2].running_var } end
 end
 

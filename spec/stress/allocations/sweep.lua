@@ -63,7 +63,8 @@ local function try(task, way, point, expected)
   if task.prepare then task.prepare() end
   local _, ok, result = failing.call(way.whose, point, way.count, task.run)
   if ok then expect_numbers(expected, result, "the run") end
-  assert(ok or tostring(result):find "memory", result)
+  -- Lua's own `require` takes a file that it has no memory to open for one that is not there.
+  assert(ok or tostring(result):find "memory" or tostring(result):find "module 'tycho[%w_.]*' not found", result)
   assert(tycho.is_grad_enabled() and not tycho.is_autocast_enabled "cpu" and not modes.is_recomputing()
     and not tycho.ones(1):is_inference(), "a mode was left on")
   if task.inspect then task.inspect(ok) end
