@@ -57,6 +57,23 @@ describe("max pooling", function()
     end
   end)
 
+  it("is right along long rows, to their edges", function()
+    for _, dtype in ipairs { tycho.float32, tycho.float64, tycho.int64 } do
+      local long = (tycho.randn(3, 4, 9001) * 100):to(dtype)
+      if dtype.is_floating_point then long[{ 2, 2, 500 }] = 0 / 0 end
+      for stride = 1, 3 do
+        local settings = { stride = stride, padding = { 1, 2 }, dilation = { 1, 3 }, ceil_mode = true }
+        local alone = F.max_pool2d(long, { 2, 4 }, settings)
+        settings.return_indices = true
+        local values, indices = F.max_pool2d(long, { 2, 4 }, settings)
+        local expected, places = F.max_pool2d(channels_last(long:unsqueeze(1))[1], { 2, 4 }, settings)
+        assert.is_true(alone:allclose(expected, 0, 0, true) and values:allclose(expected, 0, 0, true))
+        assert.is_true(indices:equal(places))
+        assert.is_true(F.max_pool1d(long[1], 3, stride):equal(long[1]:unfold(2, 3, stride):amax(3)))
+      end
+    end
+  end)
+
   it("keeps a NaN, and carries a tangent, when it needs no indices", function()
     assert.same({ { true, false } }, F.max_pool1d(tycho.tensor { { 0 / 0, 1, 2, 2 } }, 2):isnan():tolist())
     local _, tangent = tycho.func.jvp(function(t) return F.max_pool2d(t, 2, 1) end, { x }, { 10 * x })
@@ -104,6 +121,18 @@ describe("average pooling", function()
       assert.is_true(F.avg_pool2d(input, 3, 2):allclose(windows(many):mean(5)))
       assert.is_true(F.adaptive_avg_pool2d(input, { 4, 2 }):allclose(many:view(2, 35, 4, 12, 2, 35):mean { 4, 6 }))
       assert.is_true(F.adaptive_avg_pool2d(input, 1):flatten(2):allclose(many:mean { 3, 4 }))
+    end
+  end)
+
+  it("is right along long rows, to their edges", function()
+    local long = tycho.rand(2, 2, 9001)
+    for _, taps in ipairs { 4, 71 } do
+      for stride = 1, 3 do
+        local sums = F.pad(long, { 2, 2 }):unfold(3, taps, stride):sum(4)
+        local counts = F.pad(tycho.ones(9001), { 2, 2 }):unfold(1, taps, stride):sum(2)
+        assert.is_true(F.avg_pool1d(long, taps, stride, 2):allclose(sums / taps))
+        assert.is_true(F.avg_pool1d(long, taps, stride, 2, { count_include_pad = false }):allclose(sums / counts))
+      end
     end
   end)
 

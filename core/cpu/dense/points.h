@@ -106,8 +106,7 @@ typedef struct {
   int64_t row, column, next; /* strides */
 } squares;
 
-/* Changes `count` squares by columns and then by rows. Going back, it adds a bias, and is false unless all is finite.
- */
+/* Changes `count` squares by columns, then by rows. Outputs get a bias. Going back, false unless all is finite. */
 SPECIALISED bool change_by(squares plain, squares points, int64_t count, const real *bias, errand *coming, change kind,
                            int side) {
   const bool back = kind == TO_WEIGHT || kind == TO_OUTPUT;

@@ -61,8 +61,7 @@ SPECIALISED void clear_tile(tile sums, int rows, int vectors) {
   UNROLLED for (int i = 0; i < rows; i++) { UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (vector){0}; }
 }
 
-/* sum + a b, in the register of the sum. Left to choose, the compiler moves the sums of a tile about and spills them.
- */
+/* sum + a b, in the register of the sum. Left to choose, the compiler moves the sums about and spills them. */
 SPECIALISED vector add_product(vector sum, vector a, vector b) {
 #if REAL_IS_FLOAT && defined(__FMA__)
   if (sizeof(real) == sizeof(float))
@@ -86,8 +85,7 @@ SPECIALISED void add_to_tile(tile sums, const real *const *a, int64_t column, co
 }
 
 /* Unless `a_step` is 0, it is the distance between the steps within each group of 4, and if it is above 1 the rows
-   are adjacent. Constant strides save a fifth of
-   the instructions, which counts when another thread shares the core. */
+   are adjacent. Constant strides save a fifth of the instructions, which counts when another thread shares the core. */
 SPECIALISED void sum_tile(tile sums, const strip *s, const real *b, int64_t b_row, int a_step, int rows, int vectors) {
   clear_tile(sums, rows, vectors);
   const int64_t *step = s->steps, *end = step + s->depth;

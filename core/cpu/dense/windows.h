@@ -3,29 +3,10 @@
 #ifndef TY_CPU_DENSE_WINDOWS_H
 #define TY_CPU_DENSE_WINDOWS_H
 
-#include "cpu/dense/pooling.h"
+#include "cpu/dense/long_rows.h"
 #include "cpu/dense/region.h"
 
-#include <math.h>
-
-#if REAL_IS_FLOAT
-typedef real ordered;
-#define LEAST (-INFINITY)
-#else
-typedef int64_t ordered;
-#define LEAST INT64_MIN
-#endif
-
-typedef ordered candidates __attribute__((vector_size(VECTOR_BYTES)));
-typedef signed_word choices __attribute__((vector_size(VECTOR_BYTES)));
-
-enum {
-  PLANES = 2 * LANES, /* that are done together */
-  TILE_PIXELS = 2048, /* the most that are copied, and the most results */
-  SHORT_SUM = 64,     /* the terms that are added in the precision of the elements */
-};
-
-typedef enum { MAXIMA, MAXIMA_AND_POSITIONS, MEANS } summary;
+enum { TILE_PIXELS = 2048 }; /* the most that are copied, and the most results */
 
 typedef struct {
   const ty_pooling *pooling;
@@ -36,73 +17,6 @@ typedef struct {
   int64_t down, across;  /* tiles */
   scratch copy, results, offsets;
 } window_plan;
-
-/* `count` planes, whose pixel at row y and column x is data[y * row + x * pixel - origin]. */
-typedef struct {
-  const real *data;
-  int64_t origin, row, pixel, plane, count;
-} lane_source;
-
-SPECIALISED void load_planes(vector to[2], const lane_source *from, int64_t offset, bool adjacent) {
-  real gathered[PLANES];
-  const real *pixel = from->data + offset;
-  for (int64_t c = 0; !adjacent && c < PLANES; c++) gathered[c] = pixel[TY_MIN(c, from->count - 1) * from->plane];
-  UNROLLED for (int64_t v = 0; v < 2; v++) to[v] = load((adjacent ? pixel : gathered) + v * LANES);
-}
-
-/* A NaN beats everything, so the last one in the window is reported. */
-SPECIALISED void window_maxima(real *out, signed_word *offsets, const ty_pooling *p, const lane_source *from, span row,
-                               span column, bool adjacent) {
-  /* A dilated window can miss the input altogether, and still reports a position inside it. */
-  int64_t corner = TY_MIN(row.begin, row.end - 1) * p->x.inputs + TY_MIN(column.begin, column.end - 1);
-  candidates best[2] = {(candidates){0} + LEAST, (candidates){0} + LEAST};
-  choices at[2] = {(choices){0} + (signed_word)corner, (choices){0} + (signed_word)corner};
-  for (int64_t y = row.begin; y < row.end; y += p->y.dilation) {
-    for (int64_t x = column.begin; x < column.end; x += p->x.dilation) {
-      vector values[2];
-      load_planes(values, from, y * from->row + x * from->pixel - from->origin, adjacent);
-      UNROLLED for (int v = 0; v < 2; v++) {
-        candidates value = (candidates)values[v];
-        choices better = (value > best[v]) | ~(value >= LEAST);
-        best[v] = (candidates)(((choices)value & better) | ((choices)best[v] & ~better));
-        at[v] = ((signed_word)(y * p->x.inputs + x) & better) | (at[v] & ~better);
-      }
-    }
-  }
-  UNROLLED for (int64_t v = 0; v < 2; v++) {
-    store(out + v * LANES, (vector)best[v]);
-    if (offsets) *(choices *)(offsets + v * LANES) = at[v];
-  }
-}
-
-SPECIALISED void add_pixels(vector sums[2], const lane_source *from, int64_t y, int64_t x, int64_t end, bool adjacent) {
-  for (; x < end; x++) {
-    vector values[2];
-    load_planes(values, from, y * from->row + x * from->pixel - from->origin, adjacent);
-    UNROLLED for (int v = 0; v < 2; v++) sums[v] += values[v];
-  }
-}
-
-SPECIALISED void window_means(real *out, const ty_pooling *p, const lane_source *from, span row, span column,
-                              bool adjacent) {
-  if (REAL_IS_FLOAT && (row.end - row.begin) * (column.end - column.begin) <= SHORT_SUM) {
-    vector sums[2] = {0};
-    for (int64_t y = row.begin; y < row.end; y++) add_pixels(sums, from, y, column.begin, column.end, adjacent);
-    real count = (real)(p->divisor ? p->divisor : row.count * column.count);
-    UNROLLED for (int64_t v = 0; v < 2; v++) store(out + v * LANES, sums[v] / count);
-    return;
-  }
-  total totals[PLANES] = {0};
-  for (int64_t y = row.begin; y < row.end; y++) {
-    for (int64_t x = column.begin; x < column.end; x += SHORT_SUM) {
-      vector sums[2] = {0};
-      add_pixels(sums, from, y, x, TY_MIN(x + SHORT_SUM, column.end), adjacent);
-      UNROLLED for (int64_t v = 0; v < 2; v++) store(out + v * LANES, sums[v]);
-      for (int c = 0; c < PLANES; c++) totals[c] += out[c];
-    }
-  }
-  for (int c = 0; c < PLANES; c++) out[c] = mean_of(totals[c], p, &row, &column);
-}
 
 /* Some consecutive windows of one axis. */
 typedef struct {
@@ -117,12 +31,8 @@ SPECIALISED void summarise(const window_plan *plan, lane_source from, spans rows
   signed_word *offsets = kind == MAXIMA_AND_POSITIONS ? (signed_word *)share_of(&plan->offsets, part) : NULL;
   for (int64_t i = 0, done = 0; i < rows.count; i++) {
     const span row = rows.first[i];
-    for (int64_t j = 0; j < columns.count; j++, done += PLANES) {
-      if (kind == MEANS)
-        window_means(out + done, &p, &from, row, columns.first[j], adjacent);
-      else
-        window_maxima(out + done, kind == MAXIMA ? NULL : offsets + done, &p, &from, row, columns.first[j], adjacent);
-    }
+    for (int64_t j = 0; j < columns.count; j++, done += PLANES)
+      summarise_window(out + done, offsets ? offsets + done : NULL, &p, &from, row, columns.first[j], kind, adjacent);
   }
 }
 
@@ -198,6 +108,7 @@ static void window_plan_free(window_plan *plan) {
 }
 
 static ty_status summarise_windows(const ty_pooling *p, summary kind) {
+  if (try_long_rows(p, kind)) return TY_OK;
   SCRATCH table = {0};
   TY_TRY(list_spans(&table, p));
   __attribute__((cleanup(window_plan_free))) window_plan plan = {p, kind, (const span *)table.data};
