@@ -61,6 +61,7 @@ describe("conv2d", function()
     ["one tap"] = { { 2, 18, 12, 13 }, { 22, 9, 1, 1 }, { groups = 2 } },
     ["many filters and few pixels"] = { { 1, 50, 4, 4 }, { 300, 50, 3, 3 }, { dilation = 2, padding = 2 } },
     ["one long row"] = { { 1, 2, 1, 1500 }, { 17, 2, 1, 5 }, {} },
+    ["one long column"] = { { 2, 3, 700, 1 }, { 9, 3, 5, 1 }, { stride = 2, dilation = 3 } },
     ["Winograd's large patches"] = { { 5, 34, 19, 15 }, { 70, 34, 3, 3 }, { padding = 1 } },
     ["a kernel as large as the image"] = { { 7, 6, 5, 5 }, { 20, 6, 5, 5 }, {} },
     ["patches"] = { { 2, 3, 72, 96 }, { 24, 3, 6, 6 }, { stride = 6 } },

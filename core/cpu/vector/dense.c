@@ -53,8 +53,14 @@ static ty_status multiply_narrow(const ty_product *product, ty_dtype b_dtype) {
   return TY_OK;
 }
 
+/* The kernels are fast along rows, and an image of one column lies in memory as a row does. */
 static ty_status convolve(const ty_conv *conv, ty_conv_kind kind) {
-  return kernels_for(conv->dtype)->convolve[kind](conv);
+  ty_conv laid = *conv;
+  if (conv->x.inputs == 1 && conv->x.outputs == 1 && conv->x.taps == 1) {
+    laid.y = conv->x;
+    laid.x = conv->y;
+  }
+  return kernels_for(conv->dtype)->convolve[kind](&laid);
 }
 
 static ty_status pool(const ty_pooling *pooling, ty_pooling_kind kind) {
