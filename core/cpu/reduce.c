@@ -19,7 +19,7 @@ typedef struct {
 
 /* The largest blocks. A staged one fits the first or second cache. */
 static const block_size along = {64, TY_RUN}, across = {TY_BLOCK_WIDTH, 128};
-static const block_size staged_along = {SHORT, TY_STAGED_LINE}, staged_across = {256, 32};
+static const block_size staged_narrow = {SHORT, TY_STAGED_LINE}, staged_across = {256, 32};
 
 /* The second operand is the result along the kept axes, and the element's rank along the reduced ones. */
 enum { INPUT, RESULT, RANK = RESULT };
@@ -87,9 +87,10 @@ static void choose_blocks(plan *self, ty_dtype dtype) {
   self->across = interleaved || (results >= SHORT && (results_are_nearer || reduced->size[0] < SHORT));
   const ty_iterator *inner = self->across ? kept : reduced;
   if (is_readable(self->folder, self->reduction) && inner->step[0][INPUT] == 1) self->stage = NULL;
-  self->most = self->stage ? (self->across ? staged_across : staged_along) : (self->across ? across : along);
   /* Longer blocks make the tree cheaper. The folder gives a narrow one more running values, so it is as accurate. */
-  if (self->folder->streams && !self->stage && (!self->across || results < SHORT)) self->most.length *= 8;
+  bool narrow = !self->across || results < SHORT;
+  self->most = self->stage ? (narrow ? staged_narrow : staged_across) : (self->across ? across : along);
+  if (self->folder->streams && !self->stage && narrow) self->most.length *= 8;
   self->most.width = TY_MIN(self->most.width, kept->size[0]);
   self->most.length = TY_MIN(self->most.length, reduced->size[0]);
 

@@ -72,6 +72,15 @@ describe("reductions", function()
     end
   end)
 
+  it("match plain loops down a few long columns that must be converted", function()
+    local x = naive.whole_numbers({ 2500, 3 }, 60)
+    for _, each in ipairs { x:int(), x:to(tycho.int16)[{ {}, { 1, 2 } }], x:half() } do
+      local groups = naive.groups(each, { 1 })
+      close(naive.map(groups, largest), each:amax(1), 0)
+      close(naive.map(groups, total), each:nansum(1), each:is_floating_point() and 1e-3 or 0)
+    end
+  end)
+
   it("keep a dim on request, and take a 0-dim tensor", function()
     assert.is_true(base:sum({ 1, -1 }, true).shape == { 1, 11, 1 })
     assert.is_true(base:argmax({ keepdim = true }).shape == { 1, 1, 1 })
@@ -92,6 +101,15 @@ describe("sum and mean", function()
     close({ 0.1 }, tenths:mean(), 1e-6)
     close({ 1 }, tenths:sum(1)[10] / 30000, 2e-6)
     close({ 1 }, tenths:view(10, -1):sum(2)[10] / 30000, 2e-6)
+  end)
+
+  it("give +0 for negative zeros, which other reductions keep", function()
+    for _, shape in ipairs { { 1, 1 }, { 1, 9 }, { 40, 1 }, { 40, 9 } } do
+      local zeros = tycho.full(shape, -0.0)
+      for name, expected in pairs { sum = inf, nansum = inf, mean = inf, amax = -inf } do
+        assert.equal(expected, 1 / zeros[name](zeros, 1)[1]:item())
+      end
+    end
   end)
 
   it("add 16-bit floats in float32", function()

@@ -24,6 +24,10 @@ static void stage(void *out, ty_dtype to, const void *data, ty_dtype from, const
     TY_ISA(ty_move)((ty_grid){out, size, shape->count * size}, source, size, shape->count, shape->lines);
     return;
   }
+  if (shape->step == 1 && shape->line_step == shape->count) {
+    TY_ISA(ty_converters)[to][from]((void *[]){out, source.data}, shape->count * shape->lines, NULL);
+    return;
+  }
   int64_t packed[TY_STAGED_LINE];
   for (int64_t line = 0; line < shape->lines; line++, source.data += source.pitch) {
     if (shape->step != 1) TY_ISA(ty_move)((ty_grid){(char *)packed, size, 0}, source, size, shape->count, 1);

@@ -26,10 +26,13 @@ static void TYPED(sum_fold)(void *partials, const ty_block *block) {
 static void TYPED(finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials,
                           int64_t width) {
   WIDE *restrict out = (WIDE *)reduction->values + offset, divisor = FLOATING ? (WIDE)reduction->divisor : 1;
+  const WIDE *in = partials;
+  /* A sum starts from +0, so it is never -0. Adding -0 changes nothing. */
+  const WIDE start = (WIDE)(ty_joining_kind(reduction->kind) == TY_REDUCE_SUM ? 0.0 : -0.0);
   if (step == 1 && divisor == 1)
-    memcpy(out, partials, width * sizeof *out);
+    for (int64_t j = 0; j < width; j++) out[j] = (WIDE)(start + in[j]);
   else
-    for (int64_t j = 0; j < width; j++) out[j * step] = ((const WIDE *)partials)[j] / divisor;
+    for (int64_t j = 0; j < width; j++) out[j * step] = (WIDE)(start + in[j]) / divisor;
 }
 
 typedef struct {
