@@ -2,6 +2,8 @@
 
 Usage: python bench/epoch.py [THREADS [IMAGES [MODEL...]]], with `tycho` on the PATH. The models are those of
 samples/fashion_mnist.lua, and the images are the first of the 60,000. Reading the files is not timed.
+Each side uses its own DataLoader as a script would. PyTorch's fetches the images of a batch one by one, so with the
+small model the speed-up measures loading as well as training.
 """
 
 import gzip

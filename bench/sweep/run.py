@@ -17,7 +17,7 @@ A family is a file in cases/ that calls `case`. A case is written once, in Pytho
          "gradients(layer(x), [x, layer.weight])")
 
 The arguments are the name, the size `n`, the statements that make the inputs, and the statements to time, of which the
-last is the result: a tensor, or a list of them. `Case` describes the options. The code sees `torch`, `nn`, `F` and:
+last is the result: a tensor, a boolean or a list. `Case` describes the options. The code sees `torch`, `nn`, `F` and:
 
     D0 ... D5                  dims and other positions: 0 to 5 in PyTorch, 1 to 6 in Tycho. Negative ones need no help.
     values(*shape, dtype=)     the same scattered numbers on both sides, new ones at each call: floats in [-1, 1),
@@ -82,6 +82,8 @@ def read_cases(patterns):
 
 def difference(case, expected, got):
     """Says how two lists of summaries differ, if they do. Rounding moves a projection by a share of the norm."""
+    if not expected:
+        return "the case gives nothing to compare"
     if [summary[:2] for summary in expected] != [summary[:2] for summary in got]:
         return f"expected {[summary[:2] for summary in expected]}, got {[summary[:2] for summary in got]}"
     for i, ((dtype, _, *wanted), (_, _, *found)) in enumerate(zip(expected, got) if case.check else ()):

@@ -100,6 +100,8 @@ class PyTorch:
     def summaries(self, result):
         if isinstance(result, (tuple, list)):
             return [summary for part in result for summary in self.summaries(part)]
+        if isinstance(result, bool):
+            result = self.torch.tensor([result])
         if not self.torch.is_tensor(result):
             return []
         sample = result.detach().reshape(-1)[::result.numel() // SAMPLE + 1].double().nan_to_num(3, 5, -7)

@@ -54,6 +54,7 @@ function helpers.slice_end(stop) return stop < 0 and stop - 1 or stop end
 local weights = helpers.values(SAMPLE, { dtype = tycho.float64 })
 
 local function summarise(result, shift, summaries)
+  if type(result) == "boolean" then result = tycho.tensor { result } end
   if tycho.is_tensor(result) then
     local sample = result:detach():reshape(-1)[{ { 1, -1, result:numel() // SAMPLE + 1 } }]:double()
     sample = sample:nan_to_num(3, 5, -7) - (result.dtype == tycho.int64 and shift or 0)

@@ -38,6 +38,8 @@ for dtype, ops in {
             if (dtype, op, part) != ("float16", "sum", "all"):  # it would overflow
                 case(f"{dtype} {op} of {part}", 701, a, run, positions=op in ("min", "max", "argmax"))
 
+for dtype in "int32", "bfloat16":
+    case(f"{dtype} amax of 3 columns", 140001, f"a = values(n, 3, dtype=torch.{dtype})", "a.amax(D0)")
 case("float16 sum of all", 701, "a = values(n, 777, dtype=torch.float16)", "a.sum()")
 for name, order in {"1": "1", "2": "2", "3": "3", "inf": "1e300 * 1e300"}.items():
     for part, dim in ("rows", "D1"), ("columns", "D0"):
