@@ -124,6 +124,11 @@ describe("average pooling", function()
     end
   end)
 
+  it("is right for one plane alone", function()
+    local one = tycho.rand(1, 48, 70)
+    assert.is_true(F.adaptive_avg_pool2d(one, { 4, 2 }):allclose(one:view(1, 4, 12, 2, 35):mean { 3, 5 }))
+  end)
+
   it("is right along long rows, to their edges", function()
     local long = tycho.rand(2, 2, 9001)
     for _, taps in ipairs { 4, 71 } do

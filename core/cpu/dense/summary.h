@@ -55,6 +55,10 @@ static inline vector load_evens(const real *from) {
 SPECIALISED void load_planes(vector to[2], const lane_source *from, int64_t offset, int apart) {
   real gathered[PLANES];
   const real *pixel = from->data + offset;
+  if (!apart && from->count == 1) {
+    to[0] = to[1] = splat(*pixel);
+    return;
+  }
   for (int64_t c = 0; !apart && c < PLANES; c++) gathered[c] = pixel[TY_MIN(c, from->count - 1) * from->plane];
   UNROLLED for (int64_t v = 0; v < 2; v++) {
     to[v] = apart == 2 ? load_evens(pixel + 2 * v * LANES) : load((apart ? pixel : gathered) + v * LANES);

@@ -47,11 +47,11 @@ static span extent_of(spans windows) {
   return all;
 }
 
-/* Puts the planes side by side, if they are not and there is room. Returns whether they then are. */
+/* Puts the planes side by side, if they are several and there is room. Returns whether they then are. */
 static bool make_adjacent(const window_plan *plan, lane_source *from, spans rows, spans columns, int part) {
   if (from->plane == 1 && from->count == PLANES) return true;
   span y = extent_of(rows), x = extent_of(columns);
-  if (y.count <= 0 || x.count <= 0 || y.count * x.count > TILE_PIXELS) return false;
+  if (from->count == 1 || y.count <= 0 || x.count <= 0 || y.count * x.count > TILE_PIXELS) return false;
   picture to = {share_of(&plan->copy, part), x.count * PLANES, PLANES};
   const real *corner = from->data + y.begin * from->row + x.begin * from->pixel;
   if (from->count < PLANES) clear(to.data, y.count * to.row);
