@@ -70,6 +70,37 @@ static ty_status fill_with_bias(ty_tensor *result, ty_tensor *bias, int spatial)
   return ty_copy(result, spread);
 }
 
+/* Whether the input is images whose channels come last, and each channel has a filter of its own. */
+static bool is_depthwise_last(const ty_call *call, const ty_conv *conv) {
+  const ty_tensor *input = call->args[0].tensor;
+  if (input->ndim != 4 || input->contiguous || input->dtype != conv->dtype || !ty_is_floating(conv->dtype))
+    return false;
+  if (conv->sources != 1 || conv->filters != 1 || conv->groups < TY_DEPTHWISE_GROUPS ||
+      conv->y.taps * conv->x.taps > TY_DEPTHWISE_TAPS)
+    return false;
+  const int64_t *stride = input->stride;
+  return stride[1] == 1 && stride[3] == conv->groups && stride[2] == conv->groups * input->shape[3] &&
+         (input->shape[0] == 1 || stride[0] == stride[2] * input->shape[2]) && ty_backend_of(call)->conv->depthwise;
+}
+
+/* The result has its channels last too. */
+static ty_status solve_depthwise_last(ty_call *call, ty_conv *conv, const ty_shape *shape) {
+  TY_AUTO ty_tensor *weight = NULL, *bias = NULL;
+  ty_tensor *result = NULL, *given_bias = ty_optional_tensor(call->args[2]);
+  ty_array input, output;
+  int64_t stride[4];
+  ty_dense_strides(stride, 4, shape->size, (const int64_t[]){4, 1, 3, 2});
+  TY_TRY(ty_empty_strided(&result, call->engine, call->device, conv->dtype, 4, shape->size, stride));
+  ty_return(call, 0, result);
+  TY_TRY(ty_open_packed(&conv->weight, &weight, call->args[1].tensor, conv->dtype));
+  if (given_bias) TY_TRY(ty_open_packed((void **)&conv->bias, &bias, given_bias, conv->dtype));
+  TY_TRY(ty_read(&input, call->args[0].tensor));
+  TY_TRY(ty_write(&output, result));
+  conv->input = input.data;
+  conv->output = output.data;
+  return ty_backend_of(call)->conv->depthwise(conv);
+}
+
 /* Computes the array that `kind` names from the two that are args[0] and args[1], and a bias if args[2] is one. */
 static ty_status solve(ty_call *call, const problem *p, ty_conv_kind kind) {
   ty_tensor *first = call->args[0].tensor, *second = call->args[1].tensor, *bias = ty_optional_tensor(call->args[2]);
@@ -88,6 +119,10 @@ static ty_status solve(ty_call *call, const problem *p, ty_conv_kind kind) {
       [TY_CONV_WEIGHT] = {&p->weight, &conv.weight, &conv.output, &conv.input},
   };
   ty_shape shape = ty_images_shape(roles[kind].images);
+  int64_t numel = 0;
+  TY_TRY(ty_count_elements(&numel, shape.ndim, shape.size));
+  if (kind == TY_CONV_OUTPUT && numel > 0 && is_depthwise_last(call, &conv))
+    return solve_depthwise_last(call, &conv, &shape);
   ty_array out;
   TY_TRY(ty_output(&out, call, 0, conv.dtype, shape.ndim, shape.size));
   if (out.numel == 0 || first->numel == 0 || second->numel == 0) {

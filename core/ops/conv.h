@@ -37,11 +37,16 @@ typedef ty_status ty_pooling_kernel(const ty_pooling *pooling);
 typedef enum { TY_CONV_OUTPUT, TY_CONV_INPUT, TY_CONV_WEIGHT, TY_CONV_KERNELS } ty_conv_kind;
 typedef enum { TY_MAX_OUTPUT, TY_MAX_INPUT, TY_MEAN_OUTPUT, TY_MEAN_INPUT, TY_POOLING_KERNELS } ty_pooling_kind;
 
+enum { TY_DEPTHWISE_TAPS = 128, TY_DEPTHWISE_GROUPS = 16 };
+
 typedef struct ty_conv_kernels {
   ty_status (*convolve)(const ty_conv *conv, ty_conv_kind kind);
   /* TY_MAX_INPUT fails on a position outside the plane. */
   ty_status (*pool)(const ty_pooling *pooling, ty_pooling_kind kind);
   bool lean_pooling; /* the kernels for an output take an `interleaved` input, and NULL for `positions` */
+  /* The output for one source and one filter a group, with the channels of `input` and `output` last. It takes at most
+     TY_DEPTHWISE_TAPS taps, at least TY_DEPTHWISE_GROUPS groups, and floats. May be NULL. */
+  ty_conv_kernel *depthwise;
 } ty_conv_kernels;
 
 #endif

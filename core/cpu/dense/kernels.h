@@ -9,7 +9,7 @@
 
 typedef struct {
   ty_status (*multiply)(const ty_product *product);
-  ty_conv_kernel *convolve[TY_CONV_KERNELS];
+  ty_conv_kernel *convolve[TY_CONV_KERNELS], *depthwise;
   ty_pooling_kernel *pool[TY_POOLING_KERNELS];
 } ty_dense_kernels;
 

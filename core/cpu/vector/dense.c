@@ -63,9 +63,11 @@ static ty_status convolve(const ty_conv *conv, ty_conv_kind kind) {
   return kernels_for(conv->dtype)->convolve[kind](&laid);
 }
 
+static ty_status depthwise(const ty_conv *conv) { return kernels_for(conv->dtype)->depthwise(conv); }
+
 static ty_status pool(const ty_pooling *pooling, ty_pooling_kind kind) {
   return kernels_for(pooling->dtype)->pool[kind](pooling);
 }
 
 const ty_matmul_kernels TY_ISA(ty_cpu_matmul) = {multiply, multiply_narrow};
-const ty_conv_kernels TY_ISA(ty_cpu_conv) = {convolve, pool, .lean_pooling = true};
+const ty_conv_kernels TY_ISA(ty_cpu_conv) = {convolve, pool, .lean_pooling = true, .depthwise = depthwise};
