@@ -52,16 +52,22 @@ function(add_instruction_set name)
   target_compile_definitions(vector_${name} PRIVATE TY_ISA_NAME=${name})
   target_compile_options(vector_${name} PRIVATE -fopenmp-simd ${ARGN})
   target_sources(engine PRIVATE $<TARGET_OBJECTS:vector_${name}>)
+  set_property(SOURCE core/cpu/isa.c APPEND PROPERTY COMPILE_DEFINITIONS TY_HAS_${name})
 endfunction()
 # In a fused chain a cheap formula works within the first cache, where the loop itself would take half its time.
 set_source_files_properties(core/cpu/vector/formulas_float32.c PROPERTIES
   COMPILE_OPTIONS "$<$<AND:$<C_COMPILER_ID:GNU>,$<CONFIG:Release>>:-funroll-loops;--param=max-unroll-times=4>")
 add_instruction_set(baseline)
+set(TYCHO_WIDE_SETS avx2 avx512 CACHE STRING "The instruction sets of x86-64 that get kernels of their own")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_instruction_set(avx2 -mavx2 -mfma -mf16c)
-  add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mprefer-vector-width=512)
-  # One set is enough for clang-tidy and editors.
-  set_target_properties(vector_baseline vector_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  if(avx2 IN_LIST TYCHO_WIDE_SETS)
+    add_instruction_set(avx2 -mavx2 -mfma -mf16c)
+    set_target_properties(vector_baseline PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # one is enough for clang-tidy
+  endif()
+  if(avx512 IN_LIST TYCHO_WIDE_SETS)
+    add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mprefer-vector-width=512)
+    set_target_properties(vector_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
 endif()
 
 # The build folder holds the module where `require "tycho.core"` looks for it: tycho/core.so.

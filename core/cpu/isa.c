@@ -9,9 +9,11 @@ extern const ty_backend ty_cpu_kernels_baseline, ty_cpu_kernels_avx2, ty_cpu_ker
 static int list_supported(const ty_backend **sets) {
   int count = 0;
   sets[count++] = &ty_cpu_kernels_baseline;
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return count; /* these imply F16C */
-  sets[count++] = &ty_cpu_kernels_avx2;
+#ifdef TY_HAS_avx2
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    sets[count++] = &ty_cpu_kernels_avx2; /* these imply F16C */
+#endif
+#ifdef TY_HAS_avx512
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl"))
     sets[count++] = &ty_cpu_kernels_avx512;

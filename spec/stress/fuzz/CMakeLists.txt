@@ -8,6 +8,7 @@ string(APPEND CMAKE_C_FLAGS " -g1 -fno-omit-frame-pointer -fsanitize=address,und
 add_compile_definitions(__SANITIZE_ADDRESS__) # as GCC does; the engine then caches no memory
 set(TYCHO_CUDA OFF CACHE BOOL "")
 set(TYCHO_MPI OFF CACHE BOOL "")
+set(TYCHO_WIDE_SETS "" CACHE STRING "") # the kernels take most of a build
 add_subdirectory("${root}" product EXCLUDE_FROM_ALL)
 
 file(GLOB parsers "${root}/core/io/*.c")
@@ -16,12 +17,6 @@ foreach(file core/dispatch/schema lua/binding/csv lua/binding/files lua/binding/
 endforeach()
 set_property(SOURCE ${parsers} DIRECTORY "${root}" APPEND PROPERTY COMPILE_OPTIONS -O1 -fsanitize=fuzzer-no-link)
 
-# The kernels take most of a build, so the baseline ones stand in for the other instruction sets.
-get_target_property(sources engine SOURCES)
-list(FILTER sources EXCLUDE REGEX vector_avx)
-set_property(TARGET engine PROPERTY SOURCES ${sources})
-set_property(SOURCE "${root}/core/cpu/isa.c" DIRECTORY "${root}" PROPERTY COMPILE_DEFINITIONS
-  ty_cpu_kernels_avx2=ty_cpu_kernels_baseline ty_cpu_kernels_avx512=ty_cpu_kernels_baseline)
 set_property(TARGET core PROPERTY LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tycho")
 
 find_library(LUA_LIBRARY NAMES lua5.4 lua54 lua-5.4 REQUIRED)
