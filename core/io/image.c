@@ -8,13 +8,13 @@
 /* stb does not always say that it was memory that failed. */
 static _Thread_local bool starved;
 
+#ifndef __clang_analyzer__ /* stb is not ours to analyse */
+#define STB_IMAGE_IMPLEMENTATION
+
 static void *noted(void *block) {
   starved |= !block;
   return block;
 }
-
-#ifndef __clang_analyzer__ /* stb is not ours to analyse */
-#define STB_IMAGE_IMPLEMENTATION
 #endif
 #define STBI_ONLY_PNG
 #define STBI_ONLY_JPEG

@@ -55,11 +55,11 @@ describe("gather and scatter", function()
   end)
 
   it("round a 16-bit sum once, where many values meet in a line", function()
-    local index = tycho.randint(1, 12, { 3, 900 })
+    local places = tycho.randint(1, 12, { 3, 900 })
     for _, dtype in ipairs { tycho.bfloat16, tycho.float16 } do
       local start, values = tycho.randn(3, 13):to(dtype), tycho.randn(3, 900):to(dtype)
-      local wide = start:float():scatter_add(2, index, values:float())
-      assert.is_true(start:scatter_add(2, index, values):equal(wide:to(dtype)))
+      local wide = start:float():scatter_add(2, places, values:float())
+      assert.is_true(start:scatter_add(2, places, values):equal(wide:to(dtype)))
     end
   end)
 

@@ -87,7 +87,7 @@ static ty_status scratch_new(scratch *self, int64_t shares, int64_t elements) {
 }
 
 /* Scratch memory for tables of offsets. */
-static ty_status offsets_new(scratch *self, int64_t shares, int64_t count) {
+static inline ty_status offsets_new(scratch *self, int64_t shares, int64_t count) {
   return scratch_new(self, shares, times(count, sizeof(int64_t) / sizeof(real)));
 }
 
