@@ -1,12 +1,7 @@
 -- Built-in ops are declared when a script first needs them, which must make no difference to it.
 local system = require "spec.support.system"
 
----What a script prints in a new process, where `tycho` has just been loaded.
-local function fresh(script)
-  local result = system.run("lua5.4 -", 'local tycho = require "tycho"\nlocal x = tycho.ones(2, 2)\n' .. script)
-  assert(result.status == 0, result.err)
-  return result.out
-end
+local function fresh(script) return system.output_of("local x = tycho.ones(2, 2)\n" .. script) end
 
 describe("a new process", function()
   it("has declared few ops, and declares the rest for a function, a method or a name", function()

@@ -320,11 +320,7 @@ describe("a chain of 20,000", function()
 end)
 
 describe("a script of its own", function()
-  local function run(script)
-    local result = system.run("lua5.4 -", 'local tycho = require "tycho"\n' .. script)
-    assert(result.status == 0, result.err)
-    return result.out
-  end
+  local run = system.output_of
 
   it("may close its state from inside nested callbacks, with graphs, modes and transforms open", function()
     run [[

@@ -49,4 +49,11 @@ function system.list(folder)
   return names
 end
 
+---What a script prints in a new process, where `tycho` has just been loaded. It must succeed.
+function system.output_of(script)
+  local result = system.run("lua5.4 -", 'local tycho = require "tycho"\n' .. script)
+  assert(result.status == 0, result.err)
+  return result.out
+end
+
 return system

@@ -91,11 +91,7 @@ function builtin.op(schema)
   local place = caller.short_src .. ":" .. caller.currentline
   return function(definition)
     local op = declare.op("tycho::" .. schema, definition, place, EXTRA, definition.node_name)
-    if not (definition.composite or definition.forward) then
-      core.register_native(op)
-      -- The kernel in C then serves the CPU alone.
-      if definition.cuda then core.register(op, "CUDA", definition.cuda, place) end
-    end
+    if not (definition.composite or definition.forward) then core.register_native(op) end
     if definition.as then core.call_it(op, definition.as) end
     if definition.fuse then core.fuse_op(op) end
     local name = schema:match "^[%w_]+"
