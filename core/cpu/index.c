@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "cpu/positions.h"
 #include "cpu/sort.h"
+#include "cpu/specialised.h"
 #include "tensor/iterator.h"
 
 #include <string.h>
@@ -13,8 +14,6 @@ enum {
   SLICE = 8,       /* adjacent elements that are worth moving as one */
   STAGE = 1 << 12, /* the longest line of 16-bit floats that is summed in a wider copy */
 };
-
-#define SPECIALISED static inline __attribute__((always_inline))
 
 enum { VALUES, INDEXED, OFFSETS, ARRAYS };
 

@@ -2,6 +2,7 @@
 #include "cpu/positions.h"
 
 #include "base/pool.h"
+#include "cpu/specialised.h"
 #include "tensor/iterator.h"
 
 #include <stdatomic.h>
@@ -11,8 +12,6 @@ enum {
   GRAIN = 1 << 15, /* elements that are worth a thread */
   CHUNK = 2048,    /* of a mask, whose true elements are listed at a time */
 };
-
-#define SPECIALISED static inline __attribute__((always_inline))
 
 /* Positions */
 

@@ -2,6 +2,7 @@
 #include "cpu/reduce.h"
 
 #include "base/pool.h"
+#include "cpu/specialised.h"
 
 #include <math.h>
 
@@ -28,8 +29,6 @@ static inline course course_of(const ty_scan *job, int64_t step) {
 typedef struct {
   int64_t input, output;
 } line_start;
-
-#define SPECIALISED static inline __attribute__((always_inline))
 
 #define TY_TEMPLATE "cpu/scan_typed.h"
 #include "cpu/each_dtype.h"

@@ -2,13 +2,12 @@
 #include "cpu/sort.h"
 
 #include "base/pool.h"
+#include "cpu/specialised.h"
 
 enum {
   GRAIN = 1 << 11, /* values that are worth a thread */
   LANES = 6,
 };
-
-#define SPECIALISED static inline __attribute__((always_inline))
 
 #define TY_TEMPLATE "cpu/search_typed.h"
 #include "cpu/each_dtype.h"

@@ -5,6 +5,7 @@
 #include "base/blocks.h"
 #include "base/pool.h"
 #include "cpu/dense/kernels.h"
+#include "cpu/specialised.h"
 
 #include <stdalign.h>
 #include <string.h>
@@ -18,10 +19,6 @@
 #else
 #define VECTOR_BYTES 16
 #endif
-
-/* For a function that is compiled anew for the constants that each caller passes, and for the loops over those. */
-#define SPECIALISED static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
 
 typedef __typeof__(_Generic((real)0, float : (int32_t)0, default : (int64_t)0)) signed_word; /* as wide as a real */
 typedef real vector __attribute__((vector_size(VECTOR_BYTES)));
