@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum {
@@ -13,6 +14,7 @@ enum {
   MAPPED = 256 << 10, /* from here on blocks come from mmap, and so really go back to the system */
   HUGE_PAGE = 2 << 20,
   MIN_CACHE = 32 << 20,
+  MOST_REGRET = 64 << 20,
 };
 
 /* The address sanitizer guards only what comes from malloc, at its exact size. */
@@ -37,6 +39,8 @@ static struct {
   links classes[CLASSES], ages; /* rings, which are empty while still zero */
   size_t held;                  /* bytes in the cache */
   size_t used, peak;            /* bytes handed out, and the most that ever were */
+  bool evicted[CLASSES];        /* a block of the class went back to the system since one last came from there */
+  size_t regret;                /* bytes that went back and were then needed again */
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock_cache(void) { pthread_mutex_lock(&cache.lock); }
@@ -105,18 +109,27 @@ static void evict_down_to(size_t bytes) {
     cached *oldest = (cached *)((char *)next - offsetof(cached, by_age));
     next = next->newer;
     size_t size = oldest->size;
+    cache.evicted[class_of(&size)] = true;
     system_free(take(oldest), size);
   }
 }
 
+/* Before a new block is made. Those in use and in the cache together stay within a quarter above the peak of those in
+   use. A loop whose phases want different sizes needs more, or it pays for fresh pages in every turn. */
+static void make_room(int bin, size_t size) {
+  if (cache.evicted[bin]) cache.regret = TY_MIN(cache.regret + size, (size_t)MOST_REGRET);
+  cache.evicted[bin] = false;
+  size_t used = cache.used + size, peak = TY_MAX(cache.peak, used);
+  evict_down_to(peak + TY_MAX(peak / 4, (size_t)MIN_CACHE) + TY_MIN(cache.regret, peak / 2) - used);
+}
+
 static void *reuse_or_allocate(size_t size) {
-  links *ring = &cache.classes[class_of(&size)];
+  int bin = class_of(&size);
+  links *ring = &cache.classes[bin];
   lock_cache();
   void *block = is_empty(ring) ? NULL : take((cached *)ring->older);
   if (!block) {
-    /* Blocks in use and in the cache together stay within a quarter above the peak of those in use. */
-    size_t used = cache.used + size, peak = TY_MAX(cache.peak, used);
-    evict_down_to(peak + TY_MAX(peak / 4, (size_t)MIN_CACHE) - used);
+    make_room(bin, size);
     block = system_alloc(size);
   }
   if (!block) {
@@ -158,5 +171,7 @@ void ty_blocks_trim(void) {
   lock_cache();
   evict_down_to(0);
   cache.peak = cache.used;
+  cache.regret = 0;
+  memset(cache.evicted, 0, sizeof cache.evicted);
   unlock_cache();
 }
