@@ -191,7 +191,9 @@ static ty_status multiply_as_given(const ty_product *whole) {
   for (int axis = 0; axis < whole->batch.ndim; axis++) count *= whole->batch.size[axis];
   bool thin = is_thin(&p);
   /* A product with few rows or columns takes as long as one with a vector's worth of them. */
-  int parts = ty_parallel_parts(times(times(count, p.k), times(p.m + 3, p.n + LANES / 4)), PART_WORK);
+  int64_t work = times(times(count, p.k), times(p.m + 3, p.n + LANES / 4));
+  /* Tiles are so fast that a small result takes longer to fetch from another core than to make. */
+  int parts = ty_parallel_parts(work, thin || count > 1 ? PART_WORK : 4 * PART_WORK);
   if (count == 1 && parts == 1 && p.k > 0 && (thin || product_scratch(p.n, p.k, false) <= 2 * NEAR)) {
     alignas(64) real space[2 * NEAR];
     thin ? multiply_thin(&p) : multiply(&p, space);
