@@ -190,6 +190,53 @@ describe("trace", function()
     assert.equal(2, frozen(x):item())
   end)
 
+  it("holds only for the value of a tensor that served as a number, a position or a condition", function()
+    local x, F = double { 3, 5, 7 }, tycho.nn.functional
+    for _, f in ipairs {
+      function(n) return x:add(x, { alpha = n }) end,
+      function(n) return tycho.full({ 2 }, n * 2) end,
+      function(n) return x:narrow(1, n, 1) end,
+      function(n) return tycho.zeros(2, n) end,
+      function(n) return tycho.zeros { n, 2, dtype = tycho.int64 } end,
+      function(n) return x[n] end,
+      function(n) return x[{ { n, 3 } }] end,
+      function(n) return tycho.tensor { { 1, n } } end,
+      function(n) return n < 2 and x or -x end,
+      function(n) return n:equal(tycho.tensor(1)) and x or -x end,
+      function(n) return F.one_hot(n) end,
+      function(n) return x:repeat_interleave(n) end,
+      function(n) return x:tensor_split(n:view(1))[1] end,
+      function(n) return n:view(1):bincount() end,
+      func.functionalize(function(n) return x:roll(n:clone():add_(1)) end),
+      function(n) return func.vmap(function(one) return one:add(one, { alpha = n }) end)(x) end,
+    } do
+      local graph = trace(f, tycho.tensor(1))
+      for _, run in ipairs { trace(graph, tycho.tensor(1)), table.unpack(both(graph)) } do
+        assert.same(f(tycho.tensor(1)):tolist(), run(tycho.tensor(1)):tolist())
+        check.raises(function() run(tycho.tensor(2)) end, "served as a number or a condition held")
+      end
+    end
+    local scaled = trace(function(k) return x:add(x, { alpha = k }) end, double(2))
+    check.raises(function() func.grad(function(k) return scaled(k):sum() end)(double(2)) end, "differentiated")
+    assert.same({ 6, 10, 14 }, trace(function(k) return x * k:item() end, double(2))(double(3)):tolist())
+  end)
+
+  it("takes no shortcut that the values of the example allow", function()
+    local function clip(grad)
+      local w = double { 0, 0 }
+      w.grad = grad
+      tycho.nn.utils.clip_grad_norm_(w, 1)
+      return grad
+    end
+    check.near({ 0.6, 0.8 }, trace(clip, double { 0.1, 0.1 })(double { 3, 4 }), 1e-6)
+    local det = trace(func.grad(tycho.linalg.det), double { { 2, 0 }, { 0, 3 } })
+    check.near({ { 4, -2 }, { -2, 1 } }, det(double { { 1, 2 }, { 2, 4 } }))
+    local product = trace(func.grad(function(v)
+      return double { 1 }:scatter_reduce(1, tycho.tensor { 1, 1 }, v, "prod"):sum()
+    end), double { 2, 3 })
+    assert.same({ 5, 0 }, product(double { 0, 5 }):tolist())
+  end)
+
   it("passes an error on, and has then stopped", function()
     assert.error_matches(function() trace(error, "stop") end, "stop")
     assert.error_matches(function() trace(3) end, "trace: argument 1 'func': expected function")

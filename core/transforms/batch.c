@@ -4,6 +4,8 @@
 #include "dispatch/window.h"
 #include "ops/pending.h"
 
+#include <string.h>
+
 /* A trace sees no view of a batched tensor being taken, so one that cuts the history says so in spare bits of its keys,
    which its own views and aliases inherit. */
 #define DETACHED TY_KEY_BIT(30)
@@ -18,6 +20,31 @@ const ty_batch_scope *ty_batch_scope_of(const ty_engine *engine, int64_t level) 
 ty_status ty_batch_escaped(void) {
   return ty_fail(TY_ESTATE, "this tensor escaped from a function under vmap, where it stood for each example in turn: "
                             "return it from that function");
+}
+
+ty_status ty_batch_outdate(ty_batch_scope *scope, ty_tensor *source) {
+  ty_outdated *entry = ty_heap_alloc(&source->object.engine->heap, sizeof *entry);
+  if (!entry) return TY_ENOMEM;
+  *entry = (ty_outdated){ty_retain(source), scope->outdated};
+  scope->outdated = entry;
+  return TY_OK;
+}
+
+void ty_batch_forget_outdated(ty_batch_scope *scope, ty_engine *engine) {
+  for (ty_outdated *next = NULL; scope->outdated; scope->outdated = next) {
+    next = scope->outdated->next;
+    ty_release(scope->outdated->source);
+    ty_heap_free(&engine->heap, scope->outdated, sizeof *next);
+  }
+}
+
+ty_status ty_batch_check_current(const ty_tensor *self) {
+  for (const ty_batch_scope *scope = self->object.engine->batching.scopes; scope; scope = scope->outer)
+    for (const ty_outdated *entry = scope->outdated; entry; entry = entry->next)
+      if (ty_may_overlap(self, entry->source))
+        return ty_fail(TY_ESTATE, "under vmap this tensor shares memory with a mapped argument that the function has "
+                                  "written to, and would not show the write: read that argument, or clone one of them");
+  return TY_OK;
 }
 
 ty_status ty_batch_flush(ty_tensor *self, bool writing) {
@@ -156,6 +183,10 @@ static bool draws(const ty_schema *schema) {
   return false;
 }
 
+static bool reads_only_geometry(const ty_op *op) {
+  return op->builtin && (strstr(op->word, "_like") || strstr(op->word, "new_") == op->word);
+}
+
 /* A view changes only the geometry of the example. */
 static ty_status take_view(ty_call *call) {
   ty_engine *engine = call->engine;
@@ -181,6 +212,10 @@ ty_status ty_batch_kernel(ty_call *call) {
     for (int j = 0; j < tensors.count; j++) {
       if (!tensors.at[j]) continue;
       writes_outside |= writes && scope && (int64_t)tensors.at[j]->storage->serial <= scope->level.id;
+      if (!views && !writes && ty_batch_check_current(tensors.at[j]) != TY_OK && !reads_only_geometry(call->op)) {
+        ty_blame_arg(call, (int)i);
+        return TY_ESTATE;
+      }
       ty_batch *batch = ty_batch_of(tensors.at[j]);
       if (!batch) continue;
       /* Only the backward steps of a function run after its vmap has returned. */

@@ -18,12 +18,19 @@ typedef struct {
   bool written;
 } ty_batch;
 
+/* A mapped argument, as the caller gave it, whose copy the function has written to. */
+typedef struct ty_outdated {
+  ty_tensor *source; /* owned */
+  struct ty_outdated *next;
+} ty_outdated;
+
 /* While it is in the engine's list, code runs once for each example of the level. */
 typedef struct ty_batch_scope {
   ty_batch_level level;
   int64_t lane; /* from 1: the one example that a loop is at, whose values can be read; else 0 */
   bool summed;  /* only the sum over the examples of a product's result will be used */
   struct ty_batch_scope *outer;
+  ty_outdated *outdated; /* owned */
 } ty_batch_scope;
 
 /* Refuses the bytes, except in a lane. */
@@ -39,6 +46,12 @@ static inline ty_batch *ty_batch_of(const ty_tensor *self) {
 const ty_batch_scope *ty_batch_scope_of(const ty_engine *engine, int64_t level);
 /* The failure for a tensor of a level that has ended. */
 ty_status ty_batch_escaped(void);
+
+/* Adds to the outdated arguments of a scope, and forgets them all. */
+ty_status ty_batch_outdate(ty_batch_scope *scope, ty_tensor *source);
+void ty_batch_forget_outdated(ty_batch_scope *scope, ty_engine *engine);
+/* Fails for a tensor on the memory of an outdated argument, since a read would miss the write. */
+ty_status ty_batch_check_current(const ty_tensor *self);
 
 /* Whether `all` lies in memory as a batch must. `stride` gets strides with which it would. */
 bool ty_batch_fits(int64_t *stride, const ty_tensor *all);

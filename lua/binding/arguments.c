@@ -1,6 +1,7 @@
 /* Matches the values of a Lua call against an op's schemas. */
 #include "binding.h"
 #include "misfits.h"
+#include "transforms/batch.h"
 
 #include <string.h>
 
@@ -41,7 +42,8 @@ static bool read_number(matcher *m, int index, ty_value *out) {
     return misfit(m, TY_MISFIT_TYPE, "a Tensor that requires grad (x:item() gives its value as a constant)");
   if (ty_has_tangent(tensor))
     return misfit(m, TY_MISFIT_TYPE, "a Tensor that has a tangent (x:item() gives its value as a constant)");
-  return ty_read_element(out, tensor) == TY_OK || misfit(m, TY_MISFIT_FAILURE, NULL);
+  return (ty_batch_check_current(tensor) == TY_OK && ty_read_element(out, tensor) == TY_OK) ||
+         misfit(m, TY_MISFIT_FAILURE, NULL);
 }
 
 static bool read_whole(matcher *m, int index, ty_type type, ty_value *out) {
@@ -320,11 +322,33 @@ static inline ty_op *try_overloads(ty_arguments *out, matcher *m, ty_op *op, con
   return NULL;
 }
 
+static int call_assume_numbers(lua_State *L, ty_binding *b, void *op) {
+  ty_lua_push_helper(L, b, "assume_numbers");
+  if (lua_isnil(L, -1)) return 0; /* nothing has ever been traced */
+  ty_lua_push_op(L, b, op);
+  lua_rotate(L, 1, 2);
+  lua_call(L, lua_gettop(L) - 1, 0);
+  return 0;
+}
+
+/* A handler gets only the numbers, so a trace must be told which tensors they were read from. */
+static void tell_traces(ty_arguments *out, const matcher *m, ty_op *op, const call_shape *call) {
+  ty_status status = lua_checkstack(m->L, call->count) ? TY_OK : ty_fail(TY_ENOMEM, "the Lua stack is full");
+  for (int i = 0; status == TY_OK && i < call->count; i++) lua_pushvalue(m->L, call->first + i);
+  op->running++;
+  if (status == TY_OK) status = ty_lua_protect(m->b, call_assume_numbers, op, call->count, false);
+  op->running--;
+  if (status == TY_OK) return;
+  ty_arguments_clear(out, &m->b->engine);
+  ty_lua_raise(m->L, m->b, status, op->word);
+}
+
 static __attribute__((noinline)) ty_op *match_leniently(ty_arguments *out, matcher *m, ty_op *op,
                                                         const call_shape *call) {
   ty_verdict best = {0};
   m->lenient = true;
   ty_op *found = try_overloads(out, m, op, call, &best);
+  if (found && (m->b->engine.modes.interceptor || m->b->engine.modes.rewriter)) tell_traces(out, m, found, call);
   if (found) return found;
   lua_Debug frame;
   best.dotted = lua_getstack(m->L, 0, &frame) && lua_getinfo(m->L, "n", &frame) && strcmp(frame.namewhat, "field") == 0;

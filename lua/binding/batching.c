@@ -92,8 +92,9 @@ static int rebatch(lua_State *L) {
 /* in_batch(level, size, lane, fn, ...): calls fn in a scope, where it cannot yield. */
 static int in_batch(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  ty_batch_scope scope = {
-      {luaL_checkinteger(L, 1), luaL_checkinteger(L, 2)}, luaL_checkinteger(L, 3), false, b->engine.batching.scopes};
+  ty_batch_scope scope = {.level = {luaL_checkinteger(L, 1), luaL_checkinteger(L, 2)},
+                          .lane = luaL_checkinteger(L, 3),
+                          .outer = b->engine.batching.scopes};
   luaL_argcheck(L, scope.lane >= 0 && scope.lane <= scope.level.size, 3, "no such example");
   luaL_checkany(L, 4);
   b->engine.batching.scopes = &scope;
@@ -101,8 +102,23 @@ static int in_batch(lua_State *L) {
   ty_status status = ty_lua_protect(b, ty_lua_call_rest, NULL, lua_gettop(L) - 3, false);
   b->engine.batching.users--;
   b->engine.batching.scopes = scope.outer;
+  ty_batch_forget_outdated(&scope, &b->engine);
   if (status != TY_OK) ty_lua_raise(L, b, status, "vmap");
   return lua_gettop(L) - 3;
+}
+
+/* outdate(level [, source]): see ty_batch_outdate. Without a tensor, the level's arguments are current again. */
+static int outdate(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  ty_batch_scope *first = NULL;
+  for (ty_batch_scope *scope = b->engine.batching.scopes; scope; scope = scope->outer)
+    if (scope->level.id == luaL_checkinteger(L, 1)) first = scope;
+  luaL_argcheck(L, first, 1, "no such level");
+  if (lua_isnone(L, 2))
+    ty_batch_forget_outdated(first, &b->engine);
+  else
+    TY_LUA_TRY(L, b, "vmap", ty_batch_outdate(first, tensor_at(L, b, 2)));
+  return 0;
 }
 
 /* is_mapping(level): whether the code that is running does so for each of its examples, and whether that is summed */
@@ -145,6 +161,7 @@ void ty_lua_open_batching(lua_State *L, ty_binding *b) {
                                        {"all_examples", all_examples},
                                        {"rebatch", rebatch},
                                        {"in_batch", in_batch},
+                                       {"outdate", outdate},
                                        {"is_mapping", is_mapping},
                                        {"refused_batch", refused_batch},
                                        {"has_derivatives", has_derivatives},

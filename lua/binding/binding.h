@@ -53,7 +53,8 @@ typedef struct ty_binding {
   lua_State *L;     /* the thread that is calling the engine */
   lua_State *spare; /* for table accesses that must work at any time */
   lua_State *main;
-  lua_State *callback_thread; /* of the innermost callback */
+  lua_State *callback_thread;      /* of the innermost callback */
+  lua_Integer callback, callbacks; /* the serial of that, or 0, and of the latest */
   int kept[TY_LUA_KEPT_COUNT];
   const void *metatables[TY_LUA_METATABLES];
 
@@ -249,7 +250,7 @@ typedef struct {
 } ty_arguments;
 
 /* Finds the overload of `op` that the values from `first` up fit, or raises. `flat`: every parameter comes by position,
-   and only `op` itself is tried. Allocates nothing in Lua. */
+   and only `op` itself is tried. Only under a trace may it run Lua. */
 ty_op *ty_lua_match(ty_arguments *out, lua_State *L, ty_binding *b, ty_op *op, int first, bool flat);
 void ty_arguments_clear(ty_arguments *self, ty_engine *engine);
 /* Converts one value, into an owned one. On failure, sets the text "expected ..., got ...". */

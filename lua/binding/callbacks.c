@@ -22,11 +22,14 @@ ty_status ty_lua_protect(ty_binding *b, ty_lua_body *body, void *context, int ar
   lua_pushcfunction(L, run_job);
   if (arguments) lua_insert(L, -1 - arguments);
   lua_pushlightuserdata(L, &running);
+  lua_Integer outer_callback = b->callback;
+  b->callback = ++b->callbacks;
   b->callback_thread = L;
   b->scopes += builtin;
   int outcome = lua_pcall(L, arguments + 1, LUA_MULTRET, 0);
   b->scopes -= builtin;
   b->callback_thread = outer_thread;
+  b->callback = outer_callback;
   ty_lua_focus(L, b);
   b->engine.modes = modes;
   if (outcome != LUA_OK) return TY_ESCRIPT;

@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "base/room.h"
+#include "transforms/batch.h"
 
 #include <string.h>
 
@@ -55,6 +56,7 @@ static ty_status read_element(walk *w, int depth) {
                                        : "a Tensor of several elements (tycho.stack joins tensors)");
     if (ty_has_tangent(tensor))
       return refuse(w, depth, "a number", "a Tensor that has a tangent (tycho.stack joins tensors and keeps tangents)");
+    TY_TRY(ty_batch_check_current(tensor));
     TY_TRY(ty_read_element(&number, tensor));
     dtype = tensor->dtype;
   } else if (!lua_isboolean(L, -1)) {
@@ -124,6 +126,7 @@ static int from_table(lua_State *L) {
 static ty_array push_snapshot(lua_State *L, ty_binding *b, const char *method) {
   ty_tensor *self = ty_lua_check_tensor(L, b, method, 1, "self"), *copy = NULL;
   ty_array array;
+  TY_LUA_TRY(L, b, method, ty_batch_check_current(self));
   TY_LUA_TRY(L, b, method, ty_empty(&copy, &b->engine, TY_CPU_DEVICE, self->dtype, self->ndim, self->shape));
   ty_status status = ty_copy(copy, self);
   ty_lua_give(L, b, &copy->object);
@@ -172,6 +175,7 @@ static int item(lua_State *L) {
   if (self->numel != 1)
     ty_lua_fail(L, b, "item", "expected a tensor of one element, got the shape %s: x:tolist() gives all the values",
                 TY_SHAPE(self));
+  TY_LUA_TRY(L, b, "item", ty_batch_check_current(self));
   TY_LUA_TRY(L, b, "item", ty_read_element(&value, self));
   ty_lua_push_value(L, b, &value);
   return 1;

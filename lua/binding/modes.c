@@ -35,8 +35,9 @@ static lua_State *resumed_by(lua_State *thread) {
   return next;
 }
 
+enum { MAX_NESTING = 256 }; /* above Lua's own limit */
+
 static int distance_to(lua_State *L, lua_State *thread) {
-  enum { MAX_NESTING = 256 }; /* above Lua's own limit */
   lua_Debug frame;
   if (thread != L && (lua_status(thread) != LUA_OK || !lua_getstack(thread, 0, &frame))) return -1;
   int distance = 0;
@@ -107,7 +108,8 @@ static ty_holder *holder_of(lua_State *L, ty_binding *b) {
   return b->holders = holder;
 }
 
-/* enter_mode(mask, values): sets those flags for this coroutine. Returns what leave_mode needs after the mask. */
+/* enter_mode(mask, values): sets those flags for this coroutine. Returns what leave_mode needs after the mask. The
+   owner is the id of a holder, or else the negated serial of the innermost callback. */
 static int enter_mode(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   uint32_t mask = (uint32_t)luaL_checkinteger(L, 1), values = (uint32_t)luaL_checkinteger(L, 2);
@@ -115,7 +117,7 @@ static int enter_mode(lua_State *L) {
   /* A callback cannot yield, and its modes end with it. */
   ty_holder *holder = L == b->main || L == b->callback_thread ? NULL : holder_of(L, b);
   lua_pushinteger(L, before);
-  lua_pushinteger(L, holder ? holder->id : 0);
+  lua_pushinteger(L, holder ? holder->id : -b->callback);
   lua_pushinteger(L, holder ? holder->mask : 0);
   if (!holder) {
     b->engine.modes.flags = blend(before, mask, values);
@@ -128,23 +130,40 @@ static int enter_mode(lua_State *L) {
   return 3;
 }
 
-/* leave_mode(mask, values, id, held): flags that the coroutine had not set before follow its resumer again. */
+/* Whether the innermost callback began under the modes of `thread`, and so will bring those back when it returns. */
+static bool encloses_callback(const ty_binding *b, lua_State *thread) {
+  for (int i = 0; thread && lua_status(thread) == LUA_OK && i < MAX_NESTING; i++, thread = resumed_by(thread))
+    if (thread == b->callback_thread) return true;
+  return false;
+}
+
+/* leave_mode(mask, values, owner, held): flags that the coroutine had not set before follow its resumer again. */
 static int leave_mode(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   uint32_t mask = (uint32_t)luaL_checkinteger(L, 1), values = (uint32_t)luaL_checkinteger(L, 2);
-  lua_Integer id = luaL_checkinteger(L, 3), held = luaL_checkinteger(L, 4);
-  if (!id) {
-    b->engine.modes.flags = blend(b->engine.modes.flags, mask, values);
-    return 0;
-  }
+  lua_Integer owner = luaL_checkinteger(L, 3), held = luaL_checkinteger(L, 4);
+  ty_holder *holder = owner > 0 ? b->holders : NULL;
+  while (holder && holder->id != owner) holder = holder->next;
+  if (owner > 0 ? !holder : -owner > b->callback) return 0; /* its modes have ended with it */
+  if (holder ? b->callback && encloses_callback(b, thread_of(b, holder)) : -owner < b->callback)
+    ty_lua_fail(L, b, NULL, "a guard cannot be closed in a kernel, hook, formula or transform that did not open it");
   lift_all(b);
-  for (ty_holder *holder = b->holders; holder; holder = holder->next) {
-    if (holder->id != id) continue;
+  if (holder) {
     holder->mask = blend(holder->mask, mask, (uint32_t)held);
     holder->own = blend(holder->own, mask, values);
+  } else {
+    b->engine.modes.flags = blend(b->engine.modes.flags, mask, values);
   }
   lay_running(L, b);
   return 0;
+}
+
+/* unyielding(fn, ...): calls fn where it cannot yield. Unlike a callback, it leaves the modes as fn has set them. */
+static int unyielding(lua_State *L) {
+  luaL_checkany(L, 1);
+  if (lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0) != LUA_OK)
+    ty_lua_raise(L, lua_touserdata(L, lua_upvalueindex(1)), TY_ESCRIPT, NULL);
+  return lua_gettop(L);
 }
 
 static int mode_flags(lua_State *L) {
@@ -166,7 +185,10 @@ void ty_lua_open_modes(lua_State *L, ty_binding *b) {
     lua_pushinteger(L, flags[i].flag);
     lua_setfield(L, -2, flags[i].name);
   }
-  ty_lua_add_functions(
-      L, b,
-      (const luaL_Reg[]){{"enter_mode", enter_mode}, {"leave_mode", leave_mode}, {"mode_flags", mode_flags}, {0}});
+  static const luaL_Reg functions[] = {{"enter_mode", enter_mode},
+                                       {"leave_mode", leave_mode},
+                                       {"unyielding", unyielding},
+                                       {"mode_flags", mode_flags},
+                                       {0}};
+  ty_lua_add_functions(L, b, functions);
 }

@@ -44,7 +44,7 @@ end
 return function(f)
   errors.check_callable("fuse", 1, "f", f)
   return function(...)
-    if core.mode_flags() & FUSE ~= 0 then return f(...) end
-    return settled(modes.manage("fuse", FUSE, FUSE, f, ...))
+    if core.mode_flags() & FUSE ~= 0 then return modes.unyielding(f, ...) end
+    return settled(modes.unyielding(modes.manage, "fuse", FUSE, FUSE, f, ...))
   end
 end

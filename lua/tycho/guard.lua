@@ -24,7 +24,7 @@ local Guard = { __name = "tycho.Guard", __metatable = "tycho.Guard" }
 
 function Guard.__close(guard)
   local record = records[guard]
-  local _ <close> = record.scope
+  do local _ <close> = record.scope end -- which may refuse
   record.scope = false
 end
 

@@ -11,14 +11,60 @@ local modes = {
   tracers = {},
 }
 
-local Scope = { __close = function(scope) core.leave_mode(scope.mask, scope.before, scope.holder, scope.held) end }
+---`x:item()`, for a value that decides which ops Tycho calls. A graph that is being traced then holds only for that.
+---@param x tycho.Tensor
+---@return any
+function modes.assume(x)
+  local value = x:item()
+  if modes.tracers[1] then core.helpers.assume(x, value) end
+  return value
+end
+
+---The same for `x:tolist()`.
+---@param x tycho.Tensor
+---@return any
+function modes.assume_all(x)
+  for i = 1, modes.tracers[1] and x:numel() or 0 do modes.assume(x:reshape(-1)[i]) end
+  return x:tolist()
+end
+
+---@class tycho.ModeScope
+---@field mask integer the flags that it has yet to restore
+---@field before integer their values then
+---@field owner integer the coroutine or the callback that opened it
+---@field held integer which flags a coroutine had set already
+---@field serial integer
+---@field previous integer `latest` before it was opened
+
+---@type table<tycho.ModeScope, true>
+local open = setmetatable({}, { __mode = "k" })
+local serial, latest = 0, 0 -- no open scope has a serial above `latest`
+
+local Scope = {}
+
+---A scope that ends before later ones of its owner ends their hold on its flags too, or they would bring its mode back.
+---@param scope tycho.ModeScope
+function Scope.__close(scope)
+  core.leave_mode(scope.mask, scope.before, scope.owner, scope.held)
+  open[scope] = nil
+  local is_latest = latest == scope.serial
+  latest = scope.previous
+  if is_latest then return end
+  for other in next, open do
+    if other.serial > scope.serial and other.owner == scope.owner then other.mask = other.mask & ~scope.mask end
+    latest = math.max(latest, other.serial)
+  end
+end
 
 ---@param mask integer
 ---@param values integer
----@return table scope
+---@return tycho.ModeScope
 local function enter(mask, values)
-  local scope = { mask = mask, before = 0, holder = 0, held = 0 }
-  scope.before, scope.holder, scope.held = core.enter_mode(mask, values)
+  local scope = { mask = mask, before = 0, owner = 0, held = 0, serial = 0, previous = 0 }
+  open[scope] = true
+  scope.before, scope.owner, scope.held = core.enter_mode(mask, values)
+  serial = serial + 1
+  scope.serial, scope.previous, latest = serial, latest, serial
   return setmetatable(scope, Scope)
 end
 
@@ -73,6 +119,15 @@ function modes.set_grad_enabled(mode) core.enter_mode(NO_GRAD, read_mode(mode) a
 
 ---@return boolean
 function modes.is_grad_enabled() return core.mode_flags() & NO_GRAD == 0 end
+
+---Returns `fn(...)`, a yield out of which is an error. Where none could succeed, an error keeps its traceback.
+---@param fn function
+---@param ... any
+---@return any ...
+function modes.unyielding(fn, ...)
+  if coroutine.isyieldable() then return core.unyielding(fn, ...) end
+  return fn(...)
+end
 
 local recomputations = 0
 

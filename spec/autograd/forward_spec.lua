@@ -96,7 +96,9 @@ describe("forward mode", function()
   it("refuses a yield while a guard holds a level, and only then", function()
     local thread = coroutine.create(function()
       do
+        local first = forward_ad.dual_level()
         local _ <close> = forward_ad.dual_level()
+        do local _ <close> = first end
         raises(coroutine.yield, "attempt to yield out of dual_level")
         assert.equal("inner", coroutine.wrap(function() coroutine.yield "inner" end)())
       end

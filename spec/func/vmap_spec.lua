@@ -173,6 +173,29 @@ describe("a write under vmap", function()
     near({ 0, 0, 0 }, total)
   end)
 
+  it("to a mapped argument makes it an error to read the caller's side of that", function()
+    for _, read in ipairs {
+      tycho.sum, tostring, function(x) return x[1][1]:item() end, function(x) return tycho.tensor { x[2][1] } end,
+      function(x) return tycho.full({}, x[1][1]) end, vmap(tycho.neg),
+    } do
+      for _, tracked in ipairs { false, true } do
+        local x = tycho.ones(2, 3, { requires_grad = tracked }):clone()
+        refuses("would not show the write", vmap(function(row)
+          tycho.no_grad(read, x)
+          row[1] = 5
+          return tycho.no_grad(read, x)
+        end), x)
+        assert.equal(6, x:sum():item())
+      end
+    end
+    local x = tycho.tensor { { 1, 2 }, { 3, 4 } }
+    local zeros, all = vmap(function(row)
+      row:add_(x[1])
+      return tycho.zeros_like(x), x
+    end)(x)
+    assert.same({ 0, { { 2, 4 }, { 4, 6 } } }, { zeros:sum():item(), all[2]:tolist() })
+  end)
+
   it("through an upvalue is refused if it would reach a mapped argument", function()
     local x, calls = tycho.ones(2, 3), tycho.zeros(1)
     local function both(row)

@@ -142,7 +142,7 @@ end
 local function is_finite(progress)
   if progress.finite == nil then
     local finite = true
-    for _, check in pairs(progress.checks) do finite = finite and check:item() end
+    for _, check in pairs(progress.checks) do finite = finite and modes.assume(check) end
     progress.finite = finite
   end
   return progress.finite

@@ -15,20 +15,28 @@ local function refuse_yield()
   errors.raise "attempt to yield out of dual_level: close its guard first"
 end
 
+---How many guards each coroutine has open.
+---@type table<thread, integer>
+local counts = setmetatable({}, { __mode = "k" })
+
 local Held = {}
 
 function Held.__close(held)
-  if held.thread and debug.gethook(held.thread) == refuse_yield then debug.sethook(held.thread) end
+  local thread = held.thread
+  counts[thread] = counts[thread] - 1
+  if counts[thread] == 0 and debug.gethook(thread) == refuse_yield then debug.sethook(thread) end
   held.level:close()
 end
 
 ---Opens a level for a guard. No frame of C stands in the way of a yield there, so a hook does, unless one is in use.
 ---@return table scope
 local function hold()
-  local thread = coroutine.isyieldable() and not debug.gethook() and coroutine.running()
+  local thread, is_main = coroutine.running()
   local held = setmetatable({ thread = thread, level = false }, Held)
+  counts[thread] = counts[thread] or 0
   held.level = dual.open()
-  if thread then debug.sethook(refuse_yield, "c") end
+  counts[thread] = counts[thread] + 1
+  if not is_main and not debug.gethook() then debug.sethook(refuse_yield, "c") end
   return held
 end
 

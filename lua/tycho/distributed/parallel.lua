@@ -78,7 +78,12 @@ function Parallel:forward(...)
   return marked(reducer, first, self.module(...))
 end
 
-local Unsynced = { __close = function(scope) scope.parallel.require_backward_grad_sync = scope.before end }
+local Unsynced = {}
+
+-- One that was opened inside another restores nothing, so that they can close in any order.
+function Unsynced.__close(scope)
+  if scope.before then scope.parallel.require_backward_grad_sync = scope.before end
+end
 
 ---@param parallel table
 ---@return table scope

@@ -1,5 +1,6 @@
 -- What the source of a graph calls, besides ops.
 local core = require "tycho.core"
+local declare = require "tycho.library.declare"
 local errors = require "tycho.errors"
 local layout = require "tycho.func.layout"
 local modes = require "tycho.modes"
@@ -111,6 +112,21 @@ function replay.inputs(assumed, ...)
   end
   return inputs
 end
+
+---The call that stands in a graph where a tensor was read as a number: the later calls hold only for that value.
+replay.assume = declare.op("graph::_assume(Tensor self, Scalar value) -> ()", {
+  forward = function(self, value)
+    local got = self:numel() == 1 and constant_text(self:item()) or ("the shape %s"):format(self.shape)
+    if got == constant_text(value) then return end
+    errors.raise("a tensor that served as a number or a condition held %s when the graph was traced, but now has %s: "
+      .. "trace the function again, or use ops that take the tensor itself", constant_text(value), got)
+  end,
+}, "trace", {})
+
+core.register(replay.assume, "Autograd", function(self, value)
+  if core.has_derivatives(self) then errors.raise "a tensor that serves as a number cannot be differentiated" end
+  core.sealed(core.BELOW_AUTOGRAD, core.BELOW_AUTOGRAD, replay.assume, self, value)
+end, "trace")
 
 local NO_BACKWARD = "graph: it holds the forward of a Function but not its backward, so it cannot be differentiated: %s"
 

@@ -1,11 +1,14 @@
 -- The ops that one run of a function calls, as a graph that can be run and printed.
 local Tracer = require "tycho.func.tracer"
+local calls = require "tycho.func.calls"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local modes = require "tycho.modes"
 local replay = require "tycho.func.replay"
 local source = require "tycho.func.source"
-local tracers = require("tycho.modes").tracers
 local tree = require "tycho.func.tree"
+
+local tracers = modes.tracers
 
 ---Call it to run it again; `tostring` gives its source.
 ---@class tycho.Graph
@@ -41,6 +44,25 @@ function Graph.__call(graph, ...)
     recording.compiled = chunk(constants)
   end
   return recording.compiled(...)
+end
+
+core.helpers.assume = replay.assume
+
+---Has the traces note each tensor that a call gives for a number.
+---@param op tycho.Op the overload that the values fit
+---@param ... any as the script gave them
+function core.helpers.assume_numbers(op, ...)
+  local values, parameters = tracers[1] and table.pack(...) or { n = 0 }, calls.facts(op).parameters
+  local keywords = tree.is_branch(values[values.n]) and values[values.n] or {}
+  local function note(value)
+    for _, entry in ipairs(type(value) == "table" and value or { value }) do
+      if core.is_tensor(entry) then modes.assume(entry) end
+    end
+  end
+  for position = 1, math.max(values.n, #parameters) do
+    local parameter = parameters[position] or {} -- sizes may be spread
+    if not parameter.tensor then note(keywords[parameter.name or false] or values[position]) end
+  end
 end
 
 ---@param x tycho.Tensor
@@ -109,13 +131,13 @@ return function(f, ...)
     outputs[position] = tracer:value_of(x)
     return outputs[position]
   end)
-  local calls, nodes = tracer:live_nodes(outputs), {}
-  for i, call in ipairs(calls) do nodes[i] = { op = call.op } end
+  local live, nodes = tracer:live_nodes(outputs), {}
+  for i, call in ipairs(live) do nodes[i] = { op = call.op } end
   local graph = setmetatable({ nodes = nodes }, Graph)
   recordings[graph] = {
-    calls = calls,
+    calls = live,
     outputs = results,
-    assumed = assumptions(tracer, calls, examples, tracked),
+    assumed = assumptions(tracer, live, examples, tracked),
     hides_backward = tracer.hides_backward,
   }
   return graph

@@ -103,6 +103,7 @@ end
 ---@field anchor tycho.Tensor the geometry and the storage that it had at first
 ---@field grad_fn tycho.Node?
 ---@field tracked boolean whether it had derivatives
+---@field outdated boolean? whether `source` lacks a write
 
 ---@param source tycho.Tensor
 ---@param all tycho.Tensor
@@ -227,6 +228,7 @@ local function run(mapping, args, level, first)
   level.arguments = arguments
   local results, out_dims = table.pack(mapping.f(table.unpack(given, 1, args.n))), mapping.out_dims
   level.arguments = nil
+  core.outdate(level.id)
   settle(arguments, sources, level)
   if results.n == 1 and tree.is_branch(results[1]) then out_dims = { out_dims } end
   local dims, storages = {}, {}

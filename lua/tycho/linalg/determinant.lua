@@ -1,6 +1,7 @@
 -- Determinants. One is a polynomial in the elements, so it has derivatives of every order at singular matrices too.
 local finfo = require("tycho.tensor.limits").finfo
 local matrices = require "tycho.linalg.matrices"
+local modes = require "tycho.modes"
 local ops = require("tycho.ops.builtin").ops
 
 local determinant = {}
@@ -102,7 +103,8 @@ function determinant.cofactors(A, directions)
   local det = matrices.each(signed_diagonal(LU, pivots):prod(-1))
   local quick = det * ops._getrs(LU, matrices.identity(A, A:size(-1)), pivots, true)
   local in_range = quick:isfinite():all({ -2, -1 }, true) & det:abs():ge(finfo(A.dtype).tiny)
-  return ops._all_true(in_range) and quick or ops.where(in_range, quick, cofactors_by_svd(A, directions))
+  if not modes.tracers[1] and ops._all_true(in_range) then return quick end
+  return ops.where(in_range, quick, cofactors_by_svd(A, directions))
 end
 
 ---The derivative is symmetric in its directions, the gradient's among them.

@@ -2,6 +2,7 @@
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local matrices = require "tycho.linalg.matrices"
+local modes = require "tycho.modes"
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
 local signature = require "tycho.signature"
@@ -116,7 +117,7 @@ end
 ---@return integer[]
 ---@return integer[]
 local function dim_lists(a, b, dims)
-  if core.is_tensor(dims) then dims = dims:numel() == 1 and dims:item() or dims:tolist() end
+  if core.is_tensor(dims) then dims = dims:numel() == 1 and modes.assume(dims) or modes.assume_all(dims) end
   if type(dims) == "table" and #dims == 2 and type(dims[1]) == "table" and type(dims[2]) == "table" then
     return dims[1], dims[2]
   end

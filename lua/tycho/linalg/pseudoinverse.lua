@@ -2,9 +2,9 @@
 local dtypes = require("tycho.core").dtypes
 local errors = require "tycho.errors"
 local matrices = require "tycho.linalg.matrices"
+local modes = require "tycho.modes"
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
-local tracers = require("tycho.modes").tracers
 
 local pseudoinverse = {}
 
@@ -80,7 +80,7 @@ function pseudoinverse.grad_of_pinv(grad, A, P, kept, lossless, hermitian)
   if hermitian then A = matrices.mirrored(A) end
   local result = A:size(-2) >= A:size(-1) and grad_of_tall(grad, A, P) or grad_of_tall(grad.mT, A.mT, P.mT).mT
   -- A trace would keep the answer for these values, and be wrong for others.
-  if not tracers[1] and ops._all_true(lossless) then return result end
+  if not modes.tracers[1] and ops._all_true(lossless) then return result end
   return result + grad_across_cut(grad, A, kept)
 end
 
@@ -135,7 +135,7 @@ end
 ---@return tycho.Tensor? values the singular ones, without history
 local function least_squares(A, B, rtol, with_values)
   -- A trace would keep the method for these values, and be wrong for others.
-  if tracers[1] or A:numel() == 0 then return solve_at_any_rank(A, B, rtol, ops.linalg_svd(A:detach(), false)) end
+  if modes.tracers[1] or A:numel() == 0 then return solve_at_any_rank(A, B, rtol, ops.linalg_svd(A:detach(), false)) end
   local tall = A:size(-2) >= A:size(-1)
   local Q, R = ops._qr(tall and A or A.mT, false)
   local triangle = R:detach()
@@ -169,7 +169,7 @@ function pseudoinverse.lstsq(self, b, rcond, driver)
   local rtol = gives.rank and rcond and (rcond < 0 and matrices.EPS[self.dtype] or rcond) or noise(self)
   local X, rank, values = least_squares(self, B, rtol, gives.values)
   local overdetermined = gives.residuals and self:size(-2) > self:size(-1)
-    and (not gives.rank or rank:eq(self:size(-1)):all():item())
+    and (not gives.rank or modes.assume(rank:eq(self:size(-1)):all()))
   return vectors and X:squeeze(-1) or X,
     overdetermined and (self:matmul(X) - B):square():sum(-2) or self:new_empty { 0 },
     gives.rank and rank or self:new_empty({ 0 }, { dtype = dtypes.int64 }),

@@ -2,6 +2,7 @@
 local class = require "tycho.class"
 local handle = require "tycho.handle"
 local members = require "tycho.nn.members"
+local modes = require "tycho.modes"
 
 local records = members.records
 
@@ -19,13 +20,13 @@ end
 local function call_with_hooks(module, ...)
   local lists, args = assert(records[module].hooks), table.pack(...)
   for _, hook in ipairs(lists.before) do
-    local given = table.pack(hook.fn(module, args))
+    local given = table.pack(modes.unyielding(hook.fn, module, args))
     if given[1] ~= nil then args = spread(given) end
   end
   local results = table.pack(getmetatable(module).__call(module, table.unpack(args, 1, args.n)))
   for _, hook in ipairs(lists.after) do
     local several = results.n > 1
-    local given = table.pack(hook.fn(module, args, several and results or results[1]))
+    local given = table.pack(modes.unyielding(hook.fn, module, args, several and results or results[1]))
     if given[1] ~= nil then results = several and spread(given) or given end
   end
   return table.unpack(results, 1, results.n)

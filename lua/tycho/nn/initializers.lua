@@ -103,7 +103,7 @@ define("trunc_normal_", "mean?: number, std?: number, a?: number, b?: number, ge
     end
     local random = { generator = generator, dtype = dtypes.float64 }
     local values, accepted = propose(tensor, low, high, random)
-    while not accepted:all():item() do
+    while not modes.assume(accepted:all()) do
       local fresh, good = propose(tensor, low, high, random)
       values, accepted = ops.where(accepted, values, fresh), accepted | good
     end

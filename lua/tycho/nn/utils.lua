@@ -69,7 +69,7 @@ local function clip_norm(parameters, max_norm, order, error_if_nonfinite)
   end
   local scale = (max_norm / (total + 1e-6)):clamp_(nil, 1)
   -- On a GPU, waiting for the value would cost more than the products that it might save.
-  if total.device == "cpu" and scale:item() == 1 then return total end
+  if total.device == "cpu" and not modes.tracers[1] and scale:item() == 1 then return total end
   for _, grad in ipairs(grads) do grad:mul_(scale:to(grad.device)) end
   return total
 end

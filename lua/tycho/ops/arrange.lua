@@ -2,6 +2,7 @@
 local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local modes = require "tycho.modes"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
@@ -107,7 +108,7 @@ local function repeated_positions(repeats, output_size)
   if (repeats:lt(0) | ends:lt(0)):any():item() then
     errors.raise("'repeats': expected counts of 0 or more that give a size in range")
   end
-  local total = #ends > 0 and ends[-1]:item() or 0
+  local total = #ends > 0 and modes.assume(ends[-1]) or 0
   check_output_size(output_size, total)
   -- The position goes up by one wherever a run starts.
   local starts = ends:new_zeros { total + 1 }:index_add(1, ends - repeats + 1, ends:new_ones {}:expand(#ends))

@@ -174,7 +174,7 @@ local function other_factors(self, dim, index, factors, product)
   -- A zero cannot be divided out. Each round leaves out one zero at every element, and multiplies the rest again.
   local turns = ops.arange(1, index:numel() + 1, { device = index.device }):view(index.shape)
   for _ = 1, MOST_ZEROS do
-    if not core.all_examples(zeros):any():item() then break end
+    if not tracers[1] and not core.all_examples(zeros):any():item() then break end
     local latest = ops._scatter_combine(turns:new_zeros(self.shape), dim, index, ops.where(zeros, turns, 0), "amax")
     local left_out = latest:gather(dim, index):eq(turns)
     local rest = ops._scatter_combine(self, dim, index, ops.where(left_out, 1, factors), "prod")

@@ -1,5 +1,6 @@
 -- Comparisons, and operations on truth values and bits.
 local builtin = require "tycho.ops.builtin"
+local modes = require "tycho.modes"
 local overloads = require "tycho.ops.overloads"
 local op, ops = builtin.op, builtin.ops
 
@@ -25,9 +26,9 @@ for _, name in ipairs { "isnan", "isinf", "isfinite" } do op(name .. UNARY) { ba
 op("isclose(Tensor self, Tensor other, " .. TOLERANCES .. ") -> Tensor") { backward = false }
 
 op("allclose(Tensor self, Tensor other, " .. TOLERANCES .. ") -> bool") {
-  composite = function(...) return ops.isclose(...):all():item() end,
+  composite = function(...) return modes.assume(ops.isclose(...):all()) end,
 }
 
 op "equal(Tensor self, Tensor other) -> bool" {
-  composite = function(self, other) return self.shape == other.shape and self:eq(other):all():item() end,
+  composite = function(self, other) return self.shape == other.shape and modes.assume(self:eq(other):all()) end,
 }

@@ -2,6 +2,7 @@
 local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local modes = require "tycho.modes"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
@@ -71,7 +72,7 @@ op "masked_select(Tensor self, Tensor mask) -> Tensor" {
 op "masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor" {
   composite = function(self, mask, source)
     self, mask = with_mask(self, mask)
-    local count = mask:sum():item()
+    local count = modes.assume(mask:sum())
     if source:numel() < count then
       errors.raise("argument 3 'source': expected at least %d elements, one for each true one of the mask, got %d",
         count, source:numel())
@@ -130,7 +131,7 @@ op "one_hot(IndexTensor tensor, int num_classes=-1) -> Tensor" {
   composite = function(tensor, num_classes)
     if num_classes == -1 then
       if tensor:numel() == 0 then errors.raise("argument 2 'num_classes' is needed for an empty tensor") end
-      num_classes = math.max(tensor:max():item(), 1)
+      num_classes = math.max(modes.assume(tensor:max()), 1)
     elseif num_classes < 1 then
       errors.raise("argument 2 'num_classes': expected a positive count or -1, got %d", num_classes)
     end

@@ -2,6 +2,7 @@
 local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local modes = require "tycho.modes"
 local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
 local signature = require "tycho.signature"
@@ -159,7 +160,7 @@ op "bincount(IndexTensor self, Tensor? weights=None, int minlength=0) -> Tensor"
     if #self == 0 then return tally(self, minlength) end
     local least = self:min():item()
     if least < 1 then errors.raise("argument 1 'self': got the bin %d, but positions start at 1", least) end
-    local size = math.max(self:max():item(), minlength)
+    local size = math.max(modes.assume(self:max()), minlength)
     if not weights then return tally(self, size) end
     if weights.shape ~= self.shape then
       errors.raise("argument 2 'weights': expected the shape %s, got %s", self.shape, weights.shape)

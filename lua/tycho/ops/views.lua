@@ -2,6 +2,7 @@
 local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local modes = require "tycho.modes"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
@@ -295,6 +296,6 @@ op "tensor_split.tensor(Tensor(a) self, Tensor tensor_indices_or_sections, Dim d
     if cuts.ndim > 1 or cuts.dtype ~= core.dtypes.int64 then
       errors.raise("argument 2: expected an int64 tensor of at most one dim, got %s %s", cuts.dtype, cuts.shape)
     end
-    return (cuts.ndim == 0 and split_in_sections or split_at)(self, cuts:tolist(), dim)
+    return (cuts.ndim == 0 and split_in_sections or split_at)(self, modes.assume_all(cuts), dim)
   end,
 }

@@ -12,7 +12,7 @@ local LEAST_CURVATURE = 1e-10 -- a step that shows less is not remembered
 
 ---@param x tycho.Tensor
 ---@return number
-local function largest(x) return x:numel() > 0 and x:abs():max():item() or 0 end
+local function largest(x) return x:numel() > 0 and modes.assume(x:abs():max()) or 0 end
 
 ---Runs the closure.
 ---@param group table

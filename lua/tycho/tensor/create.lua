@@ -1,6 +1,7 @@
 -- Tensors from Lua's tables, numbers and strings.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local modes = require "tycho.modes"
 local ops = require("tycho.ops.builtin").ops
 local signature = require "tycho.signature"
 
@@ -61,6 +62,14 @@ function create.leaf(name, tensor, requires_grad)
   return tensor
 end
 
+---Has the traces note the tensors that stand for numbers in nested sequences.
+---@param data any
+local function assume_entries(data)
+  for _, entry in ipairs(type(data) == "table" and data or {}) do
+    if core.is_tensor(entry) then modes.assume(entry) else assume_entries(entry) end
+  end
+end
+
 ---@param name string for messages
 ---@param data any
 ---@param dtype tycho.dtype?
@@ -74,6 +83,7 @@ local function copy_of(name, data, dtype, device, requires_grad)
     errors.warn("%s: the copy of a tensor has no tangent: %s", name, TO_COPY)
   end
   local result = core.is_tensor(data) and ops._to_copy(data:detach(), { dtype = dtype }) or core.from_table(data, dtype)
+  if modes.tracers[1] then assume_entries(data) end
   return create.leaf(name, device and result:to(device) or result, requires_grad)
 end
 

@@ -1,6 +1,7 @@
 -- `x[key]` and `x[key] = value`, in terms of ops. Integers and ranges give views; tensors pick elements.
 local core = require "tycho.core"
 local errors = require "tycho.errors"
+local modes = require "tycho.modes"
 local ops = require("tycho.ops.builtin").ops
 
 local is_tensor = core.is_tensor
@@ -17,7 +18,7 @@ local indexing = {
 ---@param what string
 ---@return integer
 local function whole(value, what)
-  if is_tensor(value) and value:numel() == 1 and not value:is_floating_point() then value = value:item() end
+  if is_tensor(value) and value:numel() == 1 and not value:is_floating_point() then value = modes.assume(value) end
   local is_number = type(value) == "number"
   local integer = is_number and math.tointeger(value)
   if not integer then

@@ -6,6 +6,7 @@ local create = require "tycho.tensor.create"
 local errors = require "tycho.errors"
 local indexing = require "tycho.tensor.indexing"
 local ops = builtin.ops
+local modes = require "tycho.modes"
 local signature = require "tycho.signature"
 require "tycho.tensor.shape"
 
@@ -57,7 +58,7 @@ local function comparison(name, mirrored)
           .. "for a mask write x:lt(y), x:le(y), x:gt(y) or x:ge(y)", operand.shape)
       end
     end
-    return (core.is_tensor(a) and ops[name](a, b) or ops[mirrored](b, a)):item()
+    return modes.assume(core.is_tensor(a) and ops[name](a, b) or ops[mirrored](b, a))
   end
 end
 metatable.__lt, metatable.__le = comparison("lt", "gt"), comparison("le", "ge")

@@ -1,6 +1,7 @@
 -- lua5.4 spec/stress/calls/main.lua COUNT SEED [FIRST]
 -- Makes COUNT bad and odd calls, in rounds, and fails for any crash, hang or leak. With FIRST, it starts at that round
 -- and prints each call. docs/testing.md describes it.
+require "spec.stress.calls.guards"
 local check = require "spec.support.check"
 local isolated = require "spec.stress.isolated"
 local round = require "spec.stress.calls.round"

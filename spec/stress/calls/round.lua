@@ -1,5 +1,6 @@
 -- A round: calls around one target, which depend only on the seed and the round's number, and share their results.
 local calls = require "spec.stress.calls.calls"
+local close_guards = require "spec.stress.calls.guards"
 local core = require "tycho.core"
 local describe = require "spec.stress.calls.describe"
 local isolated = require "spec.stress.isolated"
@@ -77,15 +78,9 @@ end
 ---Undoes what the calls may have set, removed or left open.
 local function restore()
   mischief.calm()
-  local objects = pool.drain()
-  for i = #objects, 1, -1 do
-    local object = objects[i]
-    if rawget(debug.getmetatable(object) or {}, "__close") then
-      local is_inference = core.mode_flags() & core.INFERENCE
-      pcall(operators.by_event.close, object)
-      -- A guard that outlived the scope in which it was made brings back that scope's mode, as in PyTorch.
-      core.enter_mode(core.INFERENCE, is_inference & core.mode_flags())
-    end
+  close_guards()
+  for _, object in ipairs(pool.drain()) do
+    if rawget(debug.getmetatable(object) or {}, "__close") then pcall(operators.by_event.close, object) end
   end
   tycho.set_default_dtype(tycho.float32)
   tycho.set_grad_enabled(true)
@@ -100,6 +95,7 @@ local function check_health()
   local x = tycho.tensor({ 3.0 }, { requires_grad = true })
   x:mul(x):backward()
   assert(x.grad:item() == 6, "a gradient is wrong after the round")
+  assert(core.mode_flags() == 0, "a mode is on after the round")
   assert(core.visible_levels() == 0, "a level of forward mode is open after the round")
 end
 

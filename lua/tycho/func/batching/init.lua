@@ -176,15 +176,14 @@ local function draw(op, plan, level, shared, ...)
 end
 
 ---@param op tycho.Op
----@param keys integer those below Batched
----@param id integer the highest level of the arguments; 0 if none is batched, for an op that draws or writes
+---@param plan tycho.BatchingPlan
+---@param keys integer
+---@param id integer
 ---@param size integer
----@param ... any every argument, by position
+---@param ... any
 ---@return any ...
-function core.helpers.run_batched(op, keys, id, size, ...)
-  local plan = plans[op] or plan_for(op)
+local function route(op, plan, keys, id, size, ...)
   local facts = plan.facts
-  if facts.mutates then each_target(facts, levels.refuse_bypass, nil, ...) end
   if facts.draws then replays.note(facts, ...) end
   local drawing = facts.draws and next_to_draw(id)
   if drawing then return draw(op, plan, drawing, drawing.id ~= id, ...) end
@@ -193,4 +192,20 @@ function core.helpers.run_batched(op, keys, id, size, ...)
   if facts.mutates then prepare_writes(op, facts, level, ...) end
   if level.lane then return run_in_lane(op, facts, level, ...) end
   return serve(op, plan, level, ...)
+end
+
+---@param op tycho.Op
+---@param keys integer those below Batched
+---@param id integer the highest level of the arguments; 0 if none is batched, for an op that draws or writes
+---@param size integer
+---@param ... any every argument, by position
+---@return any ...
+function core.helpers.run_batched(op, keys, id, size, ...)
+  local plan = plans[op] or plan_for(op)
+  if not plan.facts.mutates then return route(op, plan, keys, id, size, ...) end
+  each_target(plan.facts, levels.refuse_bypass, nil, ...)
+  local results = table.pack(route(op, plan, keys, id, size, ...))
+  -- Until the last lane, the write is under way, and its other arguments are to have their old values.
+  if id ~= 0 and not levels.get(id, size).lane then each_target(plan.facts, levels.note_write, nil, ...) end
+  return table.unpack(results, 1, results.n)
 end

@@ -82,6 +82,19 @@ function levels.refuse_bypass(x)
   end
 end
 
+---Says that `x` has been written to. If it lies on a mapped argument, the caller's side of that can no longer be read.
+---@param x tycho.Tensor
+function levels.note_write(x)
+  for _, level in ipairs(levels.open) do
+    for _, argument in ipairs(level.arguments or {}) do
+      if not argument.outdated and core.shares_storage(x, argument.anchor) then
+        core.outdate(level.id, argument.source)
+        argument.outdated = true
+      end
+    end
+  end
+end
+
 local UNSEEN = core.NO_GRAD | core.INFERENCE -- a copy that stands in for a storage keeps all that was true of it
 
 ---Gives each example its own elements in the storage of `x`, which is about to be written to.

@@ -129,7 +129,7 @@ local function over_batch(norm, input)
   local training, mean, var = norm.training, norm.running_mean, norm.running_var
   if training and not norm.track_running_stats then mean, var = nil, nil end
   local count = training and mean and not modes.is_recomputing() and norm.num_batches_tracked
-  local momentum = norm.momentum or count and 1 / (count:item() + 1) or 0
+  local momentum = norm.momentum or count and 1 / (modes.assume(count) + 1) or 0
   local output = ops.batch_norm(input, mean, var, norm.weight, norm.bias, training or not mean, momentum, norm.eps)
   if count then count:add_(1) end
   return output

@@ -3,6 +3,7 @@ local class = require "tycho.class"
 local core = require "tycho.core"
 local create = require "tycho.tensor.create"
 local errors = require "tycho.errors"
+local modes = require "tycho.modes"
 local ops = require("tycho.ops").ops
 local signature = require "tycho.signature"
 
@@ -33,7 +34,9 @@ end
 ---@return integer
 local function position_of(name, index, count)
   if math.type(index) == "integer" and index >= 1 and index <= count then return index end
-  if core.is_tensor(index) and index:numel() == 1 and not index:is_floating_point() then index = index:item() end
+  if core.is_tensor(index) and index:numel() == 1 and not index:is_floating_point() then
+    index = modes.assume(index)
+  end
   local whole = math.type(index) and math.tointeger(index)
   if not whole or whole == 0 or whole > count or whole < -count then
     errors.raise("%s: expected a position from 1 to %d, got %s%s", name, count,
