@@ -90,11 +90,19 @@ static void check_range(void *context, int64_t begin, int64_t end, int part) {
 }
 
 ty_status ty_cpu_check(const ty_array *positions, int64_t size) {
-  checking job = {positions->data, size, false};
-  ty_parallel_for(positions->numel, GRAIN, check_range, &job);
-  for (int64_t i = 0, offset = 0; atomic_load(&job.failed) && i < positions->numel; i++)
-    if (!ty_position_offset(&offset, job.positions[i], size, false))
-      return ty_fail_position("index", job.positions[i], size);
+  if (ty_array_is_contiguous(positions)) {
+    checking job = {positions->data, size, false};
+    ty_parallel_for(positions->numel, GRAIN, check_range, &job);
+    if (!atomic_load(&job.failed)) return TY_OK;
+  }
+  ty_iterator it;
+  ty_iterator_init(&it, positions, 1, TY_ROW_MAJOR);
+  ty_rows row;
+  for (ty_rows_start(&row, &it, 0, it.numel); row.n; ty_rows_next(&row, &it))
+    for (int64_t i = 0, offset = 0; i < row.n; i++) {
+      int64_t position = *(const int64_t *)(row.data[0] + i * it.step[0][0]);
+      if (!ty_position_offset(&offset, position, size, false)) return ty_fail_position("index", position, size);
+    }
   return TY_OK;
 }
 

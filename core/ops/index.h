@@ -47,7 +47,7 @@ typedef struct {
 typedef struct ty_index_kernels {
   /* Fails on a position that is none. */
   ty_status (*locate)(const ty_location *location);
-  /* Fails unless all of a contiguous int64 array are positions from 1 to `size`. */
+  /* Fails unless all of an int64 array, which is contiguous on a GPU, are positions from 1 to `size`. */
   ty_status (*check)(const ty_array *positions, int64_t size);
   /* Turns contiguous offsets into the flattened `layout`, which has dims, into those by its strides. Only on the CPU.
    */
@@ -55,6 +55,9 @@ typedef struct ty_index_kernels {
   ty_status (*gather)(const ty_pairing *pairing);
   /* Values that meet at one element arrive in row-major order. TY_PUT_ADD multiplies them by the number `alpha`. */
   ty_status (*scatter)(const ty_pairing *pairing, ty_put_mode mode, ty_value alpha);
+  /* Whether those two fail as `check` does, perhaps half way, where the offsets are positions among some `choices` and
+     each serves just one element. */
+  bool checks_in_passing;
 
   /* How many elements of a contiguous bool array are true. */
   ty_status (*count)(int64_t *out, const ty_array *mask);

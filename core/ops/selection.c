@@ -2,6 +2,11 @@
 
 #include "ops/copy.h"
 
+static ty_status blame_positions(ty_status status, const ty_call *call, int blamed) {
+  if (status == TY_EVALUE && blamed > 0) ty_blame_arg(call, blamed);
+  return status;
+}
+
 ty_status ty_selection_locate(ty_selection *self, const ty_call *call, int blamed, ty_tensor *positions, int64_t size,
                               int64_t stride, bool from_end) {
   /* Positions that are expanded get one offset, however often they appear. */
@@ -18,27 +23,38 @@ ty_status ty_selection_locate(ty_selection *self, const ty_call *call, int blame
   TY_TRY(ty_read(&location.positions, positions));
   location.positions.shape = distinct.size;
   if (self->offsets) TY_TRY(ty_read(&location.base, self->offsets));
-  ty_status status = ty_backend_of(call)->index->locate(&location);
-  if (status == TY_EVALUE) ty_blame_arg(call, blamed);
-  TY_TRY(status);
+  TY_TRY(blame_positions(ty_backend_of(call)->index->locate(&location), call, blamed));
   ty_release(self->offsets);
   self->offsets = ty_take(&offsets);
   return TY_OK;
 }
 
+/* Whether the kernel can check the positions in passing, which saves reading them twice. A refusal half way must spoil
+   nothing but a new result. */
+static bool may_check_late(const ty_selection *self, const ty_call *call, const ty_tensor *positions, int64_t size) {
+  if (!ty_backend_of(call)->index->checks_in_passing || call->into || size == 0 || positions->numel == 0) return false;
+  for (int axis = 0; axis < self->shape.ndim; axis++) {
+    int own = axis - (self->offsets_end - positions->ndim);
+    bool varies = own >= 0 && own < positions->ndim && positions->stride[own] != 0;
+    if (!varies && self->shape.size[axis] != 1) return false;
+  }
+  return true;
+}
+
 ty_status ty_selection_use(ty_selection *self, const ty_call *call, int blamed, ty_tensor *positions, int64_t size,
                            int64_t stride) {
-  if (positions->dtype != TY_INT64 || !positions->contiguous || ty_may_overlap(positions, self->tensor))
+  bool late = may_check_late(self, call, positions, size);
+  if (positions->dtype != TY_INT64 || !(late || positions->contiguous) || ty_may_overlap(positions, self->tensor))
     return ty_selection_locate(self, call, blamed, positions, size, stride, false);
-  ty_array array;
-  TY_TRY(ty_read(&array, positions));
-  ty_status status = ty_backend_of(call)->index->check(&array, size);
-  if (status == TY_EVALUE) ty_blame_arg(call, blamed);
   self->offsets = ty_retain(positions);
   self->first = ty_offset_position(0);
   self->scale = size > 1 ? stride : 0;
   self->choices = size;
-  return status;
+  self->unchecked = late ? blamed : 0;
+  if (late) return TY_OK;
+  ty_array array;
+  TY_TRY(ty_read(&array, positions));
+  return blame_positions(ty_backend_of(call)->index->check(&array, size), call, blamed);
 }
 
 /* Gives `array` the shape of the selection, with its own axes ending before `end`. `stride` receives the strides. */
@@ -70,7 +86,7 @@ ty_status ty_selection_take(const ty_selection *self, ty_call *call) {
   int64_t offset_stride[TY_MAX_DIMS];
   TY_TRY(ty_read(&pairing.indexed, self->tensor));
   TY_TRY(pair(&pairing, offset_stride, self));
-  return ty_backend_of(call)->index->gather(&pairing);
+  return blame_positions(ty_backend_of(call)->index->gather(&pairing), call, self->unchecked);
 }
 
 static ty_status duplicate(ty_tensor **out, ty_tensor *source) {
@@ -106,7 +122,7 @@ ty_status ty_selection_put(const ty_selection *self, const ty_call *call, int bl
   spread(&pairing.values, value_stride, self, self->shape.ndim, numel);
   TY_TRY(ty_write(&pairing.indexed, self->tensor));
   TY_TRY(pair(&pairing, offset_stride, self));
-  return ty_backend_of(call)->index->scatter(&pairing, mode, alpha);
+  return blame_positions(ty_backend_of(call)->index->scatter(&pairing, mode, alpha), call, self->unchecked);
 }
 
 ty_status ty_selection_fill(const ty_selection *self, const ty_call *call, int index) {

@@ -12,6 +12,7 @@ typedef struct {
   int64_t stride[TY_MAX_DIMS];   /* of `tensor` along each of those axes; 0 where the offsets choose */
   int offsets_end;               /* the axes of `offsets` end before this one, as in broadcasting */
   int64_t first, scale, choices; /* as in a ty_pairing */
+  int unchecked;                 /* the argument whose positions the kernel is left to check, or 0 */
 } ty_selection;
 
 /* Declares a selection from `source`, which is released when it leaves scope. */
@@ -22,7 +23,7 @@ typedef struct {
 static inline void ty_selection_start(ty_selection *self, ty_tensor *tensor) {
   self->tensor = tensor;
   self->offsets = NULL;
-  self->shape.ndim = self->offsets_end = 0;
+  self->shape.ndim = self->offsets_end = self->unchecked = 0;
   self->first = self->choices = 0;
   self->scale = 1;
 }
@@ -40,7 +41,8 @@ static inline void ty_selection_append(ty_selection *self, int64_t size, int64_t
 ty_status ty_selection_locate(ty_selection *self, const ty_call *call, int blamed, ty_tensor *positions, int64_t size,
                               int64_t stride, bool from_end);
 
-/* The same for a selection's only positions, which cannot count from the end. They serve as they are, if they can. */
+/* The same for the only positions of a selection that has all its axes. They cannot count from the end. They serve as
+   they are, if they can, and may then be checked only as the elements are taken or put. */
 ty_status ty_selection_use(ty_selection *self, const ty_call *call, int blamed, ty_tensor *positions, int64_t size,
                            int64_t stride);
 

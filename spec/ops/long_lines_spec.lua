@@ -120,6 +120,62 @@ describe("on three threads", function()
     assert.error_matches(function() x:gather(1, positions) end, "index 7")
     assert.error_matches(function() return x[positions] end, "index 7")
   end)
+
+  it("names a bad position that a gather or a scatter meets on its way", function()
+    for _, dtype in ipairs { tycho.float32, tycho.bfloat16 } do
+      local x, positions = tycho.ones(300, 300, { dtype = dtype }), tycho.ones(300, 300, { dtype = tycho.int64 })
+      for bad, cause in pairs { [0] = "start at 1", [301] = "index 301", [math.mininteger] = "index %-9223" } do
+        local message = "argument 3 'index'.*" .. cause
+        positions[{ 299, 298 }] = bad
+        for _, index in ipairs { positions, positions:t() } do
+          assert.error_matches(function() x:t():gather(1, index) end, message)
+          assert.error_matches(function() x:gather(2, index) end, message)
+          assert.error_matches(function() x:scatter(2, index, 5) end, message)
+          assert.error_matches(function() x:scatter_add(2, index, x) end, message)
+          assert.error_matches(function() x:scatter_add_(2, index, x) end, message)
+        end
+      end
+      assert.is_true(x:eq(1):all():item())
+    end
+  end)
+
+  it("gathers from a transposed tensor as from its copy", function()
+    local index = tycho.tensor(filled(2 * 139 * 270, function(i) return scrambled(i) % 261 + 1 end)):view(2, 139, 270)
+    for _, dtype in ipairs { tycho.uint8, tycho.int16, tycho.float32, tycho.int64 } do
+      local x = (tycho.arange(2 * 139 * 261) % 251):to(dtype):view(2, 139, 261).mT
+      local copy, some = x:contiguous(), index[{ 1, 1 }]
+      assert.is_true(x:gather(2, index.mT):equal(copy:gather(2, index.mT:contiguous())))
+      assert.is_true(x:index_select(2, some):equal(copy:index_select(2, some)))
+      assert.is_true(x:index_select(3, some % 139 + 1):equal(copy:index_select(3, some % 139 + 1)))
+    end
+  end)
+
+  it("selects slices of any number of bytes", function()
+    local order = tycho.arange(20, 0, -1)
+    for _, width in ipairs { 2, 3, 4, 7, 8, 15, 16, 31, 32, 33, 64, 65, 200, 2047, 2048 } do
+      local x = (tycho.arange(20 * width) % 251):to(tycho.uint8):view(20, width)
+      assert.is_true(x:index_select(1, order):equal(x:flip { 1 }))
+    end
+  end)
+
+  it("lets the slices for each row arrive in order, whichever thread owns it", function()
+    local rows = filled(3001, function(i) return scrambled(i) % 500 + 7 end)
+    local last, sums = filled(600, function() return 0 end), filled(600, function() return 0 end)
+    for i, row in ipairs(rows) do last[row], sums[row] = i, sums[row] + i end
+    local function wide(list) return tycho.tensor(list):unsqueeze(2):expand(-1, 33) end
+    local x = wide(filled(#rows, function(i) return i end)):contiguous()
+    assert.is_true(x:new_zeros(600, 33):index_copy(1, tycho.tensor(rows), x):equal(wide(last)))
+    assert.is_true(x:new_zeros(600, 33):index_add(1, tycho.tensor(rows), x):equal(wide(sums)))
+    assert.is_true(x:new_zeros(600, 33):scatter_reduce(1, wide(rows), x, "amax"):equal(wide(last)))
+  end)
+
+  it("counts many positions into few bins", function()
+    local bins = filled(100003, function(i) return scrambled(i) % 7 + 1 end)
+    local counts, sums = filled(7, function() return 0 end), filled(7, function() return 0 end)
+    for i, bin in ipairs(bins) do counts[bin], sums[bin] = counts[bin] + 1, sums[bin] + i end
+    assert.same(counts, tycho.tensor(bins):int():bincount():tolist())
+    assert.same(sums, tycho.tensor(bins):bincount(tycho.arange(1, #bins + 1)):tolist())
+  end)
 end)
 
 describe("scatter_reduce", function()

@@ -11,7 +11,7 @@ extern const struct ty_random_kernels TY_ISA(ty_cpu_random);
 
 /* reduce, index */
 extern const struct ty_reduce_kernels TY_ISA(ty_cpu_reduce_kernels);
-extern const struct ty_index_kernels ty_cpu_index_kernels;
+extern const struct ty_index_kernels TY_ISA(ty_cpu_index_kernels);
 
 /* linalg */
 extern const struct ty_linalg_kernels ty_cpu_linalg_kernels;
@@ -39,7 +39,7 @@ const ty_backend TY_ISA(ty_cpu_kernels) = {
 
     /* reduce, index */
     .reduce = &TY_ISA(ty_cpu_reduce_kernels),
-    .index = &ty_cpu_index_kernels,
+    .index = &TY_ISA(ty_cpu_index_kernels),
 
     /* linalg */
     .linalg = &ty_cpu_linalg_kernels,

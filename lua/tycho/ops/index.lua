@@ -246,7 +246,8 @@ op("scatter_reduce(Tensor self, Dim dim, IndexTensor index, Tensor src, str redu
     local sum = self:scatter_add(dim, index, src)
     if reduce == "sum" then return sum end
     local count = arrivals(self, dim, index, include_self and 1 or 0):clamp(1)
-    return floating and sum / count or (sum // count):to(sum.dtype)
+    if not floating then return (sum // count):to(sum.dtype) end
+    return sum:div_(sum:element_size() == 8 and count:double() or count:float())
   end,
   inplace = true,
 }

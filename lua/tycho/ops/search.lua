@@ -144,13 +144,23 @@ op "unravel_index(IndexTensor indices, int[1] shape) -> Tensor[]" {
   end,
 }
 
----How often each position up to `size` occurs among `positions`.
+local RUN = 1 << 15 -- positions that are worth a thread
+
+---How often each position up to `size` occurs among `positions`, or the sum of its weights. On the CPU, runs of many
+---positions get bins of their own, so that threads can share them.
 ---@param positions tycho.Tensor
 ---@param size integer
+---@param weights tycho.Tensor?
 ---@return tycho.Tensor
-local function tally(positions, size)
-  local counts = positions:new_zeros({ size }, { dtype = dtypes.int64 })
-  return counts:index_add(1, positions, counts:new_ones {}:expand(#positions))
+local function tally(positions, size, weights)
+  local count = #positions
+  weights = weights or positions:new_ones({}, { dtype = dtypes.int64 }):expand(count)
+  local runs = positions.device == "cpu" and count // 16 // math.max(size, RUN // 16) or 0
+  if runs < 2 then return weights:new_zeros({ size }):index_add(1, positions, weights) end
+  local most = count - count % runs
+  local function in_runs(x) return x:narrow(1, 1, most):view(runs, -1) end
+  local sums = weights:new_zeros({ runs, size }):scatter_add(2, in_runs(positions), in_runs(weights)):sum(1)
+  return sums:index_add(1, ops.slice(positions, 1, most + 1), ops.slice(weights, 1, most + 1))
 end
 
 op "bincount(IndexTensor self, Tensor? weights=None, int minlength=0) -> Tensor" {
@@ -165,7 +175,7 @@ op "bincount(IndexTensor self, Tensor? weights=None, int minlength=0) -> Tensor"
     if weights.shape ~= self.shape then
       errors.raise("argument 2 'weights': expected the shape %s, got %s", self.shape, weights.shape)
     end
-    local sums = weights:new_zeros({ size }, { dtype = dtypes.float64 }):index_add(1, self, weights:double())
+    local sums = tally(self, size, weights:double())
     return weights.dtype == dtypes.float32 and sums:float() or sums
   end,
   expose = "function method", -- which the type of `self` does not imply
