@@ -52,6 +52,29 @@ describe("matrix products", function()
     end
   end)
 
+  it("are right where most of the first factor is zero", function()
+    local sizes = { { 64, 256, 64 }, { 259, 261, 70 }, { 65, 300, 401 }, { 70, 352, 130 }, { 66, 128, 65 } }
+    for index, size in ipairs(sizes) do
+      tycho.set_num_threads(index % 3 + 1)
+      local m, n, k = table.unpack(size)
+      local a, b = integers(tycho.float32, m, k):relu(), integers(tycho.float32, k, n)
+      local expected = a:double():mm(b:double()):float()
+      for _, c in ipairs { integers(tycho.float32, m, n), integers(tycho.float32, m, 1), integers(tycho.float32, n) } do
+        for _, layout in pairs(layouts) do
+          local addend = c.ndim == 2 and layout(c) or c
+          assert.is_true(addend:addmm(layout(a), b, { beta = -1, alpha = 2 }):equal(2 * expected - c))
+          assert.is_true(a:mm(layout(b)):equal(expected))
+        end
+      end
+    end
+  end)
+
+  it("make NaN of a zero times an infinity, among however many zeros", function()
+    local a, b = integers(tycho.float32, 70, 100):relu(), integers(tycho.float32, 100, 300)
+    a[{ 3, 9 }], b[{ 5, 7 }], b[{ 100, 300 }] = 0 / 0, math.huge, 0 / 0
+    assert.is_true(a:mm(b):allclose(by_definition(a, b), 0, 0, true))
+  end)
+
   it("are right at the sizes that go to the BLAS library", function()
     tycho.set_num_threads(2)
     for _, dtype in ipairs { tycho.float32, tycho.float64 } do

@@ -74,6 +74,21 @@ describe("max pooling", function()
     end
   end)
 
+  it("halves rows of any length, with their ties and NaNs", function()
+    for _, dtype in ipairs { tycho.float32, tycho.float64 } do
+      for _, shape in ipairs { { 1, 2, 6 }, { 3, 5, 7 }, { 400, 14, 14 }, { 5, 4, 16 }, { 3, 29, 29 }, { 1, 9, 9001 } } do
+        local many = tycho.randint(-3, 4, shape):to(dtype)
+        many = many:masked_fill(many:eq(3) & tycho.rand(shape):lt(0.3), 0 / 0):masked_fill(many:lt(0), -math.huge)
+        -- A dilated window over the rows doubled meets the same values, by another kernel.
+        local expected, places = F.max_pool2d(many:repeat_interleave(2, 2), 2,
+          { stride = { 4, 2 }, dilation = { 2, 1 }, return_indices = true })
+        local values, indices = F.max_pool2d(many, 2, { return_indices = true })
+        assert.is_true(values:allclose(expected, 0, 0, true) and F.max_pool2d(many, 2):allclose(expected, 0, 0, true))
+        assert.is_true(indices:equal(places - (places - 1) // (2 * shape[3]) * shape[3]))
+      end
+    end
+  end)
+
   it("keeps a NaN, and carries a tangent, when it needs no indices", function()
     assert.same({ { true, false } }, F.max_pool1d(tycho.tensor { { 0 / 0, 1, 2, 2 } }, 2):isnan():tolist())
     local _, tangent = tycho.func.jvp(function(t) return F.max_pool2d(t, 2, 1) end, { x }, { 10 * x })

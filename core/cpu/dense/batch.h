@@ -2,8 +2,9 @@
 #ifndef TY_CPU_DENSE_BATCH_H
 #define TY_CPU_DENSE_BATCH_H
 
+#include "base/share.h"
 #include "cpu/dense/library.h"
-#include "cpu/dense/share.h"
+#include "cpu/dense/sparse.h"
 #include "cpu/dense/thin.h"
 
 /* Each product of the batch is cut into pieces: stretches of the sums, and in each a grid of the result. */
@@ -58,7 +59,7 @@ static void multiply_pieces(void *context, int64_t item, int64_t previous, int p
   int64_t end = TY_MIN((item + 1) * plan->bundle, plan->pieces);
   for (int64_t index = item * plan->bundle; index < end; index++) {
     product p = piece_at(plan, index);
-    if (plan->keeps) p.packing = continues(item, previous, plan->down) ? ALREADY_PACKED : PACK_AND_KEEP;
+    if (plan->keeps) p.packing = ty_continues(item, previous, plan->down) ? ALREADY_PACKED : PACK_AND_KEEP;
     if (plan->thin)
       multiply_thin(&p);
     else if (plan->library)
@@ -92,7 +93,7 @@ static int64_t finer_by(const batch_plan *plan, int parts) {
   const product *p = &plan->first;
   int64_t grid = divide_up(p->m, plan->height) * divide_up(p->n, plan->width) * divide_up(p->k, plan->depth);
   int64_t worth = times(times(plan->height + 3, plan->width + 3), plan->depth) / PART_WORK;
-  return TY_MAX(TY_MIN(divide_up((int64_t)parts * TURNS, plan->count * grid), worth), 1);
+  return TY_MAX(TY_MIN(divide_up((int64_t)parts * TY_TURNS, plan->count * grid), worth), 1);
 }
 
 /* A thin product waits for its large operand, so that is cut where the parts stay contiguous. */
@@ -128,7 +129,7 @@ static void cut(batch_plan *plan, int parts) {
   if (parts > 1 && plan->thin)
     cut_thin(plan, parts);
   else if (parts > 1 && stretches > 0)
-    plan->depth = round_up(divide_up(p->k, TY_MIN(stretches, TURNS) * parts), LINE);
+    plan->depth = round_up(divide_up(p->k, TY_MIN(stretches, TY_TURNS) * parts), LINE);
   else if (parts > 1)
     cut_result(plan, parts);
   if (!plan->thin) plan->library = library_for(p, plan->height, plan->width, plan->depth, parts);
@@ -137,7 +138,7 @@ static void cut(batch_plan *plan, int parts) {
   plan->across = divide_up(p->n, plan->width);
   plan->deep = divide_up(p->k, plan->depth);
   plan->pieces = plan->count * plan->down * plan->across * plan->deep;
-  plan->bundle = plan->keeps ? 1 : TY_MAX(plan->pieces / parts / (4 * (int64_t)TURNS), 1);
+  plan->bundle = plan->keeps ? 1 : TY_MAX(plan->pieces / parts / (4 * (int64_t)TY_TURNS), 1);
 }
 
 static ty_status multiply_in_pieces(batch_plan *plan, int parts) {
@@ -147,7 +148,7 @@ static ty_status multiply_in_pieces(batch_plan *plan, int parts) {
   if (!plan->thin && !plan->library)
     TY_TRY(scratch_new(&plan->space, parts, product_scratch(plan->width, plan->depth, plan->keeps)));
   if (plan->deep > 1) TY_TRY(scratch_new(&plan->partial, plan->deep - 1, size));
-  share_items(items, parts, multiply_pieces, plan);
+  ty_share_items(items, parts, multiply_pieces, plan);
   for (int64_t stretch = 1; stretch < plan->deep; stretch++) {
     const real *partial = share_of(&plan->partial, stretch - 1);
     for (int64_t i = 0; i < size; i++) plan->first.out[i] += partial[i];
@@ -194,6 +195,9 @@ static ty_status multiply_as_given(const ty_product *whole) {
   int64_t work = times(times(count, p.k), times(p.m + 3, p.n + LANES / 4));
   /* Tiles are so fast that a small result takes longer to fetch from another core than to make. */
   int parts = ty_parallel_parts(work, thin || count > 1 ? PART_WORK : 4 * PART_WORK);
+  bool done = false;
+  if (count == 1) TY_TRY(try_sparse(&done, &p, parts));
+  if (done) return TY_OK;
   if (count == 1 && parts == 1 && p.k > 0 && (thin || product_scratch(p.n, p.k, false) <= 2 * NEAR)) {
     alignas(64) real space[2 * NEAR];
     thin ? multiply_thin(&p) : multiply(&p, space);

@@ -86,7 +86,7 @@ static void direct_item(void *context, int64_t item, int64_t previous, int part)
   int64_t each = conv->groups * plan->blocks;
   region r = region_at(l, &plan->regions, item / each);
   channels filters = channels_at(item % each, plan->filters, conv->filters);
-  bool painted = continues(item, previous, plan->blocks), padded = continues(item, previous, each);
+  bool painted = ty_continues(item, previous, plan->blocks), padded = ty_continues(item, previous, each);
   if (!padded && previous >= 0) {
     region before = region_at(l, &plan->regions, previous / each);
     padded = same_padding(&r, &before);
@@ -122,7 +122,7 @@ static void direct_item(void *context, int64_t item, int64_t previous, int part)
 static ty_status direct_output(const layer *l) {
   const ty_conv *conv = &l->conv;
   int parts = conv_parts(conv);
-  int64_t depth = conv->sources * taps_of(conv), pixels = pixels_of(conv), turns = parts > 1 ? parts * TURNS : 1;
+  int64_t depth = conv->sources * taps_of(conv), pixels = pixels_of(conv), turns = parts > 1 ? parts * TY_TURNS : 1;
   bool few = conv->filters <= FEW_FILTERS;
   /* A region's windows make about one block of the product. With few filters, they are read from the canvas. */
   int64_t fitting = few ? TY_MAX(NEAR / conv->sources, 16 * LINE) : BLOCK / TY_MIN(depth, DEPTH) * 5 / 4;
@@ -143,7 +143,7 @@ static ty_status direct_output(const layer *l) {
   plan.keeps = plan.blocks > 1 && fits_shelf(run, depth);
   TY_TRY(scratch_new(&plan.results, parts, times(TY_MIN(plan.filters, conv->filters), round_up(run, OVERRUN) + LINE)));
   if (!few) TY_TRY(scratch_new(&plan.space, parts, product_scratch(run, depth, plan.keeps)));
-  share_items(items, parts, direct_item, &plan);
+  ty_share_items(items, parts, direct_item, &plan);
   return TY_OK;
 }
 

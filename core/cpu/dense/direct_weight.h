@@ -96,7 +96,7 @@ static void direct_weight_item(void *context, int64_t item, int64_t previous, in
   int64_t first = first_region(&plan->weights, &plan->regions, share);
   int64_t end = first_region(&plan->weights, &plan->regions, share + 1);
   bool alike = plan->regions.down * plan->regions.across == 1;
-  bool painted = end - first == 1 && continues(item, previous, across);
+  bool painted = end - first == 1 && ty_continues(item, previous, across);
   for (int64_t index = first; index < end; index++) {
     region r = region_at(l, &plan->regions, index);
     if (!painted) paint(&plan->canvas, &r, sources, alike && (index > first || (previous >= 0 && !plan->narrow)), part);
@@ -133,7 +133,7 @@ static ty_status direct_weight(const layer *l) {
   TY_TRY(scratch_new(&plan.sums, parts, plan.sources * taps_of(conv) * TY_MIN(plan.filters, conv->filters)));
   if (!plan.narrow) TY_TRY(offsets_new(&plan.windows, parts, pixels));
   if (!plan.narrow) TY_TRY(scratch_new(&plan.space, parts, product_scratch(plan.filters, pixels, false)));
-  share_items(blocks * shares, parts, direct_weight_item, &plan);
+  ty_share_items(blocks * shares, parts, direct_weight_item, &plan);
   weight_sums_finish(&plan.weights);
   return TY_OK;
 }

@@ -3,7 +3,7 @@
 #ifndef TY_CPU_DENSE_LONG_ROWS_H
 #define TY_CPU_DENSE_LONG_ROWS_H
 
-#include "cpu/dense/share.h"
+#include "base/share.h"
 #include "cpu/dense/summary.h"
 
 typedef struct {
@@ -72,7 +72,7 @@ static bool try_long_rows(const ty_pooling *p, summary kind) {
   plan.pieces = divide_up(inside, PIECE);
   int64_t items = p->planes * p->y.outputs * plan.pieces;
   int64_t work = times(inside / plan.pieces, times(p->y.taps, x->taps));
-  share_items(items, parts_for(items, work, 4 * (int64_t)PART_MOVES), row_item, &plan);
+  ty_share_items(items, parts_for(items, work, 4 * (int64_t)PART_MOVES), row_item, &plan);
   return true;
 }
 

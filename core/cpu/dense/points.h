@@ -91,13 +91,17 @@ typedef struct {
   int64_t apart, rows, length, done;
 } errand;
 
-static inline void run_errand(errand *self, int64_t lines) {
+static inline int64_t lines_of(errand self) { return self.rows * divide_up(self.length, LINE); }
+
+/* Returns the lines that it had no use for. */
+static inline int64_t run_errand(errand *self, int64_t lines) {
   for (; lines > 0 && self->rows > 0; lines--) {
     __builtin_prefetch(self->row + self->done, 0, 2);
     self->done += LINE;
     if (self->done < self->length) continue;
     *self = (errand){self->row + self->apart, self->apart, self->rows - 1, self->length, 0};
   }
+  return lines;
 }
 
 /* Squares of packets in memory. */
@@ -158,7 +162,7 @@ typedef struct {
   int64_t points, rows, depth;
   const int64_t *steps;
   bool adds;
-  errand errand;
+  errand errands[2];
 } point_product;
 
 SPECIALISED void multiply_packet(const point_product *p, int64_t point, int64_t row, int64_t a_row, int rows) {
@@ -206,13 +210,13 @@ static packet_kernel *const packet_kernels[2][TILE_ROWS] = {
 
 /* The rows are shared evenly among the fewest tiles. If `turned`, the packets of `a` are its columns. */
 static void multiply_points(const point_product *p, bool turned) {
-  errand fetching = p->errand;
   int64_t tiles = divide_up(p->rows, TILE_ROWS), least = p->rows / tiles, larger = p->rows % tiles;
-  int64_t lines = divide_up(fetching.rows * divide_up(fetching.length, LINE), tiles * p->points);
+  errand first = p->errands[0], second = p->errands[1];
+  int64_t lines = divide_up(lines_of(first) + lines_of(second), tiles * p->points);
   for (int64_t point = 0; point < p->points; point++) {
     for (int64_t index = 0, row = 0; index < tiles; index++) {
       int64_t count = least + (index < larger);
-      run_errand(&fetching, lines);
+      run_errand(&second, run_errand(&first, lines));
       packet_kernels[turned][count - 1](p, point, row);
       row += count;
     }

@@ -3,7 +3,7 @@
 #ifndef TY_CPU_DENSE_REGION_H
 #define TY_CPU_DENSE_REGION_H
 
-#include "cpu/dense/share.h"
+#include "base/share.h"
 #include "cpu/dense/thin.h"
 
 typedef enum {
@@ -169,7 +169,7 @@ static int64_t weight_size(const ty_conv *conv) { return conv->groups * conv->fi
 /* As many as give the threads their turns with `blocks` of the weight, while adding them up costs little. */
 static int64_t shares_for(const ty_conv *conv, int64_t blocks, int parts) {
   int64_t affordable = pixels_of(conv) / 256, needed = divide_up(parts, blocks);
-  int64_t wanted = parts == 1 ? 1 : TY_MIN(divide_up((int64_t)parts * TURNS, blocks), affordable / 4);
+  int64_t wanted = parts == 1 ? 1 : TY_MIN(divide_up((int64_t)parts * TY_TURNS, blocks), affordable / 4);
   return TY_MAX(TY_MIN(TY_MAX(wanted - wanted % needed, needed), affordable), 1);
 }
 

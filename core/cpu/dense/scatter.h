@@ -109,7 +109,7 @@ static ty_status scatter_input(const ty_conv *conv) {
   TY_TRY(scratch_new(&plan.gradients, parts, times(pixels, conv->filters)));
   TY_TRY(scratch_new(&plan.terms, parts, times(pixels, plan.sources * taps)));
   TY_TRY(scratch_new(&plan.space, parts, product_scratch(plan.sources * taps, conv->filters, false)));
-  share_items(items, parts, scatter_item, &plan);
+  ty_share_items(items, parts, scatter_item, &plan);
   return TY_OK;
 }
 

@@ -66,6 +66,13 @@ SPECIALISED void load_planes(vector to[2], const lane_source *from, int64_t offs
 }
 
 /* A NaN beats everything, so the last one in the window is reported. */
+static inline void keep_greater(candidates *best, choices *at, vector values, int64_t offset) {
+  candidates value = (candidates)values;
+  choices better = (value > *best) | ~(value >= LEAST);
+  *best = (candidates)(((choices)value & better) | ((choices)*best & ~better));
+  *at = ((signed_word)offset & better) | (*at & ~better);
+}
+
 SPECIALISED void window_maxima(real *out, signed_word *offsets, const ty_pooling *p, const lane_source *from, span row,
                                span column, int apart) {
   /* A dilated window can miss the input altogether, and still reports a position inside it. */
@@ -76,12 +83,7 @@ SPECIALISED void window_maxima(real *out, signed_word *offsets, const ty_pooling
     for (int64_t x = column.begin; x < column.end; x += p->x.dilation) {
       vector values[2];
       load_planes(values, from, y * from->row + x * from->pixel - from->origin, apart);
-      UNROLLED for (int v = 0; v < 2; v++) {
-        candidates value = (candidates)values[v];
-        choices better = (value > best[v]) | ~(value >= LEAST);
-        best[v] = (candidates)(((choices)value & better) | ((choices)best[v] & ~better));
-        at[v] = ((signed_word)(y * p->x.inputs + x) & better) | (at[v] & ~better);
-      }
+      UNROLLED for (int v = 0; v < 2; v++) keep_greater(&best[v], &at[v], values[v], y * p->x.inputs + x);
     }
   }
   UNROLLED for (int64_t v = 0; v < 2; v++) {

@@ -3,7 +3,7 @@
 #ifndef TY_CPU_DENSE_WINDOWS_H
 #define TY_CPU_DENSE_WINDOWS_H
 
-#include "cpu/dense/long_rows.h"
+#include "cpu/dense/halving.h"
 #include "cpu/dense/region.h"
 
 enum { TILE_PIXELS = 2048 }; /* the most that are copied, and the most results */
@@ -126,11 +126,12 @@ static ty_status summarise_windows(const ty_pooling *p, summary kind) {
   TY_TRY(scratch_new(&plan.copy, parts, TY_MIN(inputs, TILE_PIXELS) * PLANES));
   TY_TRY(scratch_new(&plan.results, parts, results));
   if (p->positions) TY_TRY(scratch_new(&plan.offsets, parts, results));
-  share_items(items, parts, window_item, &plan);
+  ty_share_items(items, parts, window_item, &plan);
   return TY_OK;
 }
 
 static ty_status max_output(const ty_pooling *p) {
+  if (try_halving(p)) return TY_OK;
   return summarise_windows(p, p->positions ? MAXIMA_AND_POSITIONS : MAXIMA);
 }
 

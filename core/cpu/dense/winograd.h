@@ -7,6 +7,8 @@
 #include "cpu/dense/points.h"
 #include "cpu/dense/region.h"
 
+#include <stdatomic.h>
+
 enum {
   CHUNK = 64,      /* the sources whose weights are changed just before their use */
   KEPT_CHUNKS = 8, /* so few, of a packet of filters each, are changed once for all the regions */
@@ -72,23 +74,53 @@ SPECIALISED void change_patches(winograd_plan *plan, const region *r, picture pi
   }
 }
 
+/* The inputs that a region reads from its first image, which may be none. */
+static planes region_inputs(const ty_conv *conv, const region *r, channels sources) {
+  int64_t top = TY_MAX(-r->y.padding, 0), rows = TY_MIN(r->y.outputs + 2 - r->y.padding, r->y.inputs) - top;
+  int64_t left = TY_MAX(-r->x.padding, 0), columns = TY_MIN(r->x.outputs + 2 - r->x.padding, r->x.inputs) - left;
+  if (rows <= 0 || columns <= 0) return (planes){0};
+  real *corner = (real *)input_of(conv, r, 0, sources) + top * r->x.inputs + left;
+  return (planes){corner, r->y.inputs * r->x.inputs, r->x.inputs, sources.count, rows, columns};
+}
+
 static void change_inputs(winograd_plan *plan, const region *r, int64_t group, int part) {
   const ty_conv *conv = &plan->layer->conv;
-  int64_t top = TY_MAX(r->y.padding, 0), rows = TY_MIN(r->y.outputs + 2, r->y.inputs + r->y.padding) - top;
-  int64_t left = TY_MAX(r->x.padding, 0), columns = TY_MIN(r->x.outputs + 2, r->x.inputs + r->x.padding) - left;
-  picture pixels = patch_picture(plan, r, 2, true, part);
+  picture pixels = patch_picture(plan, r, 2, true, part), inside = pixels;
   for (int64_t first = 0; first < conv->sources; first += PACKET) {
     point_matrices points = input_points(plan, first, part);
-    for (int64_t image = 0; image < r->images; image++) {
-      if (rows > 0 && columns > 0) {
-        const real *corner = input_of(conv, r, image, (channels){group, first}) + (top - r->y.padding) * r->x.inputs;
-        read_planes((picture){pixels.data + top * pixels.row + left * PACKET, pixels.row, PACKET},
-                    (planes){(real *)corner + (left - r->x.padding), r->y.inputs * r->x.inputs, r->x.inputs,
-                             TY_MIN(PACKET, conv->sources - first), rows, columns});
+    for (region one = *r; one.image < r->image + r->images; one.image++) {
+      planes from = region_inputs(conv, &one, (channels){group, first, TY_MIN(PACKET, conv->sources - first)});
+      if (from.data) {
+        inside.data = pixels.data + TY_MAX(r->y.padding, 0) * pixels.row + TY_MAX(r->x.padding, 0) * PACKET;
+        read_planes(inside, from);
       }
       change_patches(plan, r, pixels, &points, NULL, FROM_INPUT);
     }
   }
+}
+
+/* Fetches the same planes of each image of a region, if its rows are whole. An image has `channel_count` planes. */
+static errand planes_errand(const winograd_plan *plan, const region *r, planes first, int64_t channel_count) {
+  if (plan->regions.across > 1) return (errand){0};
+  if (r->images == 1) return (errand){first.data, first.plane, first.count, first.rows * first.row};
+  return (errand){first.data, channel_count * first.plane, r->images, first.count * first.plane};
+}
+
+/* Fetches one of `pieces` of the inputs of the region at `index`, if there is one. */
+static errand inputs_errand(const winograd_plan *plan, int64_t index, int64_t group, int64_t piece, int64_t pieces) {
+  const ty_conv *conv = &plan->layer->conv;
+  int64_t first = piece * conv->sources / pieces, count = (piece + 1) * conv->sources / pieces - first;
+  if (index >= plan->regions.count) return (errand){0};
+  region r = region_at(plan->layer, &plan->regions, index);
+  return planes_errand(plan, &r, region_inputs(conv, &r, (channels){group, first, count}),
+                       conv->groups * conv->sources);
+}
+
+static errand outputs_errand(const winograd_plan *plan, int64_t index, channels filters) {
+  const layer *l = plan->layer;
+  if (index >= plan->regions.count) return (errand){0};
+  region r = region_at(l, &plan->regions, index);
+  return planes_errand(plan, &r, output_planes(l, &r, 0, filters), l->conv.groups * l->conv.filters);
 }
 
 static void change_gradients(winograd_plan *plan, const region *r, channels filters, int part) {
@@ -155,16 +187,17 @@ static void winograd_output_item(void *context, int64_t item, int64_t previous, 
   const ty_conv *conv = &plan->layer->conv;
   int64_t packets = packets_of(conv->filters), each = packets * plan->regions.count, group = item / each;
   int64_t packet = group * packets + item % packets;
-  region r = region_at(plan->layer, &plan->regions, item % each / packets);
+  int64_t index = item % each / packets;
+  region r = region_at(plan->layer, &plan->regions, index);
   channels filters = channels_at(packet, PACKET, conv->filters);
   int64_t chunks = divide_up(conv->sources, CHUNK);
-  for (int64_t set = 0; plan->keeps && !continues(item, previous, each) && set < packets * chunks; set++) {
+  for (int64_t set = 0; plan->keeps && !ty_continues(item, previous, each) && set < packets * chunks; set++) {
     int64_t first = set % chunks * CHUNK;
     change_weights(plan, weight_points(plan, set, part),
                    channels_at(group * packets + set / chunks, PACKET, conv->filters), first,
                    TY_MIN(first + CHUNK, conv->sources), (errand){0});
   }
-  if (!continues(item, previous, packets)) change_inputs(plan, &r, group, part);
+  if (!ty_continues(item, previous, packets)) change_inputs(plan, &r, group, part);
   point_product p = {.out = output_points(plan, part),
                      .points = plan->points,
                      .rows = patches_of(&r, plan->side),
@@ -173,11 +206,14 @@ static void winograd_output_item(void *context, int64_t item, int64_t previous, 
     p.a = input_points(plan, first, part);
     p.b = weight_points(plan, item % packets * chunks + first / CHUNK, part);
     p.depth = TY_MIN(plan->depth, conv->sources - first);
-    if (!plan->keeps) {
+    if (plan->keeps) {
+      p.errands[0] = first ? (errand){0} : outputs_errand(plan, index, filters);
+      p.errands[1] = inputs_errand(plan, index + 1, group, item % packets * chunks + first / CHUNK, packets * chunks);
+    } else {
       int64_t next = (first + p.depth) % conv->sources;
       channels coming = next ? filters : channels_at(group * packets + (item + 1) % packets, PACKET, conv->filters);
-      p.errand = weight_rows(plan->layer, coming, next, TY_MIN(plan->depth, conv->sources - next));
-      p.errand = change_weights(plan, p.b, filters, first, first + p.depth, p.errand);
+      errand weights = weight_rows(plan->layer, coming, next, TY_MIN(plan->depth, conv->sources - next));
+      p.errands[0] = change_weights(plan, p.b, filters, first, first + p.depth, weights);
     }
     multiply_points(&p, false);
   }
@@ -200,9 +236,10 @@ static void winograd_weight_item(void *context, int64_t item, int64_t previous, 
   channels all = channels_at(item / blocks / plan->sums.shares * blocks + item % blocks, plan->filters, conv->filters);
   int64_t first = first_region(&plan->sums, &plan->regions, share);
   int64_t end = first_region(&plan->sums, &plan->regions, share + 1);
+  int64_t sets = packets_of(all.count) * packets_of(conv->sources);
   for (int64_t index = first; index < end; index++) {
     region r = region_at(plan->layer, &plan->regions, index);
-    if (end - first > 1 || !continues(item, previous, blocks)) change_inputs(plan, &r, all.group, part);
+    if (end - first > 1 || !ty_continues(item, previous, blocks)) change_inputs(plan, &r, all.group, part);
     point_product p = {.b = output_points(plan, part),
                        .points = plan->points,
                        .depth = patches_of(&r, plan->side),
@@ -211,14 +248,19 @@ static void winograd_weight_item(void *context, int64_t item, int64_t previous, 
     for (int64_t done = 0, set = 0; done < all.count; done += PACKET) {
       channels filters = {all.group, all.first + done, TY_MIN(PACKET, all.count - done)};
       change_gradients(plan, &r, filters, part);
-      for (int64_t source = 0; source < conv->sources; source += PACKET) {
-        p.out = weight_points(plan, set++, part);
+      int64_t next = done + PACKET < all.count ? done + PACKET : 0;
+      channels coming = {all.group, all.first + next, TY_MIN(PACKET, all.count - next)};
+      p.errands[0] = outputs_errand(plan, index + (next == 0), coming);
+      for (int64_t source = 0; source < conv->sources; source += PACKET, set++) {
+        p.out = weight_points(plan, set, part);
         p.a = input_points(plan, source, part);
         p.rows = TY_MIN(PACKET, conv->sources - source);
-        p.errand = (errand){weight_sums_of(&plan->sums, share, filters, source), plan->layer->weight_row,
-                            index + 1 == end ? filters.count : 0, p.rows * 9};
+        errand weights = {weight_sums_of(&plan->sums, share, filters, source), plan->layer->weight_row, filters.count,
+                          p.rows * 9};
+        p.errands[1] = index + 1 == end ? weights : inputs_errand(plan, index + 1, all.group, set, sets);
         multiply_points(&p, true);
-        if (index + 1 == end) restore_weights(plan, p.out, p.errand);
+        p.errands[0] = (errand){0};
+        if (index + 1 == end) restore_weights(plan, p.out, weights);
       }
     }
   }
@@ -305,7 +347,7 @@ static ty_status try_winograd(bool *done, const layer *l, bool gradient) {
   int64_t items = gradient ? plan_gradient(&plan, parts) : plan_outputs(&plan, parts);
   parts = (int)TY_MIN(parts, items);
   TY_TRY(winograd_allocate(&plan, parts, gradient));
-  share_items(items, parts, gradient ? winograd_weight_item : winograd_output_item, &plan);
+  ty_share_items(items, parts, gradient ? winograd_weight_item : winograd_output_item, &plan);
   if (gradient) weight_sums_finish(&plan.sums);
   *done = !atomic_load(&plan.spoilt);
   return TY_OK;

@@ -1,6 +1,6 @@
 #include "cpu/vector/tiles.h"
 
-#include "base/pool.h"
+#include "base/share.h"
 #include "cpu/vector/convert.h"
 #include "cpu/vector/move.h"
 
@@ -26,6 +26,7 @@ typedef struct {
   bool by_row;        /* else a block is one run, and `width` is all of dim 0 */
   unsigned scattered; /* the arrays whose runs are not contiguous */
   unsigned tiled;     /* those, and the ones of another dtype */
+  int64_t bundle;     /* the blocks in one item of work, if threads take turns */
 } plan;
 
 typedef struct {
@@ -212,14 +213,27 @@ static bool run_directly(const ty_tiled *job, int64_t n) {
   return true;
 }
 
+static void run_bundle(void *context, int64_t item, int64_t previous, int part) {
+  (void)previous;
+  const plan *p = context;
+  run_blocks(context, item * p->bundle, TY_MIN((item + 1) * p->bundle, p->blocks.numel), part);
+}
+
 __attribute__((noinline)) static void run_planned(const ty_tiled *job) {
   plan p;
   make_plan(&p, job);
   int64_t grain = job->costly ? COSTLY_GRAIN : CHEAP_GRAIN, numel = p.elements.numel;
-  if (numel < 2 * grain)
+  if (numel < 2 * grain) {
     run_blocks(&p, 0, p.blocks.numel, 0);
-  else
-    ty_parallel_run(p.blocks.numel, ty_parallel_parts(numel, grain), run_blocks, &p);
+    return;
+  }
+  int parts = ty_parallel_parts(numel, grain);
+  if (parts == 1 || numel / grain < (int64_t)parts * TY_TURNS) {
+    ty_parallel_run(p.blocks.numel, parts, run_blocks, &p);
+    return;
+  }
+  p.bundle = blocks_in(p.blocks.numel, TY_MIN(numel / grain, (int64_t)parts * 4 * TY_TURNS));
+  ty_share_items(blocks_in(p.blocks.numel, p.bundle), parts, run_bundle, &p);
 }
 
 void TY_ISA(ty_run_tiled)(const ty_tiled *job) {

@@ -1,16 +1,7 @@
-/* Shares items of work among threads that need not be equally fast: cores differ, and may have other work to do. */
-#ifndef TY_CPU_DENSE_SHARE_H
-#define TY_CPU_DENSE_SHARE_H
+#include "base/share.h"
 
-#include "cpu/dense/lanes.h"
-
+#include <stdalign.h>
 #include <stdatomic.h>
-
-enum { TURNS = 8 }; /* the items that each thread should have, so that none waits long for another's last */
-
-/* Does one item. `previous` is the last one that was done with this `part`, or -1: what it left in scratch memory can
-   be used again. The result must be the same either way, since timing decides who gets an item. */
-typedef void item_task(void *context, int64_t item, int64_t previous, int part);
 
 /* A thread takes the items of its own range from the front, and then those of the others from the back. */
 typedef struct {
@@ -18,7 +9,7 @@ typedef struct {
 } item_range;
 
 typedef struct {
-  item_task *task;
+  ty_item_task *task;
   void *context;
   int parts;
   item_range *ranges;
@@ -43,7 +34,7 @@ static void take_items(void *context, int64_t begin, int64_t end, int part) {
   }
 }
 
-static void share_items(int64_t count, int parts, item_task *task, void *context) {
+void ty_share_items(int64_t count, int parts, ty_item_task *task, void *context) {
   if (parts == 1) {
     for (int64_t item = 0; item < count; item++) task(context, item, item - 1, 0);
     return;
@@ -56,10 +47,3 @@ static void share_items(int64_t count, int parts, item_task *task, void *context
   }
   ty_parallel_run(parts, parts, take_items, &queue);
 }
-
-/* Whether `previous` was in the same run of `length` items. */
-static inline bool continues(int64_t item, int64_t previous, int64_t length) {
-  return previous >= 0 && previous / length == item / length;
-}
-
-#endif
