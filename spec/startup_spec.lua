@@ -10,9 +10,16 @@ describe("a new process", function()
         tycho.nn.functional.avg_pool2d(x:view(1, 2, 2), 2):item(), tycho.ops.tycho.cumsum.name)]])
   end)
 
+  it("declares an in-place form with all of its overloads, or an operator's op, when it is first used", function()
+    assert.equal("nil\t24.0\tnil\t3\ttycho::lerp_.Scalar\n", fresh [[
+      print(rawget(require("tycho.ops").ops, "mul_"), x:mul_(2):mul_(x + 1):sum():item(),
+        package.loaded["tycho.ops.logic"], (~tycho.tensor(4) & 7):item(), tycho.ops.tycho.lerp_.Scalar.name)]])
+  end)
+
   it("lists and suggests names that it has not declared", function()
     assert.equal("true\n", fresh 'for name in pairs(tycho) do if name == "conv2d" then print(true) end end')
     assert.matches("did you mean 'cumsum'", fresh "print(pcall(function() return x.cumsun end))")
+    assert.matches("did you mean 'addcmul_'", fresh "print(pcall(function() return x.addcmul__ end))")
     assert.matches("did you mean 'conv2d'", fresh "print(pcall(function() return tycho.conv2e end))")
   end)
 

@@ -23,7 +23,6 @@ local basics = {
   pi = math.pi,
   inf = math.huge,
   nan = math.abs(0 / 0),
-  newaxis = require("tycho.tensor.indexing").newaxis,
 
   tensor = create.tensor,
   as_tensor = create.as_tensor,
@@ -111,6 +110,7 @@ return namespace("tycho", tycho, {
   linalg = "tycho.linalg",
   load = "tycho.io.load",
   meshgrid = function() return require("tycho.tensor.several").meshgrid end,
+  newaxis = function() return require("tycho.tensor.indexing").newaxis end,
   nn = "tycho.nn",
   ops = "tycho.library.namespaces",
   optim = "tycho.optim",

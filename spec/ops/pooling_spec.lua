@@ -75,8 +75,9 @@ describe("max pooling", function()
   end)
 
   it("halves rows of any length, with their ties and NaNs", function()
+    local shapes = { { 1, 2, 6 }, { 3, 5, 7 }, { 400, 14, 14 }, { 5, 4, 16 }, { 3, 29, 29 }, { 1, 9, 9001 } }
     for _, dtype in ipairs { tycho.float32, tycho.float64 } do
-      for _, shape in ipairs { { 1, 2, 6 }, { 3, 5, 7 }, { 400, 14, 14 }, { 5, 4, 16 }, { 3, 29, 29 }, { 1, 9, 9001 } } do
+      for _, shape in ipairs(shapes) do
         local many = tycho.randint(-3, 4, shape):to(dtype)
         many = many:masked_fill(many:eq(3) & tycho.rand(shape):lt(0.3), 0 / 0):masked_fill(many:lt(0), -math.huge)
         -- A dilated window over the rows doubled meets the same values, by another kernel.

@@ -112,6 +112,8 @@ op "round(Tensor self, *, int decimals=0) -> Tensor" (derivatives { self = slope
 
 op "frac(Tensor self) -> Tensor" (derivatives { self = slopes.one })
 
+for _, name in ipairs { "isnan", "isinf", "isfinite" } do op(name .. "(Tensor self) -> Tensor") { backward = false } end
+
 op "nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor" (derivatives {
   self = function(grad, self) return ops.where(self:isfinite(), grad, 0) end,
 })

@@ -11,6 +11,9 @@ local builtin = {
   ---Those of the family that is being declared.
   ---@type table<string, function>
   unpublished = {},
+  ---The `name_` forms that are yet to be declared, each when it is first needed, by name and by public name.
+  ---@type table<string, tycho.InplaceForm>
+  derived = {},
   ---The tables of public names: `tycho`, a tensor's members, and `tycho.nn.functional`.
   ---@type table<string, table<string, any>>
   exposed = { ["function"] = {}, method = core.members, functional = {} },
@@ -22,6 +25,12 @@ local builtin = {
 ---@field as string? the public name, if it is not the op's
 ---@field fuse boolean? on large tensors the op, and its backward step, run as under `tycho.fuse`
 ---@field node_name string?
+
+---@class tycho.InplaceForm
+---@field name string
+---@field public string
+---@field places string
+---@field originals { op: tycho.Op, schema: string, definition: tycho.BuiltinDefinition, place: string }[]
 
 local EXTRA = { inplace = true, expose = true, as = true, fuse = true, node_name = true }
 
@@ -55,10 +64,31 @@ local function move(from, into)
   end
 end
 
+---The `name_` forms of the family that is being declared.
+---@type table<string, tycho.InplaceForm>
+local promised = {}
+
 ---Publishes the family that has just been declared.
 function builtin.commit()
   for place, names in pairs(announced) do move(names, builtin.exposed[place]) end
   move(builtin.unpublished, builtin.ops)
+  for name, form in pairs(promised) do builtin.derived[name], builtin.derived[form.public] = form, form end
+  promised = {}
+end
+
+---Declares a `name_` form, which has the parameters and the derivatives of `name` and mutates the first argument.
+---@param form tycho.InplaceForm
+function builtin.derive(form)
+  for _, original in ipairs(form.originals) do
+    local overload, first, rest = original.schema:match "^[%w_]+([%w_.]*)%(Tensor[(a)]* ([%w_]+)(.*)%) %->"
+    local mutating = ("tycho::%s%s(Tensor(a!) %s%s) -> Tensor(a!)"):format(form.name, overload, first, rest)
+    local fields = { backward = original.definition.backward, jvp = original.definition.jvp }
+    core.derive_inplace(declare.op(mutating, fields, original.place, EXTRA), original.op)
+  end
+  local fn = core.op_function(core.find_op("tycho::" .. form.name))
+  for place in form.places:gmatch "%a+" do move({ [form.public] = fn }, builtin.exposed[place]) end
+  builtin.ops[form.name] = fn
+  builtin.derived[form.name], builtin.derived[form.public] = nil, nil
 end
 
 ---@param name string
@@ -66,22 +96,23 @@ end
 ---@param places string
 local function publish(name, public, places)
   -- Or else the overloads that a call can reach would depend on what the script has used before.
-  if rawget(builtin.ops, name) then error(name .. " has overloads in two families") end
+  if rawget(builtin.ops, name) or builtin.derived[name] then error(name .. " has overloads in two families") end
   local fn = builtin.unpublished[name] or core.op_function(core.find_op("tycho::" .. name))
   builtin.unpublished[name] = fn
   builtin.expose(public, fn, places)
 end
 
----`name_` has the parameters and the derivatives of `name`, and mutates the first argument.
----@param original tycho.Op
----@param schema string
----@param definition tycho.BuiltinDefinition
----@param place string
-local function derive_inplace(original, schema, definition, place)
-  local name, overload, first, rest = schema:match "^([%w_]+)([%w_.]*)%(Tensor[(a)]* ([%w_]+)(.*)%) %->"
-  local mutating = ("tycho::%s_%s(Tensor(a!) %s%s) -> Tensor(a!)"):format(name, overload, first, rest)
-  local op = declare.op(mutating, { backward = definition.backward, jvp = definition.jvp }, place, EXTRA)
-  core.derive_inplace(op, original)
+---The `name_` form of an op, which starts without overloads.
+---@param name string
+---@param public string
+---@param places string
+---@return tycho.InplaceForm
+local function promise(name, public, places)
+  local is_public = places:find "function%f[%A]" or places:find "method"
+  local form = { name = name .. "_", public = public .. "_", originals = {},
+    places = not is_public and places or INPLACE_FUNCTIONS[name] and "function method" or "method" }
+  promised[form.name] = form
+  return form
 end
 
 ---@param schema string without the namespace
@@ -99,10 +130,8 @@ function builtin.op(schema)
       or schema:find "^[%w_.]+%(Tensor[(a!)]* self" and "function method" or "function"
     publish(name, definition.as or name, places)
     if not definition.inplace then return end
-    derive_inplace(op, schema, definition, place)
-    local is_public = places:find "function%f[%A]" or places:find "method"
-    publish(name .. "_", (definition.as or name) .. "_",
-      not is_public and places or INPLACE_FUNCTIONS[name] and "function method" or "method")
+    local form = promised[name .. "_"] or promise(name, definition.as or name, places)
+    table.insert(form.originals, { op = op, schema = schema, definition = definition, place = place })
   end
 end
 

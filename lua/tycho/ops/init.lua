@@ -5,15 +5,15 @@ local core = require "tycho.core"
 ---@class tycho.Builtins
 local builtin = require "tycho.ops.builtin"
 
--- The engine's own calls and the operators need these.
+-- The engine's own calls and the arithmetic operators need these, and `add_`.
 local ESSENTIAL = {
-  "views", "copy", "factory", "arithmetic", "logic", "reduce",
+  "views", "copy", "factory", "arithmetic", "reduce",
 }
 -- The commoner come first. While its file runs, a family can read the ops of those before it.
 local OTHERS = {
-  "replace", "random", "transcendental", "choice", "activation", "matmul", "join", "index", "softmax", "optimizer",
-  "loss", "standardize", "norm", "attention", "recurrent", "pick", "arrange", "order", "rank", "search", "scan",
-  "spread", "distance", "diagonal", "linalg", "conv", "pad", "patches", "interpolate", "pooling",
+  "logic", "parts", "replace", "random", "transcendental", "choice", "activation", "matmul", "join", "index", "softmax",
+  "optimizer", "loss", "standardize", "norm", "attention", "recurrent", "pick", "arrange", "order", "rank", "search",
+  "scan", "spread", "distance", "diagonal", "linalg", "conv", "pad", "patches", "interpolate", "pooling",
 }
 
 local declared = 0
@@ -28,17 +28,22 @@ end
 ---@return boolean progress false if no family is left, or if one is being declared
 local function declare_next() return declared < #ESSENTIAL + #OTHERS and core.declare_builtins(declare_family) end
 
+---@param form tycho.InplaceForm?
+---@return boolean? progress
+local function derive(form) return form and core.declare_builtins(function() builtin.derive(form) end) end
+
 ---Declares families until one puts `name` into `names`.
 ---@param names table `builtin.ops`, or one of `builtin.exposed`
 ---@param name any
 ---@return any value nil if none does
 function builtin.find(names, name)
-  while rawget(names, name) == nil and declare_next() do end
+  while rawget(names, name) == nil and (derive(builtin.derived[name]) or declare_next()) do end
   return rawget(names, name)
 end
 
 function builtin.declare_all()
   while declare_next() do end
+  while derive(select(2, next(builtin.derived))) do end
 end
 core.helpers.declare_all = builtin.declare_all
 
@@ -51,5 +56,6 @@ setmetatable(builtin.ops, {
 })
 
 for _ = 1, #ESSENTIAL do declare_next() end
+derive(builtin.derived.add_)
 
 return builtin

@@ -21,8 +21,6 @@ end
 
 for _, name in ipairs { "logical_not", "bitwise_not" } do op(name .. UNARY) { backward = false, inplace = true } end
 
-for _, name in ipairs { "isnan", "isinf", "isfinite" } do op(name .. UNARY) { backward = false } end
-
 op("isclose(Tensor self, Tensor other, " .. TOLERANCES .. ") -> Tensor") { backward = false }
 
 op("allclose(Tensor self, Tensor other, " .. TOLERANCES .. ") -> bool") {

@@ -4,7 +4,6 @@ local builtin = require "tycho.ops"
 local core = require "tycho.core"
 local create = require "tycho.tensor.create"
 local errors = require "tycho.errors"
-local indexing = require "tycho.tensor.indexing"
 local ops = builtin.ops
 local modes = require "tycho.modes"
 local signature = require "tycho.signature"
@@ -38,13 +37,20 @@ metatable.__metatable = "tycho.Tensor"
 
 for event, name in pairs {
   __add = "add", __sub = "sub", __mul = "mul", __div = "div", __idiv = "floor_divide", __mod = "remainder",
-  __pow = "pow", __band = "bitwise_and", __bor = "bitwise_or", __bxor = "bitwise_xor", __shl = "bitwise_left_shift",
-  __shr = "bitwise_right_shift",
+  __pow = "pow",
 } do
   metatable[event] = ops[name]
 end
 metatable.__unm = core.unary_operator(ops.neg)
-metatable.__bnot = core.unary_operator(ops.bitwise_not)
+
+-- These ops are not declared until they are used.
+for event, name in pairs {
+  __band = "bitwise_and", __bor = "bitwise_or", __bxor = "bitwise_xor", __shl = "bitwise_left_shift",
+  __shr = "bitwise_right_shift",
+} do
+  metatable[event] = function(a, b) return ops[name](a, b) end
+end
+function metatable.__bnot(x) return ops.bitwise_not(x) end
 
 ---Lua makes one boolean of a comparison, so only single elements can be compared.
 ---@param name string the op
@@ -92,12 +98,20 @@ local computed = {
   end,
 }
 
+local indexing
+
+---It loads on first use.
+local function load_indexing()
+  indexing = require "tycho.tensor.indexing"
+  return indexing
+end
+
 ---@param key any
 ---@return boolean
 local function is_name(key) return type(key) == "string" and key ~= "..." and not key:find(":", 1, true) end
 
 function core.helpers.get_index(x, key)
-  if not is_name(key) then return indexing.get(x, key) end
+  if not is_name(key) then return (indexing or load_indexing()).get(x, key) end
   if computed[key] then return computed[key](x) end
   local method = builtin.find(members, key)
   if method then return method end
@@ -105,7 +119,7 @@ function core.helpers.get_index(x, key)
 end
 
 function core.helpers.set_index(x, key, value)
-  if not is_name(key) then return indexing.set(x, key, value) end
+  if not is_name(key) then return (indexing or load_indexing()).set(x, key, value) end
   local assignable = { requires_grad = true, grad = true, data = true }
   errors.raise("only requires_grad, grad and data can be assigned on a tensor, got '%s'%s", key,
     errors.suggest(key, assignable))
