@@ -51,6 +51,54 @@ describe("keywords", function()
     assert.matches("mse_loss", seen)
   end)
 
+  it("can name the function of a context manager or a transform", function()
+    local x, library, autograd = tycho.ones(1), tycho.library, tycho.autograd
+    local function seven() return 7 end
+    for _, manager in ipairs {
+      tycho.no_grad, tycho.enable_grad, tycho.inference_mode, autograd.detect_anomaly, autograd.forward_ad.dual_level,
+      library.below_autograd, tycho.utils.checkpoint.checkpoint,
+      function(keywords) return select(2, tycho.profiler.profile(keywords)) end,
+      function(keywords) return tycho.profiler.record_function("region", keywords) end,
+      function(keywords) return tycho.autocast("cpu", keywords) end,
+      function(keywords) return library.intercept(error, keywords) end,
+    } do
+      assert.equal(7, manager { fn = seven })
+      raises(function() manager { fn = seven, extra = 1 } end, "unknown keyword 'extra'")
+    end
+    assert.is_true(tycho.no_grad(tycho.inference_mode, { mode = false, fn = tycho.is_grad_enabled }))
+    assert.equal(7, tycho.autocast { device_type = "cpu", enabled = false, fn = seven })
+    assert.equal(7, tycho.profiler.record_function { name = "region", fn = seven })
+    assert.equal(7, library.intercept { handler = error, fn = seven })
+    assert.equal(7, tycho.utils.checkpoint.checkpoint { fn = seven, use_reentrant = false })
+    assert.equal(7, tycho.fuse { f = seven }())
+    assert.equal(7, tycho.func.trace { func = seven }())
+    assert.equal(-1, tycho.func.vjp({ func = tycho.neg }, x):item())
+    assert.equal(-1, select(2, tycho.func.jvp(tycho.neg, { primals = { x }, tangents = { x } })):item())
+    assert.same({ fn = seven }, tycho.no_grad(function(given) return given end, { fn = seven }))
+  end)
+
+  it("can name a sequence, a position or a declaration", function()
+    local data, x, relu = tycho.utils.data, check.leaf { 1, 2 }, nn.ReLU()
+    assert.equal(2, data.TensorDataset(x):get({ index = 2 }):item())
+    assert.equal(2, data.Subset(data.TensorDataset(x), { indices = { 2 } }):get({ index = 1 }):item())
+    assert.same({ 3, 4 }, data.default_collate({ batch = { 3, 4 } }):tolist())
+    assert.equal(relu, nn.ModuleDict({ modules = { act = relu } }).act)
+    assert.same({ "w" }, nn.ParameterDict({ parameters = { w = x } }):keys())
+    assert.equal(2, #nn.ModuleList():extend({ modules = { relu } }):extend { items = { nn.Tanh() } })
+    assert.equal(1, #nn.Sequential():extend { sequential = { relu } })
+    assert.equal(1, #nn.ParameterList():extend { values = { x } })
+    assert.equal("class Named", tostring(nn.Module:extend { name = "Named" }))
+    assert.is_true(relu:is_a { class = nn.Module })
+    assert.equal(3, tycho.optim.Optimizer({ params = { x }, defaults = { lr = 3 } }).param_groups[1].lr)
+    assert.is_true(tycho.autograd.gradcheck(tycho.sin, { inputs = { x } }))
+    assert.same({}, (tycho.func.stack_module_state { models = { relu } }))
+    assert.equal(3, #tycho.distributions.Normal(0, 1):expand({ batch_shape = { 3 } }):sample())
+    assert.is_false(tycho.detach_({ input = x * 2 }).requires_grad)
+    local schema, definition = "conventions::same(int n) -> int", { composite = math.abs }
+    assert.equal(1, tycho.library.custom_op { schema = schema, definition = definition }(-1))
+    assert.equal(1, tycho.library.op { schema = schema }(definition)(-1))
+  end)
+
   it("are found beside data, in whatever order the table was filled", function()
     for count = 1, 9 do
       local data = { dtype = tycho.float64, requires_grad = true, device = "cpu" }
@@ -98,9 +146,24 @@ describe("an error", function()
       ["flip: argument 2 'dims'"] = function() x:flip(3) end,
       ["glu: argument 2 'dim'"] = function() F.glu(x, 3) end,
       ["chunk: argument 1 'self': expected at least 1 dim"] = function() x:sum():chunk(1) end,
-      ["tensor: 'requires_grad'"] = function() tycho.tensor { 1, requires_grad = true } end,
-      ["Parameter: 'requires_grad'"] = function() nn.Parameter(x:long()) end,
-      ["set_rng_state: 'new_state'"] = function() tycho.set_rng_state(x) end,
+      ["add: argument 2 'other': the shapes"] = function() return x + tycho.ones(3) end,
+      ["where: argument 3 'other': the shapes"] = function() tycho.where(x:bool(), x, tycho.ones(3)) end,
+      ["add_: argument 1 'self': the result is float32"] = function() x:long():add_(0.5) end,
+      ["bitwise_and: argument 2 'other': expected an integer"] = function() return x:long() & x end,
+      ["view: argument 2 'size'"] = function() x:view(3) end,
+      ["reshape: argument 2 'shape'"] = function() x:reshape(3) end,
+      ["expand: argument 2 'size'"] = function() x:expand(3, 3) end,
+      ["select: argument 3 'index'"] = function() x:select(1, 3) end,
+      ["narrow: argument 3 'start'"] = function() x:narrow(1, 4, 1) end,
+      ["as_strided: argument 3 'stride'"] = function() x:as_strided({ 1 }, { -1 }) end,
+      ["zeros: argument 1 'size'"] = function() tycho.zeros(-1) end,
+      ["randint: argument 2 'high'"] = function() tycho.randint(2, 2, { 1 }) end,
+      ["mse_loss: argument 3 'reduction'"] = function() F.mse_loss(x, x, { reduction = "all" }) end,
+      ["tile: argument 2 'dims'"] = function() tycho.ops.tycho.tile(x, { -1 }) end,
+      ["MultiheadAttention: argument 2 'num_heads'"] = function() nn.MultiheadAttention(4, 0) end,
+      ["tensor: argument 4 'requires_grad'"] = function() tycho.tensor { 1, requires_grad = true } end,
+      ["Parameter: argument 2 'requires_grad'"] = function() nn.Parameter(x:long()) end,
+      ["set_rng_state: argument 1 'new_state'"] = function() tycho.set_rng_state(x) end,
       ["manual_seed: argument 2 'seed'"] = function() tycho.Generator():manual_seed "1" end,
       ["manual_seed: expected at most 1"] = function() tycho.manual_seed(1, 2) end,
       ["got number (a method is called with ':', not '.')"] = function() tycho.Generator().manual_seed(1) end,
@@ -109,6 +172,23 @@ describe("an error", function()
     } do
       raises(fn, "conventions_spec.lua:", text)
     end
+  end)
+
+  it("about an object whose length is no count says so", function()
+    local odd = setmetatable({ 1, 2 }, { __len = function() return 0.5 end })
+    raises(function() tycho.optim.Adam({ check.leaf(1) }, { betas = odd }) end, "'betas'", "length is no count")
+    raises(function() tycho.block_diag(odd) end, "length is no count")
+  end)
+
+  it("that a handler's result causes within Tycho points to the handler", function()
+    raises(function()
+      tycho.library.intercept(function() return tycho.ones {} end, tycho.tile, tycho.ones {}, { 2, 2 })
+    end, "conventions_spec.lua:", "the handler may have given an op a result of the wrong shape")
+  end)
+
+  it("about a state that would hide a scheduler's method names it", function()
+    local scheduler = tycho.optim.lr_scheduler.StepLR(tycho.optim.SGD({ check.leaf(1) }, 1), 1)
+    raises(function() scheduler:load_state_dict { _last_lr = { 1 }, step = 2 } end, "the method 'step'")
   end)
 
   it("about an optimiser's changed setting names it, before any parameter moves", function()

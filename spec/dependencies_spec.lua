@@ -10,7 +10,7 @@ local C_LAYERS = {
 
 -- A namespace may name any module for loading on first use: that is an index, and no dependency.
 local LUA_LAYERS = {
-  "core editor mpi", "errors", "foreign signature class namespace guard handle", "modes",
+  "core editor mpi", "errors", "foreign signature class namespace guard handle io.file", "modes",
   "library.op library.declare library.derivatives ops.builtin autograd.context autograd.tangents", -- declaring an op
   "ops", "random", "autograd", "tensor", "fuse", "profiler", "cuda", "nn", "func", "linalg", "optim", "amp", "library",
   "utils", "distributed", "distributions", "testing", "init", "io", "datasets", "plot", "progress", "help", "cli",

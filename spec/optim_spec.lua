@@ -237,10 +237,11 @@ describe("an optimiser", function()
 
   it("refuses bad settings, in groups too", function()
     local params = { weight(1) }
-    refuses("SGD: 'lr': expected a finite number of 0 or more, got -1", optim.SGD, params, -1)
-    refuses("Adam: 'eps'", optim.Adam, params, { eps = 0 / 0 })
+    refuses("SGD: argument 2 'lr': expected a finite number of 0 or more, got -1", optim.SGD, params, -1)
+    refuses("Adam: argument 4 'eps'", optim.Adam, params, { eps = 0 / 0 })
     refuses("'nesterov' needs a positive momentum", optim.SGD, params, { nesterov = true })
-    refuses("AdamW: 'betas': expected numbers of at least 0 and below 1, got 1", optim.AdamW, params, 0.1, { 0.9, 1 })
+    refuses("AdamW: argument 3 'betas': expected numbers of at least 0 and below 1, got 1",
+      optim.AdamW, params, 0.1, { 0.9, 1 })
     refuses("'lr': expected number, got string", optim.Adam, { { params = params, lr = "0.1" } })
     refuses("did you mean 'momentum'?", optim.SGD, params, { momentun = 0.9 })
   end)

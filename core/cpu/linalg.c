@@ -17,8 +17,6 @@ enum {
   ALIGNMENT = 64,   /* of each thread's work space */
   FEW_COLUMNS = 3,  /* that are sooner solved one by one, with no packed copy of a triangle */
   LARGE_ORDER = 64, /* from this order */
-  MOST_ITERATED =
-      1 << 28, /* elements: LAPACK counts the work space of syevd and gesdd, up to 7 times that, in an int */
 };
 
 typedef struct {
@@ -247,11 +245,7 @@ static bool zero_unless_finite(const ty_stack *stack, int64_t index, bool lower)
 }
 
 static ty_status run_iteration(job *self) {
-  const ty_stack *a = self->a;
-  if (self->flags[0] != 'N' && (int64_t)a->rows * a->columns > MOST_ITERATED)
-    return ty_fail(TY_ESHAPE, "expected matrices of at most %d elements, got %d by %d", MOST_ITERATED, a->rows,
-                   a->columns);
-  self->length = a->columns;
+  self->length = self->a->columns;
   self->needs_work = true;
   return run_batch(self);
 }

@@ -1,13 +1,13 @@
 #include "dispatch/variants.h"
 
-static ty_status check_castable(const ty_tensor *result, const ty_tensor *into) {
+static ty_status check_castable(const ty_tensor *result, const ty_tensor *into, const char *argument) {
   if (ty_can_cast(result->dtype, into->dtype)) return TY_OK;
-  return ty_fail(TY_EVALUE, "the result is %s, which cannot be stored in a tensor of %s", ty_dtype_name(result->dtype),
-                 ty_dtype_name(into->dtype));
+  return ty_fail(TY_EVALUE, "%s: the result is %s, which cannot be stored in a tensor of %s", argument,
+                 ty_dtype_name(result->dtype), ty_dtype_name(into->dtype));
 }
 
 ty_status ty_check_fits_in_place(const ty_tensor *result, const ty_tensor *self) {
-  if (ty_same_shape(result, self)) return check_castable(result, self);
+  if (ty_same_shape(result, self)) return check_castable(result, self, "argument 1 'self'");
   return ty_fail(TY_ESHAPE, "argument 1 'self': the result has the shape %s, which does not fit in place into %s",
                  TY_SHAPE(result), TY_SHAPE(self));
 }
@@ -70,7 +70,7 @@ ty_status ty_derive_inplace(ty_engine *engine, ty_op *op, ty_op *original) {
 
 ty_status ty_store_out(ty_tensor *out, ty_tensor *result) {
   ty_engine *engine = out->object.engine;
-  TY_TRY(check_castable(result, out));
+  TY_TRY(check_castable(result, out, "keyword 'out'"));
   if (!ty_same_shape(out, result)) {
     if (out->numel > 0)
       TY_TRY(ty_warn(engine, "'out' has the shape %s and is resized to the result's, %s; pass an empty tensor for that",

@@ -1,6 +1,7 @@
 /* From a formula and its operands to a result: dtype, shape, layout, and the ops that are one formula. */
 #include "ops/elementwise.h"
 
+#include "ops/blame.h"
 #include "ops/copy.h"
 #include "ops/pending.h"
 #include "tensor/iterator.h"
@@ -87,7 +88,7 @@ typedef struct {
   bool row_major;
 } outline;
 
-static ty_status find_outline(outline *out, const ty_value *operands, int count) {
+static ty_status find_outline(outline *out, const ty_call *call, const ty_value *operands, int count) {
   out->ndim = 0;
   out->shape = NULL;
   out->row_major = true;
@@ -101,7 +102,7 @@ static ty_status find_outline(outline *out, const ty_value *operands, int count)
     } else if (!ty_broadcasts_to(operand->ndim, operand->shape, out->ndim, out->shape)) {
       out->widened.ndim = out->ndim;
       memmove(out->widened.size, out->shape, sizeof(int64_t) * out->ndim);
-      TY_TRY(ty_broadcast(&out->widened, operand->ndim, operand->shape));
+      TY_TRY(ty_blame_tensor(call, operand, ty_broadcast(&out->widened, operand->ndim, operand->shape)));
       out->ndim = out->widened.ndim;
       out->shape = out->widened.size;
     }
@@ -137,7 +138,7 @@ static bool works_in_place(const ty_call *call, ty_dtype dtype, const outline *w
 /* Makes results[0], and opens it as map->arrays[0]. */
 static ty_status open_result(ty_map *map, ty_call *call, ty_dtype dtype, const ty_value *operands, int count) {
   outline whole;
-  TY_TRY(find_outline(&whole, operands, count));
+  TY_TRY(find_outline(&whole, call, operands, count));
   ty_tensor *result = NULL;
   if (works_in_place(call, dtype, &whole, operands, count)) {
     result = ty_retain(call->into);
@@ -163,7 +164,7 @@ static __attribute__((noinline)) ty_status try_fusing(ty_call *call, ty_formula 
   ty_application application = {formula, ty_math_dtype(dtype), signature.traits & TEST ? TY_BOOL : dtype, operands};
   outline whole;
   int64_t numel = 0, stride[TY_MAX_DIMS];
-  TY_TRY(find_outline(&whole, operands, signature.operands));
+  TY_TRY(find_outline(&whole, call, operands, signature.operands));
   TY_TRY(ty_count_elements(&numel, whole.ndim, whole.shape));
   if (!ty_may_defer(call, &application, numel)) return TY_OK;
   bool in_place = works_in_place(call, application.dtype, &whole, operands, signature.operands);
@@ -254,7 +255,12 @@ static inline bool find_short_rows(short_rows *out, ty_dtype dtype, const ty_val
 
 static __attribute__((noinline)) ty_status apply_generally(ty_call *call, ty_formula formula, ty_dtype dtype,
                                                            const ty_value *operands) {
-  TY_TRY(settle(&formula, &dtype, call->engine));
+  if (settle(&formula, &dtype, call->engine) != TY_OK) {
+    for (int k = 0; k < ty_signatures[formula].operands; k++)
+      if (operands[k].tag == TY_V_TENSOR && operands[k].tensor->dtype == dtype)
+        return ty_blame_tensor(call, operands[k].tensor, TY_EVALUE);
+    return TY_EVALUE;
+  }
   if (TY_UNLIKELY(ty_math_dtype(dtype) != dtype) && (ty_signatures[formula].traits & TEST))
     return evaluate_narrowed(call, formula, dtype, operands);
   return evaluate(call, formula, dtype, operands);

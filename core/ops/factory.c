@@ -1,6 +1,7 @@
 /* Ops that make a tensor from no other's values. */
 #include "ops/factory.h"
 
+#include "ops/blame.h"
 #include "ops/copy.h"
 #include "ops/elementwise.h"
 
@@ -12,8 +13,9 @@ static ty_device option_device(const ty_call *call, const ty_value *options) {
 
 ty_status ty_result_sized(ty_call *call, ty_value size, const ty_value *options, ty_dtype fallback) {
   ty_tensor *result = NULL;
-  TY_TRY(ty_empty(&result, call->engine, option_device(call, options), ty_option_dtype(options, fallback), size.count,
-                  size.integers));
+  ty_status status = ty_empty(&result, call->engine, option_device(call, options), ty_option_dtype(options, fallback),
+                              size.count, size.integers);
+  TY_TRY(status == TY_ESHAPE ? ty_blame_named(call, "size", status) : status);
   return ty_return(call, 0, result);
 }
 
@@ -89,7 +91,8 @@ static ty_status eye_kernel(ty_call *call) {
 }
 
 static ty_status return_ramp(ty_call *call, int64_t count, ty_dtype dtype, const ty_ramp *ramp) {
-  if (dtype == TY_BOOL) return ty_fail(TY_EVALUE, "expected an integer or floating-point dtype, got bool");
+  if (dtype == TY_BOOL)
+    return ty_blame_named(call, "dtype", ty_fail(TY_EVALUE, "expected an integer or floating-point dtype, got bool"));
   ty_array out;
   TY_TRY(ty_output(&out, call, 0, dtype, 1, &count));
   return ty_backend_of(call)->elementwise->ramp(&out, ramp);
@@ -120,11 +123,13 @@ static ty_value as_integer(ty_value number) {
 static ty_status arange(ty_call *call, const ty_value *range, const ty_value *options) {
   double start = ty_real(range[0]), end = ty_real(range[1]), step = ty_real(range[2]);
   if (!isfinite(start) || !isfinite(end))
-    return ty_fail(TY_EVALUE, "expected a finite range, got %g to %g", start, end);
+    return ty_blame_named(call, isfinite(start) ? "end" : "start",
+                          ty_fail(TY_EVALUE, "expected a finite range, got %g to %g", start, end));
   if (step == 0 || !isfinite(step))
     return ty_fail_arg(TY_EVALUE, call, 2, "expected a finite step other than 0, got %g", step);
   if (step > 0 ? is_less(range[1], range[0]) : is_less(range[0], range[1]))
-    return ty_fail(TY_EVALUE, "expected a step that leads from %g to %g, got %g", start, end, step);
+    return ty_blame_named(call, "step",
+                          ty_fail(TY_EVALUE, "expected a step that leads from %g to %g, got %g", start, end, step));
   double count = count_steps(range[0], range[1], range[2]);
   if (count > 0x1p53) return ty_fail(TY_ENOMEM, "memory cannot hold a range of %g elements", count);
   ty_dtype dtype = ty_option_dtype(options, ty_result_dtype(call->engine, range, 3));

@@ -118,10 +118,21 @@ static ty_status potrf(ty_call *call) {
   return ty_return(call, 0, ty_take(&factor));
 }
 
+/* LAPACK counts the work space for eigenvectors and singular vectors, up to 7 times the elements, in an int. */
+static ty_status check_iterable(const ty_call *call, bool square) {
+  enum { MOST = 1 << 28 };
+  const ty_tensor *a = call->args[0].tensor;
+  TY_TRY(check_matrices(call, 0, square));
+  if (!call->args[1].integer || a->numel == 0 || rows_of(a) * columns_of(a) <= MOST) return TY_OK;
+  return ty_fail_arg(TY_ESHAPE, call, 0, "expected matrices of at most %d elements, got %" PRId64 " by %" PRId64, MOST,
+                     rows_of(a), columns_of(a));
+}
+
 static ty_status syevd(ty_call *call) {
   TY_AUTO ty_tensor *vectors = NULL;
   ty_stack stack;
   ty_array values, info;
+  TY_TRY(check_iterable(call, true));
   TY_TRY(working_copy(&vectors, &stack, call, true));
   TY_TRY(output_vectors(&values, call, 0, vectors->dtype));
   TY_TRY(output_info(&info, call, 2));
@@ -135,6 +146,7 @@ static ty_status gesvd(ty_call *call) {
   bool vectors = call->args[1].integer, full = call->args[2].integer;
   ty_stack stack, u_stack, vt_stack;
   ty_array values, info;
+  TY_TRY(check_iterable(call, false));
   TY_TRY(working_copy(&a, &stack, call, false));
   int64_t rows = rows_of(a), columns = columns_of(a);
   if (rows < columns)
@@ -270,9 +282,9 @@ static ty_status cross(ty_call *call) {
   TY_TRY(ty_check_operands(call, 0, 1));
   TY_TRY(ty_arg_axis(&axis, call, 2, a->ndim));
   if (a->ndim == 0 || b->ndim != a->ndim || a->shape[axis] != 3 || b->shape[axis] != 3)
-    return ty_fail(TY_ESHAPE,
-                   "expected tensors with equally many dims and size 3 at dim %" PRId64 ", got shapes %s and %s",
-                   call->args[2].integer, TY_SHAPE(a), TY_SHAPE(b));
+    return ty_fail_arg(TY_ESHAPE, call, a->ndim > 0 && a->shape[axis] == 3,
+                       "expected tensors with equally many dims and size 3 at dim %" PRId64 ", got shapes %s and %s",
+                       call->args[2].integer, TY_SHAPE(a), TY_SHAPE(b));
   ty_shape shape = ty_shape_of(a);
   TY_TRY(ty_broadcast(&shape, b->ndim, b->shape));
   ty_array arrays[3];

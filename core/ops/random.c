@@ -1,5 +1,6 @@
 #include "ops/random.h"
 
+#include "ops/blame.h"
 #include "ops/copy.h"
 #include "ops/elementwise.h"
 #include "ops/factory.h"
@@ -34,9 +35,11 @@ static ty_tensor *return_self(ty_call *call) {
   return call->args[0].tensor;
 }
 
-static ty_status check_floating(const ty_tensor *self) {
+static ty_status check_floating(const ty_call *call, const ty_tensor *self) {
   if (ty_is_floating(self->dtype)) return TY_OK;
-  return ty_fail(TY_EVALUE, "expected a floating-point dtype, got %s", ty_dtype_name(self->dtype));
+  bool is_first = call->args[0].tag == TY_V_TENSOR && call->args[0].tensor->dtype == self->dtype;
+  ty_set_error("expected a floating-point dtype, got %s", ty_dtype_name(self->dtype));
+  return ty_blame_named(call, is_first ? "self" : "dtype", TY_EVALUE);
 }
 
 /* The greatest value of a floating dtype that is less than `bound`. */
@@ -50,8 +53,9 @@ static double just_below(double bound, ty_dtype dtype) {
 }
 
 static ty_status uniform(const ty_call *call, ty_tensor *self, ty_value generator, double from, double to) {
-  TY_TRY(check_floating(self));
-  if (!(from <= to)) return ty_fail(TY_EVALUE, "expected from <= to, got %g and %g", from, to);
+  TY_TRY(check_floating(call, self));
+  if (!(from <= to))
+    return ty_blame_named(call, "to", ty_fail(TY_EVALUE, "expected from <= to, got %g and %g", from, to));
   if (!isfinite(to - from) || ty_check_fits(ty_float(to - from), self->dtype) != TY_OK)
     return ty_fail(TY_EVALUE, "the range from %g to %g is too wide for %s", from, to, ty_dtype_name(self->dtype));
   double most = fmax(from, just_below(to, self->dtype)); /* rounding must not reach `to` */
@@ -59,8 +63,8 @@ static ty_status uniform(const ty_call *call, ty_tensor *self, ty_value generato
 }
 
 static ty_status normal(const ty_call *call, ty_tensor *self, ty_value generator, double mean, double std) {
-  TY_TRY(check_floating(self));
-  if (!(std >= 0)) return ty_fail(TY_EVALUE, "expected a std of at least 0, got %g", std);
+  TY_TRY(check_floating(call, self));
+  if (!(std >= 0)) return ty_blame_named(call, "std", ty_fail(TY_EVALUE, "expected a std of at least 0, got %g", std));
   return draw_into(call, self, generator, (ty_draw){TY_NORMAL, .shift = mean, .scale = std});
 }
 
@@ -75,8 +79,10 @@ static int64_t greatest_whole(ty_dtype dtype) {
 static ty_status integers(const ty_call *call, ty_tensor *self, ty_value generator, int64_t from, ty_value to) {
   ty_dtype dtype = self->dtype;
   int64_t greatest = greatest_whole(dtype), lowest = dtype <= TY_UINT8 ? 0 : -greatest - ty_is_integer(dtype);
-  if (to.tag != TY_V_NONE && to.integer <= from)
-    return ty_fail(TY_EVALUE, "expected a lower bound below the upper, got %" PRId64 " and %" PRId64, from, to.integer);
+  if (to.tag != TY_V_NONE && to.integer <= from) {
+    ty_set_error("expected a lower bound below the upper, got %" PRId64 " and %" PRId64, from, to.integer);
+    return ty_blame_named(call, call->op->schema->mutated_params ? "to" : "high", TY_EVALUE);
+  }
   int64_t last = to.tag == TY_V_NONE ? TY_MAX(greatest, from) : to.integer - 1;
   if (from < lowest || last > greatest) {
     ty_set_error("%s holds the whole numbers from %" PRId64 " to %" PRId64 ", not all from %" PRId64 " to %" PRId64,
@@ -158,7 +164,7 @@ static ty_status normal_kernel(ty_call *call) {
 
 static ty_status exponential_kernel(ty_call *call) {
   double rate = call->args[1].real;
-  TY_TRY(check_floating(call->args[0].tensor));
+  TY_TRY(check_floating(call, call->args[0].tensor));
   if (!(rate > 0)) return ty_fail_arg(TY_EVALUE, call, 1, "expected a rate above 0, got %g", rate);
   return draw_into(call, return_self(call), call->args[2], (ty_draw){TY_EXPONENTIAL, .scale = 1 / rate});
 }

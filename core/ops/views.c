@@ -1,6 +1,7 @@
 /* Ops that show the same elements in another geometry. They touch no bytes, so they serve every device. */
 #include "base/room.h"
 #include "dispatch/call.h"
+#include "ops/blame.h"
 
 /* A geometry on the storage of a tensor. There is room for one dim too many, which ty_restride then refuses. */
 typedef struct {
@@ -57,15 +58,17 @@ static ty_status infer_shape(layout *view, const ty_call *call) {
   for (int axis = 0; axis < sizes.count; axis++) {
     bool inferred = sizes.integers[axis] == -1;
     if (inferred && open >= 0)
-      return ty_fail(TY_ESHAPE, "only one size can be -1, got %s", ty_shape_text(sizes.count, sizes.integers).text);
+      return ty_fail_arg(TY_ESHAPE, call, 1, "only one size can be -1, got %s",
+                         ty_shape_text(sizes.count, sizes.integers).text);
     if (inferred) open = axis;
     view->shape[axis] = inferred ? 1 : sizes.integers[axis];
   }
-  TY_TRY(ty_count_elements(&numel, view->ndim, view->shape));
+  TY_TRY(ty_blame_named(call, "size", ty_count_elements(&numel, view->ndim, view->shape)));
   if (open >= 0 && numel > 0) view->shape[open] = self->numel / numel;
   if (open >= 0 ? numel > 0 && self->numel % numel == 0 : numel == self->numel) return TY_OK;
-  return ty_fail(TY_ESHAPE, "the shape %s does not fit the %" PRId64 " elements of a tensor of the shape %s",
-                 ty_shape_text(sizes.count, sizes.integers).text, self->numel, TY_SHAPE(self));
+  return ty_fail_arg(TY_ESHAPE, call, 1,
+                     "the shape %s does not fit the %" PRId64 " elements of a tensor of the shape %s",
+                     ty_shape_text(sizes.count, sizes.integers).text, self->numel, TY_SHAPE(self));
 }
 
 /* Finds strides for view->shape. Each run of dims that lies in memory as one dim would can be split in any way. */
@@ -95,9 +98,10 @@ static ty_status view_kernel(ty_call *call) {
   layout view;
   TY_TRY(infer_shape(&view, call));
   if (find_strides(&view, self)) return return_view(call, &view);
-  return ty_fail(
-      TY_ESHAPE, "a tensor of the shape %s with the strides %s cannot be viewed as %s: reshape copies if it must",
-      TY_SHAPE(self), ty_shape_text(self->ndim, self->stride).text, ty_shape_text(view.ndim, view.shape).text);
+  return ty_fail_arg(TY_ESHAPE, call, 1,
+                     "a tensor of the shape %s with the strides %s cannot be viewed as %s: reshape copies if it must",
+                     TY_SHAPE(self), ty_shape_text(self->ndim, self->stride).text,
+                     ty_shape_text(view.ndim, view.shape).text);
 }
 
 static ty_status viewable_kernel(ty_call *call) {
@@ -118,7 +122,10 @@ static ty_status as_strided_kernel(ty_call *call) {
   if (__builtin_sub_overflow(call->args[3].integer, call->args[5].integer, &offset) ||
       __builtin_add_overflow(offset, call->args[0].tensor->offset, &offset))
     return ty_fail_arg(TY_EVALUE, call, 3, "the offset %" PRId64 " overflows", call->args[3].integer);
-  TY_TRY(ty_restride(&result, call->args[0].tensor, shape.count, shape.integers, stride.integers, offset));
+  ty_status status = ty_restride(&result, call->args[0].tensor, shape.count, shape.integers, stride.integers, offset);
+  bool backwards = false;
+  for (int i = 0; status != TY_OK && i < stride.count; i++) backwards |= stride.integers[i] < 0;
+  TY_TRY(ty_blame_named(call, offset < 0 ? "storage_offset" : backwards ? "stride" : "size", status));
   return ty_return(call, 0, result);
 }
 
@@ -187,9 +194,10 @@ static ty_status expand_kernel(ty_call *call) {
     fits = size == own || (own == 1 && size >= 0);
     push_dim(&view, size, axis >= 0 && size == own ? self->stride[axis] : 0);
   }
-  if (fits) return return_view(call, &view);
-  return ty_fail(TY_ESHAPE, "the shape %s does not expand to %s: only a size of 1 can grow, and new dims come first",
-                 TY_SHAPE(self), ty_shape_text(sizes.count, sizes.integers).text);
+  if (fits) return ty_blame_named(call, "size", return_view(call, &view));
+  return ty_fail_arg(TY_ESHAPE, call, 1,
+                     "the shape %s does not expand to %s: only a size of 1 can grow, and new dims come first",
+                     TY_SHAPE(self), ty_shape_text(sizes.count, sizes.integers).text);
 }
 
 /* With `data`, only the dims at args[1]. */
@@ -215,7 +223,7 @@ static ty_status unsqueeze_kernel(ty_call *call) {
     push_dim(&view, self->shape[axis], self->stride[axis]);
   }
   if (at == self->ndim) push_dim(&view, 1, 1);
-  return return_view(call, &view);
+  return ty_blame_named(call, "self", return_view(call, &view));
 }
 
 static ty_status select_kernel(ty_call *call) {
@@ -224,7 +232,7 @@ static ty_status select_kernel(ty_call *call) {
   int64_t at = 0, index = call->args[2].integer;
   TY_TRY(real_axis(&axis, call, 1));
   if (!ty_position_offset(&at, index, self->shape[axis], true))
-    return ty_fail_position("index", index, self->shape[axis]);
+    return ty_blame_named(call, "index", ty_fail_position("index", index, self->shape[axis]));
   layout view;
   start_layout(&view, self, 1U << axis);
   view.offset += at * self->stride[axis];
@@ -249,7 +257,9 @@ static ty_status slice_kernel(ty_call *call) {
   int axis = 0;
   TY_TRY(real_axis(&axis, call, 1));
   int64_t size = self->shape[axis], step = call->args[4].integer;
-  if (step < 1) return ty_fail(TY_EVALUE, "expected a step of 1 or more, got %" PRId64 ": x:flip reverses a dim", step);
+  if (step < 1)
+    return ty_fail_arg(TY_EVALUE, call, 4, "expected a step of 1 or more, got %" PRId64 ": x:flip reverses a dim",
+                       step);
   int64_t first = clamped(call->args[2], size, 0), end = clamped(call->args[3], size, size);
   layout view;
   cut(&view, self, axis, first, end > first ? (end - first - 1) / step + 1 : 0);
@@ -263,7 +273,8 @@ static ty_status narrow_kernel(ty_call *call) {
   TY_TRY(real_axis(&axis, call, 1));
   int64_t size = self->shape[axis], start = call->args[2].integer, length = call->args[3].integer, first = 0;
   /* An empty range may start just past the end. */
-  if (!ty_position_offset(&first, start, size, true) && first != size) return ty_fail_position("start", start, size);
+  if (!ty_position_offset(&first, start, size, true) && first != size)
+    return ty_blame_named(call, "start", ty_fail_position("start", start, size));
   if (length < 0 || length > size - first)
     return ty_fail_arg(TY_ESHAPE, call, 3,
                        "expected 0 to %" PRId64 " from position %" PRId64 " of %" PRId64 ", got %" PRId64, size - first,
@@ -321,8 +332,8 @@ static ty_status split_with_sizes_kernel(ty_call *call) {
     TY_TRY(make_view(&call->results[0].tensors[fitting], call, &view));
   }
   if (fitting == sizes.count && first == self->shape[axis]) return TY_OK;
-  return ty_fail(TY_ESHAPE, "expected sizes of 0 or more that add up to %" PRId64 ", got %s", self->shape[axis],
-                 ty_shape_text(sizes.count, sizes.integers).text);
+  return ty_fail_arg(TY_ESHAPE, call, 1, "expected sizes of 0 or more that add up to %" PRId64 ", got %s",
+                     self->shape[axis], ty_shape_text(sizes.count, sizes.integers).text);
 }
 
 static ty_status unbind_kernel(ty_call *call) {
@@ -342,7 +353,8 @@ static ty_status unbind_kernel(ty_call *call) {
 static ty_status resize_kernel(ty_call *call) {
   ty_tensor *self = call->args[0].tensor;
   ty_value sizes = call->args[1];
-  if (!ty_has_shape(self, sizes.count, sizes.integers)) TY_TRY(ty_resize(self, sizes.count, sizes.integers));
+  if (!ty_has_shape(self, sizes.count, sizes.integers))
+    TY_TRY(ty_blame_named(call, "size", ty_resize(self, sizes.count, sizes.integers)));
   return ty_return(call, 0, ty_retain(self));
 }
 

@@ -155,6 +155,7 @@ static int retain_grad(lua_State *L) {
 
 static int detach_in_place(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
+  if (lua_istable(L, 1)) ty_lua_take_self_by_name(L);
   TY_LUA_TRY(L, b, "detach_", ty_detach_in_place(ty_lua_check_tensor(L, b, "detach_", 1, "self")));
   lua_settop(L, 1);
   return 1;

@@ -239,6 +239,11 @@ void ty_lua_push_weak(lua_State *L, const char *mode);
 /* Sets a field of the table on top of the stack. */
 void ty_lua_set_integer(lua_State *L, const char *name, int64_t value);
 
+/* tensor.c */
+
+/* Replaces a first argument, which is a table, by x if it is { input = x } or { self = x }. */
+void ty_lua_take_self_by_name(lua_State *L);
+
 /* arguments.c */
 
 /* The arguments of one call. Lists are owned; the rest is borrowed from the stack. */
@@ -264,6 +269,8 @@ ty_op *ty_lua_check_op(lua_State *L, ty_binding *b, int index);
 ty_op *ty_lua_check_defined(lua_State *L, ty_binding *b, int index);
 /* The built-in op that the function on top of the stack calls, or NULL. */
 const ty_op *ty_lua_op_of_function(lua_State *L);
+/* The same for the function of a frame, which may also be calling an op's object. The stack has room for two more. */
+const ty_op *ty_lua_op_of_frame(lua_State *L, const ty_binding *b, const lua_Debug *frame);
 
 /* library.c */
 

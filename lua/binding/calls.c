@@ -101,6 +101,13 @@ static int call_object(lua_State *L) {
   return call(L, b, ty_lua_check_op(L, b, 1), 2, false, NULL);
 }
 
+const ty_op *ty_lua_op_of_frame(lua_State *L, const ty_binding *b, const lua_Debug *frame) {
+  if (lua_tocfunction(L, -1) != call_object || !lua_getlocal(L, frame, 1)) return ty_lua_op_of_function(L);
+  ty_op *const *op = ty_lua_test(L, b, -1, TY_LUA_OP);
+  lua_pop(L, 1);
+  return op && (*op)->builtin ? *op : NULL;
+}
+
 /* redispatch(op, keys, ...): every parameter comes by position. Without keys it is an ordinary call. */
 static int redispatch(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);

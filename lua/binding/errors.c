@@ -12,11 +12,11 @@ typedef struct {
 static caller find_caller(lua_State *L, const ty_binding *b) {
   caller found = {.place = ""};
   lua_Debug frame;
-  if (!lua_checkstack(L, 2)) return found;
+  if (!lua_checkstack(L, 3)) return found;
   enum { DEEPEST = 2000 }; /* each frame takes a walk from the top to find */
   for (int level = 0; level < DEEPEST && lua_getstack(L, level, &frame); level++) {
     lua_getinfo(L, "Slf", &frame);
-    const ty_op *op = ty_lua_op_of_function(L);
+    const ty_op *op = ty_lua_op_of_frame(L, b, &frame);
     lua_pop(L, 1);
     if (op) found.outer = op;
     if (!found.inner) found.inner = found.outer;
@@ -31,17 +31,40 @@ void ty_lua_locate(lua_State *L, const ty_binding *b, char *place, size_t size) 
   (void)snprintf(place, size, "%s", find_caller(L, b).place);
 }
 
-/* Rewrites the "argument 2 'x': " that starts the text of an inner op for the op that the script called: with that op's
-   position for the name, or not at all if it has no such parameter. Returns the rest of the text. */
+/* The parameter of a composite that an inner op's parameter of another name must stand for, or -1. */
+static int stand_in(const ty_schema *schema, const char *name) {
+  static const struct {
+    const char *name;
+    ty_type type;
+    bool list;
+    int count; /* it is the last of so many of that type */
+  } rules[] = {{"self", TY_T_TENSOR, false, 1}, {"other", TY_T_TENSOR, false, 2}, {"size", TY_T_INT, true, 1}};
+  for (int r = 0; r < TY_COUNT(rules); r++) {
+    int count = 0, last = -1;
+    for (int i = 0; i < schema->params && strcmp(name, rules[r].name) == 0; i++) {
+      const ty_param *param = &schema->param[i];
+      if (param->type == rules[r].type && param->list == rules[r].list && !param->optional) count++, last = i;
+    }
+    if (count == rules[r].count) return last;
+  }
+  return -1;
+}
+
+/* Rewrites the "argument 2 'x': " or "'x': " that starts a text for the op that the script called, with that op's
+   position for the name. If it has no such parameter, the first form is dropped. Returns the rest of the text. */
 static const char *reword_argument(char *out, size_t size, const ty_op *called, const char *text) {
   char name[TY_MAX_NAME];
   int length = 0;
-  if (sscanf(text, "argument %*d '%63[^']':%n", name, &length) != 1 || !length || text[length] != ' ') return text;
-  for (const ty_op *op = called; op && !*out; op = op->overloads) {
-    int position = op->schema ? ty_schema_find(op->schema, name) : -1;
-    if (position >= 0) (void)snprintf(out, size, "argument %d '%s': ", position + 1, name);
+  bool numbered = sscanf(text, "argument %*d '%63[^']':%n", name, &length) == 1;
+  if ((!numbered && sscanf(text, "'%63[^']':%n", name, &length) != 1) || !length || text[length] != ' ') return text;
+  for (int guessing = 0; guessing <= numbered; guessing++) {
+    for (const ty_op *op = called; op && !*out; op = op->overloads) {
+      int position = !op->schema ? -1 : guessing ? stand_in(op->schema, name) : ty_schema_find(op->schema, name);
+      if (position >= 0)
+        (void)snprintf(out, size, "argument %d '%s': ", position + 1, op->schema->param[position].name);
+    }
   }
-  return text + length + 1;
+  return numbered || *out ? text + length + 1 : text;
 }
 
 /* The text is copied before Lua allocates: a finalizer could fail too. */
@@ -52,7 +75,8 @@ static void push_message(lua_State *L, const ty_binding *b, const char *word, co
   char argument[2 * TY_MAX_NAME] = "", message[4096];
   /* What a built-in op is made of is its own affair. A script's op inside it, or inside a backward pass, is named. */
   bool hidden = found.outer && !strstr(inner, "::");
-  if (hidden && strcmp(inner, outer) != 0) text = reword_argument(argument, sizeof argument, found.outer, text);
+  if (hidden && (strcmp(inner, outer) != 0 || *text == '\''))
+    text = reword_argument(argument, sizeof argument, found.outer, text);
   if (hidden || strcmp(inner, outer) == 0) inner = "";
   (void)snprintf(message, sizeof message, "%s%s%s%s%s%s%s%s", found.place, *found.place ? ": " : "", outer,
                  *outer ? ": " : "", inner, *inner ? ": " : "", argument, text);

@@ -41,9 +41,10 @@ static int to_json(lua_State *L) {
   json_t **json = ty_lua_push_guard(L, sizeof *json, release_json);
   lua_pushvalue(L, 1);
   *json = json_of(L, 0);
-  size_t length = *json ? json_dumpb(*json, NULL, 0, JSON_COMPACT) : 0;
+  size_t length = *json ? json_dumpb(*json, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) : 0;
   luaL_Buffer buffer;
-  if (length == 0 || json_dumpb(*json, luaL_buffinitsize(L, &buffer, length), length, JSON_COMPACT) != length)
+  if (length == 0 ||
+      json_dumpb(*json, luaL_buffinitsize(L, &buffer, length), length, JSON_COMPACT | JSON_ENCODE_ANY) != length)
     return luaL_error(L, "cannot make JSON of the value, or memory is out");
   luaL_pushresultsize(&buffer, length);
   return 1;

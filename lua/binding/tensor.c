@@ -101,8 +101,7 @@ static void check_count(lua_State *L, ty_binding *b, const char *method, int cou
   }
 }
 
-/* Replaces a first argument { input = x } or { self = x } by x. */
-static void take_self_by_name(lua_State *L) {
+void ty_lua_take_self_by_name(lua_State *L) {
   int top = lua_gettop(L);
   lua_pushnil(L);
   if (lua_next(L, 1) && lua_type(L, -2) == LUA_TSTRING &&
@@ -115,7 +114,7 @@ static void take_self_by_name(lua_State *L) {
 
 static ty_tensor *self_of(lua_State *L, const char *method, int count) {
   ty_binding *b = ty_lua_enter(L);
-  if (TY_UNLIKELY(lua_istable(L, 1))) take_self_by_name(L);
+  if (TY_UNLIKELY(lua_istable(L, 1))) ty_lua_take_self_by_name(L);
   ty_tensor *self = ty_lua_check_tensor(L, b, method, 1, "self");
   check_count(L, b, method, count);
   b->engine.inspections++;

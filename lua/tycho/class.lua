@@ -58,6 +58,15 @@ function class.instances(Class) return records[Class].instances end
 ---@return boolean
 function class.is_plain(value) return type(value) == "table" and getmetatable(value) == nil end
 
+---What was given for one parameter: `value`, or its field if it is a plain table that has only that name.
+---@param value any
+---@param name string
+---@return any
+function class.unnamed(value, name)
+  if class.is_plain(value) and next(value) == name and next(value, name) == nil then return value[name] end
+  return value
+end
+
 ---@param owner string
 ---@param name any
 ---@param got any what came as `self`
@@ -151,6 +160,7 @@ function class.extend(parent, name)
     errors.raise("extend: argument 1 'self': expected a class, got %s (a method is called with ':', not '.')",
       class.describe(parent))
   end
+  name = class.unnamed(name, "name")
   if name ~= nil and type(name) ~= "string" then errors.argument("extend", 2, "name", "string", name) end
   return new_class(name or record.name, parent, record.construct)
 end
@@ -164,6 +174,7 @@ local function is_a(instance, Class)
     errors.raise("is_a: argument 1 'self': expected an instance, got %s (a method is called with ':', not '.')",
       class.name(instance) and "a class" or core.type(instance))
   end
+  Class = class.unnamed(Class, "class")
   if not records[Class] then
     errors.raise("is_a: argument 2 'class': expected a class, got %s", class.describe(Class))
   end

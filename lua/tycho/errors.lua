@@ -1,13 +1,22 @@
 -- Errors and warnings that start with the line of the script, however deep in Tycho they arise.
 local core = require "tycho.core"
 
-local errors = {}
+local errors = {
+  ---The function whose arguments were read last, and the positions of its parameters.
+  reading = "",
+  ---@type table<string, integer>
+  positions = {},
+}
 
----Raises the formatted text, after the script's place and the name of the built-in op that is running, if any.
+---Raises the formatted text, after the script's place and the name of the built-in op that is running, if any. A text
+---that starts with "'parameter': ", after the name of a function that is no op, gets the position of that too.
 ---@param format string
 ---@param ... any
 function errors.raise(format, ...)
-  error(core.message(format:format(...)), 0)
+  local text = format:format(...)
+  local name, parameter, rest = text:match "^([%w_.]+): '([%w_]+)': (.*)"
+  local position = name == errors.reading and errors.positions[parameter]
+  error(core.message(position and ("%s: argument %d '%s': %s"):format(name, position, parameter, rest) or text), 0)
 end
 
 ---Raises "name: argument 2 'parameter': expected ..., got ...".
@@ -18,6 +27,16 @@ end
 ---@param got any the value that came
 function errors.argument(name, position, parameter, expected, got)
   errors.raise("%s: argument %d '%s': expected %s, got %s", name, position, parameter, expected, core.type(got))
+end
+
+---Whether Lua itself raised an error, at a line of Tycho's.
+---@param thrown any
+---@return boolean
+function errors.is_internal(thrown)
+  local root = debug.getinfo(1, "S").source:match "^@(.*)errors%.lua$"
+  local place = type(thrown) == "string" and thrown:gsub("^%.%.%.", ""):match "^([^:]*%.lua):%d+: " or ""
+  local file = root and place:match ".*tycho/(.*)"
+  return file ~= nil and (root .. file):sub(-#place) == place
 end
 
 ---Raises if a function's first argument is a namespace, as in `nn:Linear(2, 3)`.
@@ -38,13 +57,35 @@ function errors.is_callable(value)
   return metatable ~= nil and rawget(metatable, "__call") ~= nil
 end
 
----Raises unless `value` can be called.
+---The function that comes before its own arguments in a call, by position or as `{ parameter = fn }`.
 ---@param name string
 ---@param position integer
 ---@param parameter string
 ---@param value any
+---@return function
 function errors.check_callable(name, position, parameter, value)
+  if type(value) == "function" then return value end
+  if type(value) == "table" and not getmetatable(value) and value[parameter] ~= nil then
+    for key in next, value do
+      if key ~= parameter then errors.raise("%s: unknown keyword '%s': expected '%s'", name, key, parameter) end
+    end
+    value = value[parameter]
+  end
   if not errors.is_callable(value) then errors.argument(name, position, parameter, "function", value) end
+  return value
+end
+
+---Takes one keyword out of a last table, which is left as it is.
+---@param keywords any
+---@param key string
+---@return any value nil if it is not there
+---@return any rest the other keywords
+function errors.take_keyword(keywords, key)
+  if type(keywords) ~= "table" or getmetatable(keywords) or keywords[key] == nil then return nil, keywords end
+  local rest = {}
+  for other, value in next, keywords do rest[other] = value end
+  rest[key] = nil
+  return keywords[key], rest
 end
 
 ---Raises unless memory could hold `count` things of some bytes each. Made one by one, they would exhaust it slowly.

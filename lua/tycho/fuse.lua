@@ -42,7 +42,7 @@ end
 ---@param f F
 ---@return F
 return function(f)
-  errors.check_callable("fuse", 1, "f", f)
+  f = errors.check_callable("fuse", 1, "f", f)
   return function(...)
     if core.mode_flags() & FUSE ~= 0 then return modes.unyielding(f, ...) end
     return settled(modes.unyielding(modes.manage, "fuse", FUSE, FUSE, f, ...))

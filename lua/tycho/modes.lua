@@ -76,8 +76,7 @@ end
 ---@return any ...
 function modes.manage(name, mask, values, ...)
   if select("#", ...) == 0 then return require "tycho.guard"({ name = name, open = enter }, mask, values) end
-  local fn = ...
-  errors.check_callable(name, 1, "fn", fn)
+  local fn = errors.check_callable(name, 1, "fn", (...))
   local _ <close> = enter(mask, values)
   return fn(select(2, ...))
 end
@@ -88,10 +87,13 @@ end
 ---@param ... any
 ---@return any ...
 function modes.switch(name, mask, ...)
-  local on = ...
-  if type(on) == "table" and next(on) == "mode" and next(on, "mode") == nil then on = on.mode end
-  if type(on) == "boolean" then return modes.manage(name, mask, on and mask or 0, select(2, ...)) end
-  return modes.manage(name, mask, mask, ...)
+  local first = ...
+  if type(first) == "boolean" then return modes.manage(name, mask, first and mask or 0, select(2, ...)) end
+  local on, rest = errors.take_keyword(first, "mode")
+  if on == nil then return modes.manage(name, mask, mask, ...) end
+  if type(on) ~= "boolean" then errors.argument(name, 1, "mode", "boolean", on) end
+  if next(rest) == nil then return modes.switch(name, mask, on, select(2, ...)) end
+  return modes.switch(name, mask, on, rest, select(2, ...))
 end
 
 ---Records nothing for autograd: in `fn(...)`, whose results it returns, or until the guard closes.

@@ -18,6 +18,9 @@ local TYPES = {
   Generator = function(value) return core.type(value) == "Generator" end,
 }
 
+-- Parameters of the type table that take only sequences, so that their own name in a last table makes it keywords.
+local SEQUENCES = { inputs = true, primals = true, tangents = true, models = true, batch_shape = true, indices = true }
+
 local WORDS = { any = "a value", list = "sequence" } -- for messages
 
 ---@class tycho.signature.Parameter
@@ -58,7 +61,7 @@ local function is_plain(value) return type(value) == "table" and getmetatable(va
 local function is_value(last, parameter)
   if last[1] ~= nil or #last > 0 then return true end
   if not parameter or parameter.optional then return false end
-  if parameter.takes.any then return last[parameter.name] == nil end
+  if parameter.takes.any or SEQUENCES[parameter.name] then return last[parameter.name] == nil end
   return (parameter.takes.table or parameter.takes.list and next(last) == nil) == true
 end
 
@@ -87,6 +90,22 @@ local function flaw(list)
   end
 end
 
+---A table for a list parameter. An object with a `__len` is copied, so that its length is asked only once.
+---@param list table
+---@return table
+---@return string? flaw
+local function as_sequence(list)
+  if is_plain(list) then return list, flaw(list) end
+  if not rawget(debug.getmetatable(list), "__len") then return list, nil end
+  local count, copy = #list, {}
+  if math.type(count) ~= "integer" or count < 0 then return list, "an object whose length is no count" end
+  for position = 1, count do
+    copy[position] = list[position]
+    if copy[position] == nil then return list, "an object with a hole" end
+  end
+  return copy, nil
+end
+
 ---@param parameter tycho.signature.Parameter
 ---@param value any that does not fit it
 ---@return string
@@ -105,7 +124,8 @@ end
 local function checked(name, position, parameter, value)
   if value == nil and parameter.optional then return nil end
   if value == false and parameter.optional and not (parameter.takes.boolean or parameter.takes.any) then return nil end
-  local got = parameter.takes.list and is_plain(value) and flaw(value)
+  local got = nil
+  if parameter.takes.list and type(value) == "table" then value, got = as_sequence(value) end
   if got then errors.raise("%s: argument %d '%s': expected a sequence, got %s", name, position, parameter.name, got) end
   for _, word in ipairs(parameter.types) do
     if value ~= nil and TYPES[word](value) then return word == "integer" and math.tointeger(value) or value end
@@ -135,6 +155,7 @@ return function(name, text)
       positions = {}
       for position, parameter in ipairs(parameters) do positions[parameter.name] = position end
     end
+    errors.reading, errors.positions = name, positions
     local values, count = { ... }, select("#", ...)
     local last = values[count]
     ---@type table|false

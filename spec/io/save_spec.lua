@@ -1,3 +1,4 @@
+local nested = require "spec.support.nested"
 local tycho = require "tycho"
 local system = require "spec.support.system"
 
@@ -11,12 +12,6 @@ local function exactly(value)
   local result = {}
   for key, entry in pairs(value) do result[key] = exactly(entry) end
   return result
-end
-
-local function nested(depth)
-  local value = {}
-  for _ = 2, depth do value = { value } end
-  return value
 end
 
 describe("save", function()

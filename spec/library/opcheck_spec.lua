@@ -124,4 +124,12 @@ describe("opcheck", function()
     library.impl(differs, "Functionalize", tycho.mul)
     check.raises(function() library.opcheck(differs, arguments()) end, "\n  functionalize: result 1")
   end)
+
+  it("takes arguments whose elements overlap, and still finds a wrong formula", function()
+    local args = { leaf { 1.5, -2 }:expand(3, 2), leaf { 0.5 }:expand(3, 2) }
+    assert.equal("SUCCESS", library.opcheck(planted {}, args).gradients)
+    local wrong = planted { w = function(grad, x) return grad * x end }
+    check.raises(function() library.opcheck(wrong, args) end, "gradients")
+    assert.same({ { 1.5, -2 }, { 0.5, 0.5 } }, { args[1][3]:tolist(), args[2][3]:tolist() })
+  end)
 end)

@@ -120,7 +120,7 @@ describe("unfold and fold", function()
   end)
 
   it("refuse sizes that do not fit", function()
-    refuses("unfold: a kernel of {3, 3} with a dilation of {1, 1} does not fit", F.unfold, counting(1, 2, 3), 3)
+    refuses("'kernel_size': a kernel of {3, 3} with a dilation of {1, 1} does not fit", F.unfold, counting(1, 2, 3), 3)
     refuses("'stride': expected 2 integers from 1", F.unfold, counting(1, 2, 3), 1, { stride = 0 })
     refuses("a column for each of 2 patches, got shape {4, 3}", F.fold, counting(4, 3), { 2, 3 }, 2)
   end)

@@ -70,6 +70,7 @@ describe("norm", function()
     local x = double { { 3, 4 }, { 0, 0 } }
     near({ { 0.6, 0.8 }, { 0, 0 } }, F.normalize(x))
     near({ 0.6, 0 }, F.cosine_similarity(x, double { 2, 0 }))
+    assert.same({}, F.cosine_similarity(double(1), tycho.empty(0, 1 << 40)):tolist())
     near({ 5, 2 }, F.pairwise_distance(x, double { 2, 0 }, 1, 0))
   end)
 end)

@@ -1,5 +1,6 @@
 -- Goes past each stated limit, under a cap on memory and time, and prints what was not refused in the expected words.
 local isolated = require "spec.stress.isolated"
+local nested = require "spec.support.nested"
 local system = require "spec.support.system"
 local tycho = require "tycho"
 
@@ -11,12 +12,6 @@ local function repeated(count, value)
   local list = {}
   for i = 1, count do list[i] = value end
   return list
-end
-
-local function nested(depth)
-  local value = {}
-  for _ = 2, depth do value = { value } end
-  return value
 end
 
 local function numbered(count, format)
@@ -76,9 +71,6 @@ local LIMITS = {
     function() hollow:unbind() end,
     function() hollow:tolist() end,
     function() F.pad(one, { HUGE, 0 }) end,
-    -- The cap comes before the limit of these two.
-    function() tycho.linalg.eigh(square((1 << 14) + 1)) end,
-    function() tycho.linalg.svd(square((1 << 14) + 1)) end,
     function() nn.Embedding(HUGE, 1) end,
     function() nn.LSTM(1, 1, HUGE) end,
     function() nn.TransformerEncoder(nn.TransformerEncoderLayer(2, 1, 2), HUGE) end,
@@ -109,6 +101,10 @@ local LIMITS = {
   },
   ["at most 2147483647 elements"] = {
     function() tycho.linalg.inv(square(1 << 16)) end,
+  },
+  ["at most 268435456 elements"] = {
+    function() tycho.linalg.eigh(square((1 << 14) + 1)) end,
+    function() tycho.linalg.svd(square((1 << 14) + 1)) end,
   },
   ["100 MB"] = {
     function() tycho.load(sparse_file("header.safetensors", ("<I8"):pack(200000000) .. "{", 200000008)) end,

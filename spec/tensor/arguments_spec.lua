@@ -59,7 +59,7 @@ describe("an error", function()
   end)
 
   it("names the op that the script called, and that op's argument, whatever it is made of", function()
-    raises(function() grid():reshape(4) end, ": reshape: the shape {4} does not fit the 6 elements")
+    raises(function() grid():reshape(4) end, ": reshape: argument 2 'shape': the shape {4} does not fit the 6")
     raises(function() tycho.nn.functional.cross_entropy(grid():float(), tycho.tensor { 0, 1 }) end,
       ": cross_entropy: argument 2 'target': ")
     raises(function() tycho.nn.functional.relu "x" end, ": relu: argument 1")

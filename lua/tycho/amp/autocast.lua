@@ -71,6 +71,8 @@ local read = signature("autocast", "device_type: string, dtype?: dtype, enabled?
 function autocast.autocast(...)
   local args = table.pack(...)
   local count = count_settings(args)
+  local fn, rest = errors.take_keyword(count == args.n and args[count], "fn")
+  if fn ~= nil then args[count], args[count + 1], args.n = rest, fn, count + 1 end
   local given, dtype, enabled = read(table.unpack(args, 1, count))
   if count < args.n then errors.check_callable("autocast", count + 1, "fn", args[count + 1]) end
   local device_type = autocast.device_type("autocast", given)

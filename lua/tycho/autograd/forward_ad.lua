@@ -59,8 +59,8 @@ end
 ---@return any ...
 function forward_ad.dual_level(...)
   if select("#", ...) == 0 then return guard { name = "dual_level", open = hold, abandon = abandon } end
-  errors.check_callable("dual_level", 1, "fn", (...))
-  return core.sealed(core.BELOW_AUTOGRAD, 0, call_in_level, ...)
+  local fn = errors.check_callable("dual_level", 1, "fn", (...))
+  return core.sealed(core.BELOW_AUTOGRAD, 0, call_in_level, fn, select(2, ...))
 end
 
 local read_make = signature("make_dual", "tensor: Tensor, tangent: Tensor")

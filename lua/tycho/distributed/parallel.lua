@@ -103,9 +103,9 @@ function Parallel:no_sync(...)
     return guard({ name = "no_sync", call = "model:no_sync()", open = stop_averaging,
       consequence = "gradients are no longer averaged" }, self)
   end
-  errors.check_callable("no_sync", 2, "fn", (...))
+  local fn = errors.check_callable("no_sync", 2, "fn", (...))
   local _ <close> = stop_averaging(self)
-  return (...)(select(2, ...))
+  return fn(select(2, ...))
 end
 
 return namespace("tycho.nn.parallel", { DistributedDataParallel = Parallel })

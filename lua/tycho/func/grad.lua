@@ -165,7 +165,7 @@ end
 ---@return fun(cotangents: any): ... pull_back
 ---@return any? aux
 function grad.vjp(f, ...)
-  errors.check_callable("vjp", 1, "func", f)
+  f = errors.check_callable("vjp", 1, "func", f)
   local args = table.pack(...)
   local last = args[args.n]
   local has_keywords = tree.is_branch(last) and type(last.has_aux) == "boolean" and next(last, (next(last))) == nil

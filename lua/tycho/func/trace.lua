@@ -118,7 +118,7 @@ end
 ---@param ... any its arguments: tensors, nested tables of them, and values that become constants
 ---@return tycho.Graph
 return function(f, ...)
-  errors.check_callable("trace", 1, "func", f)
+  f = errors.check_callable("trace", 1, "func", f)
   local tracer, tracked, outputs = Tracer.new(), {}, {}
   local examples = tree.map({ ... }, function(x, position)
     check_unbatched(x)

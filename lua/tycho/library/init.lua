@@ -18,11 +18,14 @@ local function handle_for(target, id)
   return handle(function() core.unregister(target, id) end)
 end
 
+local read_op = signature("op", "schema: string, definition?: table")
+
 ---Declares an op, in place of any that a script declared under that name.
 ---@param schema string
 ---@param definition tycho.Definition
 ---@return tycho.Op
 function library.custom_op(schema, definition)
+  if type(schema) == "table" and definition == nil then schema, definition = read_op(schema) end
   if type(schema) ~= "string" then errors.argument("op", 1, "schema", "string", schema) end
   if type(definition) ~= "table" then errors.argument("op", 2, "definition", "table", definition) end
   return declare.op(schema, definition, core.locate(), {})
@@ -33,6 +36,7 @@ end
 ---@param definition tycho.Definition?
 ---@return any
 function library.op(schema, definition)
+  if type(schema) == "table" and definition == nil then schema, definition = read_op(schema) end
   if definition ~= nil then return library.custom_op(schema, definition) end
   if type(schema) ~= "string" then errors.argument("op", 1, "schema", "string", schema) end
   return function(given) return (library.custom_op(schema, given)) end
@@ -93,15 +97,27 @@ function library.fallback(...)
   return handle_for(nil, core.register(nil, key, handler, declare.place_of(handler, core.locate())))
 end
 
----Returns `fn(...)`. Each op that it calls goes, below autograd, to `handler(op, ...)`.
----@param handler fun(op: tycho.Op, ...: any): ...
----@param fn function
+---Tycho's own code takes the shape and the dtype of an op's result for granted, and nothing can check a handler's.
+---@param ok boolean
 ---@param ... any
 ---@return any ...
-function library.intercept(handler, fn, ...)
-  errors.check_callable("intercept", 1, "handler", handler)
-  errors.check_callable("intercept", 2, "fn", fn)
-  return core.intercept(handler, fn, ...)
+local function blame_handler(ok, ...)
+  if ok then return ... end
+  local thrown = ...
+  if not errors.is_internal(thrown) then error(thrown, 0) end
+  errors.raise("intercept: the handler may have given an op a result of the wrong shape or dtype, which led to: %s",
+    thrown)
+end
+
+---Returns `fn(...)`. Each op that it calls goes, below autograd, to `handler(op, ...)`.
+---@param handler fun(op: tycho.Op, ...: any): ...
+---@param ... any fn and its arguments
+---@return any ...
+function library.intercept(handler, ...)
+  local fn, rest = errors.take_keyword(select("#", ...) == 0 and handler, "fn")
+  handler = errors.check_callable("intercept", 1, "handler", fn and rest or handler)
+  fn = errors.check_callable("intercept", 2, "fn", fn or (...))
+  return blame_handler(pcall(core.intercept, handler, fn, table.unpack({ ... }, 2, select("#", ...))))
 end
 
 ---Skips the autograd keys: in `fn(...)`, or until the guard closes.

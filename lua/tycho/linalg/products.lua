@@ -25,8 +25,8 @@ end
 function products.cross_by_parts(self, other, dim)
   matrices.check_same_dtype(self, other, "other")
   if self.ndim ~= other.ndim or shapes.size(self, dim, "3 'dim'") ~= 3 or other:size(dim) ~= 3 then
-    errors.raise("expected tensors with equally many dims and size 3 at dim %d, got shapes %s and %s", dim, self.shape,
-      other.shape)
+    errors.raise("'other': expected tensors with equally many dims and size 3 at dim %d, got shapes %s and %s", dim,
+      self.shape, other.shape)
   end
   local a, b = self:unbind(dim), other:unbind(dim)
   return ops.stack({ a[2] * b[3] - a[3] * b[2], a[3] * b[1] - a[1] * b[3], a[1] * b[2] - a[2] * b[1] }, dim)

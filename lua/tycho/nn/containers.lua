@@ -14,6 +14,7 @@ local records, marked = members.records, parameter.marked
 ---@class tycho.nn.Content
 ---@field kind tycho.nn.Kind
 ---@field item string what a method's parameter for one is called
+---@field items string and that for a sequence of them
 ---@field set table<any, any> has every such value as a key
 ---@field admit fun(container: table, value: any, place: any): any the value to store, or an error
 
@@ -21,6 +22,7 @@ local records, marked = members.records, parameter.marked
 local MODULES = {
   kind = "child",
   item = "module",
+  items = "modules",
   set = records,
   admit = function(container, value, place)
     return records[value] and value
@@ -32,6 +34,7 @@ local MODULES = {
 local PARAMETERS = {
   kind = "parameter",
   item = "value",
+  items = "values",
   set = marked,
   admit = function(container, value, place)
     if not core.is_tensor(value) then
@@ -129,6 +132,7 @@ local function list_class(name, content)
   ---On a class, makes a subclass; on an instance, appends each of a sequence.
   function List.extend(target, items)
     if not class.instances(List)[target] then return class.extend(target, items) end
+    items = class.unnamed(class.unnamed(items, "items"), name == "Sequential" and "sequential" or content.items)
     for _, value in ipairs(admit_all(target, content, items)) do append(target, value) end
     return target
   end
@@ -215,6 +219,7 @@ local function dict_class(name, content)
   local Dict = Module:extend(name)
 
   function Dict:init(items)
+    items = class.unnamed(items, content == MODULES and "modules" or "parameters") -- no item can have those names
     if items then Dict.update(self, items) end
   end
 
@@ -269,9 +274,9 @@ local containers = {
   ParameterDict = dict_class("ParameterDict", PARAMETERS),
 }
 
-for List, keyword in pairs { [containers.ModuleList] = "modules", [containers.ParameterList] = "values" } do
+for List, content in pairs { [containers.ModuleList] = MODULES, [containers.ParameterList] = PARAMETERS } do
   function List:init(items)
-    if class.is_plain(items) and next(items) == keyword and not next(items, keyword) then items = items[keyword] end
+    items = class.unnamed(items, content.items)
     if items then List.extend(self, items) end
   end
 end

@@ -86,9 +86,11 @@ activation("elu", ", float alpha=1.0", {
 
 activation("hardtanh", ", Number min_val=-1.0, Number max_val=1.0", {
   composite = function(self, min_val, max_val)
-    if min_val > max_val then errors.raise("expected min_val <= max_val, got %s and %s", min_val, max_val) end
+    if min_val > max_val then
+      errors.raise("'max_val': expected min_val <= max_val, got %s and %s", min_val, max_val)
+    end
     if self:is_floating_point() then return self:clamp(min_val, max_val) end
-    if self.dtype == dtypes.bool then errors.raise("expected an integer or floating-point dtype, got bool") end
+    if self.dtype == dtypes.bool then errors.raise("'self': expected an integer or floating-point dtype, got bool") end
     local bounds = {}
     for i, bound in ipairs { min_val, max_val } do
       bounds[i] = math.tointeger((math.modf(bound)))

@@ -57,15 +57,17 @@ local AT_ONCE = 4 -- dims that one copy tiles
 ---Lays copies of `self` side by side, as many along each of the last dims as `counts` says.
 ---@param self tycho.Tensor
 ---@param counts integer[]
+---@param parameter string? its name, if not "dims"
 ---@return tycho.Tensor
-local function tiled(self, counts)
+local function tiled(self, counts, parameter)
   for _ = self.ndim + 1, #counts do self = self:unsqueeze(1) end
   local result, shape, due = self, shapes.copy(self.shape), {}
   for i = #counts, 1, -1 do
     local dim = #shape - #counts + i
     local count, size = counts[i], shape[dim]
     if count < 0 or size > 0 and count > math.maxinteger // size then
-      errors.raise("argument 2: expected counts of 0 or more that give a size in range, got %s", shapes.text(counts))
+      errors.raise("'%s': expected counts of 0 or more that give a size in range, got %s", parameter or "dims",
+        shapes.text(counts))
     end
     shape[dim], due[dim] = size * count, count ~= 1 and count or nil
     if (i - 1) % AT_ONCE == 0 and next(due) then
@@ -83,7 +85,7 @@ op "repeat(Tensor self, int[] repeats) -> Tensor" {
       errors.raise("argument 2 'repeats': expected a count for each of %d dims, got %s", self.ndim,
         shapes.text(repeats))
     end
-    return tiled(self, repeats)
+    return tiled(self, repeats, "repeats")
   end,
   expose = "method",
 }

@@ -95,6 +95,8 @@ op "cosine_similarity(Tensor x1, Tensor x2, Dim dim=2, float eps=1e-08) -> Tenso
     if not dtype.is_floating_point then reduced.check_floating(x1, "1 'x1'") end
     if eps < 0 then errors.raise("argument 4 'eps': expected 0 or more, got %g", eps) end
     dim = shapes.dim(dim, #shape, "3 'dim'")
+    -- Beside an empty tensor, the other is not spread along a dim that may be vast.
+    if x1:numel() == 0 or x2:numel() == 0 then return (x1 * x2):sum(dim) end
     local function direction(x)
       local own = shapes.broadcast(x.shape, shapes.along(shape[dim], dim, #shape))
       return ops.normalize(widened(x:to(dtype)):expand(own), 2, dim, eps)
@@ -173,7 +175,7 @@ op 'cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode="use_mm_for_euclid
     end
     local batch = x1.ndim >= 2 and x2.ndim >= 2 and shapes.broadcast(shapes.batch(x1, 2), shapes.batch(x2, 2))
     if not batch or x1:size(-1) ~= x2:size(-1) then
-      errors.raise("expected matrices with as many columns, in batches that broadcast, got the shapes %s and %s",
+      errors.raise("'x2': expected matrices with as many columns, in batches that broadcast, got the shapes %s and %s",
         x1.shape, x2.shape)
     end
     ---@cast batch integer[]

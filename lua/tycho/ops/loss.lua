@@ -211,7 +211,8 @@ chain_loss([[binary_cross_entropy_with_logits(Tensor input, Tensor target, Tenso
 chain_loss([[kl_div(Tensor input, Tensor target, *, str reduction="mean", bool log_target=False)]],
   function(input, target, reduction, log_target)
     if not (input:is_floating_point() and target:is_floating_point()) then
-      errors.raise("expected floating-point tensors, got %s and %s", tostring(input.dtype), tostring(target.dtype))
+      errors.raise("'%s': expected floating-point tensors, got %s and %s",
+        input:is_floating_point() and "target" or "input", input.dtype, target.dtype)
     end
     local losses = log_target and target:exp() * (target - input) or ops.xlogy(target, target) - target * input
     if reduction ~= "batchmean" then return reduced(losses, reduction) end

@@ -134,7 +134,8 @@ local function channels_of(input, running_mean, running_var, weight, bias, measu
       measures and ", or neither" or ", since the statistics are not to come from the input")
   end
   if running_mean and running_var and (running_mean.requires_grad or running_var.requires_grad) then
-    errors.raise("expected a 'running_mean' and a 'running_var' that do not require grad")
+    errors.raise("'%s': expected statistics that do not require grad",
+      running_mean.requires_grad and "running_mean" or "running_var")
   end
   check_operand("2 'running_mean'", running_mean, vector, input)
   check_operand("3 'running_var'", running_var, vector, input)

@@ -76,7 +76,8 @@ op "tensor_split.indices(Tensor(a) self, int[] indices, Dim dim=1) -> Tensor(a)[
 op "tensor_split.tensor(Tensor(a) self, Tensor tensor_indices_or_sections, Dim dim=1) -> Tensor(a)[]" {
   composite = function(self, cuts, dim)
     if cuts.ndim > 1 or cuts.dtype ~= core.dtypes.int64 then
-      errors.raise("argument 2: expected an int64 tensor of at most one dim, got %s %s", cuts.dtype, cuts.shape)
+      errors.raise("'tensor_indices_or_sections': expected an int64 tensor of at most one dim, got %s %s",
+        cuts.dtype, cuts.shape)
     end
     return (cuts.ndim == 0 and split_in_sections or split_at)(self, modes.assume_all(cuts), dim)
   end,

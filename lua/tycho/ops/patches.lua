@@ -51,8 +51,9 @@ local function grid_of(size, kernel_size, dilation, padding, stride)
     padded[d] = size[d] + 2 * padding[d]
     count[d] = (padded[d] - dilation[d] * (kernel_size[d] - 1) - 1) // stride[d] + 1
     if count[d] < 1 then
-      errors.raise("a kernel of %s with a dilation of %s does not fit an image of %s with a padding of %s",
-        shapes.text(kernel_size), shapes.text(dilation), shapes.text(size), shapes.text(padding))
+      errors.raise("'kernel_size': a kernel of %s with a dilation of %s does not fit an image of %s "
+        .. "with a padding of %s", shapes.text(kernel_size), shapes.text(dilation), shapes.text(size),
+        shapes.text(padding))
     end
   end
   return { padded = padded, count = count, kernel_size = kernel_size, dilation = dilation, stride = stride }

@@ -52,7 +52,7 @@ end
 ---Lays a copy of `self` out in zeroed memory with `self_stride`. Returns that copy, and a window on the memory that
 ---starts `offset` elements after it.
 local function laid_out(self, size, stride, offset, self_stride)
-  if #stride ~= #size or #self_stride ~= self.ndim then errors.raise("expected one stride for each size") end
+  if #stride ~= #size or #self_stride ~= self.ndim then errors.raise("'stride': expected one stride for each size") end
   local start = math.max(0, -offset)
   local stop = math.max(shapes.span(self.shape, self_stride), offset + shapes.span(size, stride))
   local memory = self:new_zeros { start + stop }

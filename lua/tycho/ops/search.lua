@@ -188,7 +188,7 @@ op "histc(Tensor self, int bins=100, float min=0, float max=0) -> Tensor" {
     if min == max and #values > 0 then min, max = values:min():double():item(), values:max():double():item() end
     if min == max then min, max = min - 1, max + 1 end
     if min > max or max - min ~= max - min or max - min == math.huge then
-      errors.raise("expected a finite range from 'min' up to 'max', got %g to %g", min, max)
+      errors.raise("'max': expected a finite range from 'min' up to 'max', got %g to %g", min, max)
     end
     if self.dtype ~= dtypes.float32 or (max - min) * bins > 1e38 then values = values:double() end
     -- What lies outside the range, and NaN, goes to one more bin.

@@ -72,7 +72,7 @@ op "flatten(Tensor(a) self, Dim start_dim=1, Dim end_dim=-1) -> Tensor(a)" {
   composite = function(self, start_dim, end_dim)
     local shape = self.shape
     local first, last = shapes.dim(start_dim, #shape, "2 'start_dim'"), shapes.dim(end_dim, #shape, "3 'end_dim'")
-    if first > last then errors.raise("start_dim %d comes after end_dim %d", start_dim, end_dim) end
+    if first > last then errors.raise("'start_dim': start_dim %d comes after end_dim %d", start_dim, end_dim) end
     if #shape == 0 then return self:view(1) end
     local size = 1
     for dim = first, last do size = size * shape[dim] end
@@ -112,7 +112,7 @@ op "sum_to_size(Tensor self, int[] size) -> Tensor" {
     for dim = math.min(1, 1 + extra), #shape do
       local wanted = size[dim - extra] or 1
       if dim < 1 or (wanted ~= 1 and wanted ~= shape[dim]) then
-        errors.raise("the size %s does not broadcast to the shape %s", shapes.text(size), shapes.text(shape))
+        errors.raise("'size': the size %s does not broadcast to the shape %s", shapes.text(size), shapes.text(shape))
       end
       if wanted ~= shape[dim] then dims[#dims + 1] = dim end
     end
@@ -144,7 +144,7 @@ end))
 op "movedim(Tensor(a) self, Dim[1] source, Dim[1] destination) -> Tensor(a)" {
   composite = function(self, source, destination)
     if #source ~= #destination then
-      errors.raise("expected a destination for each of %d sources, got %d", #source, #destination)
+      errors.raise("'destination': expected a destination for each of %d sources, got %d", #source, #destination)
     end
     local ndim, order, moved = self.ndim, {}, {}
     for i = 1, #source do
@@ -193,6 +193,7 @@ op "unfold(Tensor(a) self, Dim dimension, int size, int step) -> Tensor(a)" (lin
 ---Lays the gradient out as the storage is, and reads the input's part of that. Where several of the input's elements
 ---are the same memory, they share its gradient evenly.
 local function through_storage(grad, self_shape, size, stride, storage_offset, self_stride, self_offset)
+  if #self_stride ~= #self_shape then errors.raise "expected a 'self_stride' for each dim of the input" end
   local count, start = shapes.span(self_shape, self_stride), storage_offset - self_offset
   if grad:numel() == 0 then return grad:new_zeros(self_shape) end
   local outside = "the view shows elements that its input does not, so they would get no gradient: take it of x._base"

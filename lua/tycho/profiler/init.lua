@@ -36,12 +36,13 @@ local read_name = signature("record_function", "name: string")
 ---@param ... any fn and its arguments
 ---@return any ...
 function profiler.record_function(name, ...)
+  local named, rest = errors.take_keyword(name, "fn")
+  if named ~= nil then return profiler.record_function(rest, named, ...) end
   if type(name) ~= "string" then name = read_name(name) end
   if select("#", ...) == 0 then
     return guard({ name = "record_function", call = "record_function(name)", open = begin }, name)
   end
-  local fn = ...
-  errors.check_callable("record_function", 2, "fn", fn)
+  local fn = errors.check_callable("record_function", 2, "fn", (...))
   local _ <close> = begin(name)
   return fn(select(2, ...))
 end
@@ -77,7 +78,7 @@ local Run = { __close = stop, __gc = stop }
 ---@return tycho.ProfileReport
 ---@return any ...
 function profiler.profile(fn, ...)
-  errors.check_callable("profile", 1, "fn", fn)
+  fn = errors.check_callable("profile", 1, "fn", fn)
   local run <close> = setmetatable({ running = false }, Run)
   core.start_profile()
   run.running = true

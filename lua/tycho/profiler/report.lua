@@ -1,5 +1,7 @@
 -- What a profile found, as a table to read and as a trace for Chrome's and Perfetto's viewers.
+local core = require "tycho.core"
 local errors = require "tycho.errors"
+local file = require "tycho.io.file"
 local signature = require "tycho.signature"
 
 ---@class tycho.Event
@@ -117,14 +119,14 @@ local function profile_of(name, self)
   return profiles[self] or errors.raise("%s: a method is called with ':', not '.'", name)
 end
 
-local read_table = signature("table", "sort_by?: string, row_limit?: integer")
+local read_table = signature("table", "self: any, sort_by?: string, row_limit?: integer")
 
 ---One line for each op, backward step and region. Keywords: `sort_by`, `row_limit`.
 ---@param ... any
 ---@return string
 function Report:table(...)
   local profile = profile_of("table", self)
-  local sort_by, row_limit = read_table(...)
+  local _, sort_by, row_limit = read_table(self, ...)
   local field, rows = SORT_KEYS[sort_by or "self_cpu_time_total"], rows_of(profile.events)
   if not field then
     errors.raise("table: 'sort_by': there is no column '%s'%s", sort_by, errors.suggest(sort_by, SORT_KEYS))
@@ -147,36 +149,26 @@ function Report:table(...)
     bytes_text(profile.whole.bytes))
 end
 
----@param text string
----@return string
-local function json_string(text)
-  return '"' .. repaired(text):gsub('[\0-\31"\\\127]', function(byte) return ("\\u%04x"):format(byte:byte()) end) .. '"'
-end
-
 ---@param nanoseconds integer
 ---@return string
 local function microseconds(nanoseconds) return ("%d.%03d"):format(nanoseconds // 1000, nanoseconds % 1000) end
 
-local read_path = signature("export_chrome_trace", "path: string")
+local read_path = signature("export_chrome_trace", "self: any, path: string")
 
----Writes the events as JSON in the Trace Event Format.
+---Writes the events as JSON in the Trace Event Format. If that fails, an old file stays whole.
 ---@param ... any the path
 function Report:export_chrome_trace(...)
   local profile = profile_of("export_chrome_trace", self)
-  local path, entries = read_path(...), {}
-  if path:find("\0", 1, true) then errors.raise("export_chrome_trace: the path holds a NUL byte") end
+  local entries, _, path = {}, read_path(self, ...)
+  file.check_path("export_chrome_trace", 2, "path", path)
   for i, event in ipairs(profile.events) do
     entries[i] = ('{"name":%s,"cat":"%s","ph":"X","pid":1,"tid":1,"ts":%s,"dur":%s,"args":{"bytes":%d}}'):format(
-      json_string(event.name), event.kind, microseconds(event.start - profile.whole.start),
+      core.to_json(repaired(event.name)), event.kind, microseconds(event.start - profile.whole.start),
       microseconds(event.stop - event.start), event.bytes)
   end
-  local file, problem = io.open(path, "wb")
-  if not file then return errors.raise("export_chrome_trace: cannot write %s", problem) end
-  local _, unwritten = file:write('{"displayTimeUnit":"ns","traceEvents":[\n', table.concat(entries, ",\n"), "\n]}\n")
-  local _, unclosed = file:close()
-  if unwritten or unclosed then
-    errors.raise("export_chrome_trace: cannot write %s: %s", path, unwritten or unclosed)
-  end
+  file.write("export_chrome_trace", path, function(output)
+    file.check(output:write('{"displayTimeUnit":"ns","traceEvents":[\n' .. table.concat(entries, ",\n") .. "\n]}\n"))
+  end)
 end
 
 local metatable = {

@@ -31,7 +31,7 @@ end
 ---@param ... any
 ---@return any ...
 function checkpoint.checkpoint(fn, ...)
-  errors.check_callable("checkpoint", 1, "fn", fn)
+  fn = errors.check_callable("checkpoint", 1, "fn", arguments_of(fn)[1])
   local args = arguments_of(...)
   -- Tangents are computed from what ops save, so in forward mode there is nothing to put off.
   if not modes.is_grad_enabled() or core.visible_levels() ~= 0 then

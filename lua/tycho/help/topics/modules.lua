@@ -175,7 +175,8 @@ ParameterList (values?: list)
   Adds an item at the end of a list, and returns self.
   > print(#list:append(nn.GELU())) --> 3
 ModuleList.extend ParameterList.extend Sequential.extend (self, items?: list|string) -> any
-  Appends each item of a sequence, and returns self. On the class itself, it makes a subclass.
+  Appends each item of a sequence, and returns self. As a keyword it is also `modules`, `values` or `sequential`, as in
+  PyTorch. On the class itself, it makes a subclass.
   > print(#list:extend { nn.GELU(), nn.ELU() }) --> 4
 *.insert -> nn.Module
   Puts an item at a position of a list, from 1, and returns self.

@@ -249,6 +249,11 @@ local function check_fits(scheduler, saved)
   if type(saved) ~= "table" or type(saved._last_lr) ~= "table" then
     errors.raise("load_state_dict: expected a scheduler's state, with the table '_last_lr'")
   end
+  for key in next, saved do
+    if type(getmetatable(scheduler)[key]) == "function" and rawget(scheduler, key) == nil then
+      errors.raise("load_state_dict: argument 2 'state_dict': expected fields, got the name of the method '%s'", key)
+    end
+  end
   for _, key in ipairs { "_last_lr", "_schedulers" } do
     local expected, got = #(scheduler[key] or {}), type(saved[key]) == "table" and #saved[key] or 0
     if got ~= expected then

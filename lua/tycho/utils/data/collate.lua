@@ -50,6 +50,7 @@ end
 ---@param batch any[] the samples
 ---@return any ...
 local function default_collate(batch)
+  batch = class.unnamed(batch, "batch")
   if not class.is_plain(batch) then errors.argument("default_collate", 1, "batch", "a sequence of samples", batch) end
   if #batch == 0 then errors.raise("default_collate: argument 1 'batch': expected at least one sample, got none") end
   local result, count = collate(batch, #batch, ""), 0

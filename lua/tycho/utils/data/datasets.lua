@@ -34,6 +34,7 @@ end
 ---@return integer
 local function position_of(name, index, count)
   if math.type(index) == "integer" and index >= 1 and index <= count then return index end
+  index = class.unnamed(index, "index")
   if core.is_tensor(index) and index:numel() == 1 and not index:is_floating_point() then
     index = modes.assume(index)
   end
