@@ -19,7 +19,7 @@ describe("a new process", function()
   it("lists and suggests names that it has not declared", function()
     assert.equal("true\n", fresh 'for name in pairs(tycho) do if name == "conv2d" then print(true) end end')
     assert.matches("did you mean 'cumsum'", fresh "print(pcall(function() return x.cumsun end))")
-    assert.matches("did you mean 'addcmul_'", fresh "print(pcall(function() return x.addcmul__ end))")
+    assert.matches("did you mean 'addcmul_'", fresh "print(pcall(function() return x.addcmul_2 end))")
     assert.matches("did you mean 'conv2d'", fresh "print(pcall(function() return tycho.conv2e end))")
   end)
 

@@ -32,20 +32,21 @@ local function declare_next() return declared < #ESSENTIAL + #OTHERS and core.de
 ---@return boolean? progress
 local function derive(form) return form and core.declare_builtins(function() builtin.derive(form) end) end
 
----Declares families until one puts `name` into `names`.
----@param names table `builtin.ops`, or one of `builtin.exposed`
----@param name any
----@return any value nil if none does
-function builtin.find(names, name)
-  while rawget(names, name) == nil and (derive(builtin.derived[name]) or declare_next()) do end
-  return rawget(names, name)
-end
-
 function builtin.declare_all()
   while declare_next() do end
   while derive(select(2, next(builtin.derived))) do end
 end
 core.helpers.declare_all = builtin.declare_all
+
+---Declares ops until `name` is in `names`. If it never is, all are declared, so that the nearest can be suggested.
+---@param names table `builtin.ops`, or one of `builtin.exposed`
+---@param name any
+---@return any value nil if none does
+function builtin.find(names, name)
+  while rawget(names, name) == nil and (derive(builtin.derived[name]) or declare_next()) do end
+  if rawget(names, name) == nil then builtin.declare_all() end
+  return rawget(names, name)
+end
 
 setmetatable(builtin.ops, {
   __index = function(ops, name) return builtin.find(ops, name) or builtin.unpublished[name] end,
