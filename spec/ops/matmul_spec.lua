@@ -53,7 +53,7 @@ describe("matrix products", function()
   end)
 
   it("are right where most of the first factor is zero", function()
-    local sizes = { { 64, 256, 64 }, { 259, 261, 70 }, { 65, 300, 401 }, { 70, 352, 130 }, { 66, 128, 65 } }
+    local sizes = { { 64, 256, 64 }, { 259, 261, 70 }, { 65, 300, 401 }, { 70, 352, 130 }, { 66, 576, 65 } }
     for index, size in ipairs(sizes) do
       tycho.set_num_threads(index % 3 + 1)
       local m, n, k = table.unpack(size)

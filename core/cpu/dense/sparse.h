@@ -151,15 +151,15 @@ static void sparse_item(void *context, int64_t item, int64_t previous, int part)
 
 /* Whether enough of a sample is zero. Steps of irrational shares of the sides fall in with no pattern of the matrix. */
 static bool looks_sparse(const product *p) {
-  enum { SAMPLE = 128, DOUBT = 8 };
+  enum { SAMPLE = 128, ENOUGH = 56, DOUBT = 8 };
   int zeros = 0;
   for (uint32_t i = 1; i <= SAMPLE; i++) {
     int64_t row = (int64_t)(0x1p-32 * (i * 0xC13FA9A9U) * (double)p->m);
     int64_t column = (int64_t)(0x1p-32 * (i * 0x91E10DA5U) * (double)p->k);
     zeros += *matrix_at(p->a, row, column).data == 0;
-    if (zeros < (int)i * 3 / 8 - DOUBT) return false;
+    if (zeros < (int)i * ENOUGH / SAMPLE - DOUBT) return false;
   }
-  return zeros >= SAMPLE * 3 / 8;
+  return zeros >= ENOUGH;
 }
 
 /* The width of the panels that wastes the least, counting the loads of `a` as one vector more. */
@@ -174,9 +174,9 @@ static int64_t panel_width(int64_t n, int64_t slabs, int parts) {
   return best;
 }
 
-/* `*done` stays false if it is faster to multiply the zeros too. */
+/* `*done` stays false if it is faster to multiply the zeros too: finding them pays only over several panels. */
 static ty_status try_sparse(bool *done, const product *p, int parts) {
-  if (!SKIPS_ZEROS || p->m < 64 || p->k < 64 || p->n < 2 * FEWEST_SUMS * LANES) return TY_OK;
+  if (!SKIPS_ZEROS || p->m < 64 || p->k < 64 || p->n < 4 * FEWEST_SUMS * LANES) return TY_OK;
   int64_t depth = even_block(p->k, DEPTH, 1), height = even_block(p->m, SLAB, 1), slabs = divide_up(p->m, height);
   int64_t width = panel_width(p->n, slabs, parts), across = divide_up(p->n, width);
   if (slabs * across < parts || !looks_sparse(p)) return TY_OK;
