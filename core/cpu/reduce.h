@@ -42,6 +42,7 @@ typedef void ty_stager(void *out, ty_dtype to, const void *data, ty_dtype from, 
 
 ty_status ty_cpu_reduce(const ty_reduction *reduction, const ty_folder *folder, ty_stager *stage);
 
+/* Of any kind but TY_SCAN_LOGSUMEXP. */
 ty_status ty_cpu_scan(const ty_scan *scan);
 ty_status ty_cpu_nll_loss(const ty_class_loss *loss);
 ty_status ty_cpu_nll_loss_backward(const ty_class_loss *loss);

@@ -4,18 +4,12 @@
 #include "base/pool.h"
 #include "cpu/specialised.h"
 
-#include <math.h>
-
 enum {
   GRAIN = 1 << 15, /* elements that are worth a thread */
   TILE = 512,      /* adjacent lines that advance together, */
   LANES = 4,       /* and others that do */
   WIDE_ROW = 16,   /* adjacent lines that fill vectors */
 };
-
-static double log_add_exp(double a, double b) {
-  return a == b ? a + log(2) : (a > b ? a : b) + log1p(exp(-fabs(a - b)));
-}
 
 /* The way along a line, in elements: where it starts, each step, and from an element to the factor before it. */
 typedef struct {
@@ -55,7 +49,7 @@ static void scan_slices(void *context, int64_t begin, int64_t end, int part) {
 ty_status ty_cpu_scan(const ty_scan *scan) {
   ty_scan job = *scan;
   const ty_lines *lines = &job.lines;
-  int64_t grain = 1 + (job.kind == TY_SCAN_LOGSUMEXP ? GRAIN / 16 : GRAIN) / lines->length;
+  int64_t grain = 1 + GRAIN / lines->length;
   if (lines->inner < WIDE_ROW)
     ty_parallel_for(lines->outer, 1 + (grain - 1) / lines->inner, scan_slices, &job);
   else

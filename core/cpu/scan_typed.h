@@ -11,7 +11,6 @@ typedef uint64_t TYPED(wrapping);
 SPECIALISED TYPED(running) TYPED(next)(ty_scan_kind kind, TYPED(running) y, TYPED(running) x, const ELEMENT *factor) {
   (void)factor;
 #if FLOATING
-  if (kind == TY_SCAN_LOGSUMEXP) return log_add_exp(y, x);
   if (kind == TY_SCAN_AFFINE) return y * LOAD(*factor) + x;
 #endif
   if (kind == TY_SCAN_SUM) return (TYPED(running))((TYPED(wrapping))y + (TYPED(wrapping))x);
@@ -58,7 +57,7 @@ SPECIALISED void TYPED(scan_apart)(ty_scan_kind kind, const ty_scan *job, int64_
       TYPED(scan_rows)(kind, (const ELEMENT *)job->input + start, (ELEMENT *)job->output + start, length);
   int64_t column = start % inner, by_lines = start + column * (length - 1);
   for (line_start starts[LANES]; count > 0;) {
-    int lanes = kind == TY_SCAN_LOGSUMEXP ? 1 : (int)TY_MIN(count, LANES);
+    int lanes = (int)TY_MIN(count, LANES);
     for (int j = 0; j < lanes; j++, count--, by_lines += length) {
       starts[j] = (line_start){job->by_lines ? by_lines : start, start};
       start += ++column < inner ? 1 : 1 + jump;
@@ -139,7 +138,6 @@ static void TYPED(scan_tile)(const ty_scan *job, int64_t start, int64_t count) {
   if (job->kind == TY_SCAN_MAX) TYPED(extremes)(TY_SCAN_MAX, job, start, count);
   if (job->kind == TY_SCAN_MIN) TYPED(extremes)(TY_SCAN_MIN, job, start, count);
 #if FLOATING
-  if (job->kind == TY_SCAN_LOGSUMEXP) TYPED(scan_as)(TY_SCAN_LOGSUMEXP, job, start, count);
   if (job->kind == TY_SCAN_AFFINE) TYPED(scan_as)(TY_SCAN_AFFINE, job, start, count);
 #endif
 }

@@ -63,6 +63,7 @@ typedef struct {
   ty_dtype output;  /* of the values */
   bool mean;        /* divides the sum */
   ty_value nothing; /* the result of reducing no elements; None makes that an error */
+  double freedom;   /* the divisor of a spread */
 } recipe;
 
 /* Leaves the values in results[0]. `positions` receives those of ARGMAX and ARGMIN, and is NULL for other kinds. */
@@ -82,8 +83,9 @@ static ty_status run(ty_call *call, const extent *over, const recipe *how, ty_te
   if (self->numel == 0) return values.numel ? ty_fill(call->results[0].tensor, how->nothing) : TY_OK;
 
   ty_reduction reduction = {.kind = how->kind, .axes = over->axes, .values = values.data, .positions = found.data};
-  reduction.divisor = how->mean ? (double)over->length : 1;
-  if (TY_UNLIKELY(ty_is_fusing(call->engine)) && !positions && ty_fuses_reduction(self, how->input)) {
+  bool spread = ty_is_spread(how->kind);
+  reduction.divisor = spread ? how->freedom : how->mean ? (double)over->length : 1;
+  if (TY_UNLIKELY(ty_is_fusing(call->engine)) && !positions && !spread && ty_fuses_reduction(self, how->input)) {
     TY_TRY(ty_fuse_reduction(&reduction, self, how->input));
   } else {
     TY_AUTO ty_tensor *input = NULL;
@@ -150,6 +152,19 @@ static ty_status logsumexp(ty_call *call) {
   return run(call, &over, &(recipe){TY_REDUCE_LOGSUMEXP, dtype, dtype, .nothing = ty_float(-INFINITY)}, NULL);
 }
 
+/* (self, dim, keepdim, freedom, root) */
+static ty_status spread(ty_call *call) {
+  enum { FREEDOM = KEEPDIM + 1, ROOT };
+  ty_dtype dtype = call->args[SELF].tensor->dtype;
+  if (!ty_is_floating(dtype))
+    return ty_fail_arg(TY_EVALUE, call, SELF, "expected a floating-point dtype, got %s", ty_dtype_name(dtype));
+  extent over;
+  TY_TRY(parse(&over, call, false));
+  ty_reduce_kind kind = call->args[ROOT].integer ? TY_REDUCE_DEVIATION : TY_REDUCE_VARIANCE;
+  double freedom = call->args[FREEDOM].real;
+  return run(call, &over, &(recipe){kind, dtype, dtype, .nothing = ty_float(0 / freedom), .freedom = freedom}, NULL);
+}
+
 /* The kernels below are registered with their kind. */
 static const ty_reduce_kind largest = TY_REDUCE_MAX, smallest = TY_REDUCE_MIN;
 static const ty_reduce_kind first_largest = TY_REDUCE_ARGMAX, first_smallest = TY_REDUCE_ARGMIN;
@@ -205,6 +220,7 @@ const ty_native ty_native_reduce[] = {
     {"_nansum", nansum},
     {"_product", product},
     {"logsumexp", logsumexp},
+    {"_spread", spread},
     {"max", extreme_of_all, &largest},
     {"min", extreme_of_all, &smallest},
     {"max.dim", extreme_and_position, &first_largest},

@@ -15,7 +15,9 @@ typedef enum {
   TY_REDUCE_LOGSUMEXP, /* of floats only */
   TY_REDUCE_NANSUM,    /* of floats only; a NaN counts as 0 */
   TY_REDUCE_PRODUCT,
-  TY_REDUCE_SQUARES, /* their sum, of floats only. No op asks for it: the CPU's fused kernels do. */
+  TY_REDUCE_SQUARES,   /* their sum, of floats only. No op asks for it: the CPU's fused kernels do. */
+  TY_REDUCE_VARIANCE,  /* the sum of the squared deviations from the mean, over the divisor; of floats, on the CPU */
+  TY_REDUCE_DEVIATION, /* the root of that */
   TY_REDUCE_KINDS,
 } ty_reduce_kind;
 
@@ -26,7 +28,11 @@ static inline ty_dtype ty_reduced_dtype(ty_reduce_kind kind, ty_dtype input) {
   return !grows && (input == TY_BOOL || input == TY_UINT8) ? input : TY_INT64;
 }
 
-/* The kind that combines the results for several parts of the elements. It is for kinds without positions. */
+static inline bool ty_is_spread(ty_reduce_kind kind) {
+  return kind == TY_REDUCE_VARIANCE || kind == TY_REDUCE_DEVIATION;
+}
+
+/* The kind that combines the results for several parts of the elements. It is not for positions or spreads. */
 static inline ty_reduce_kind ty_joining_kind(ty_reduce_kind kind) {
   return kind == TY_REDUCE_NANSUM || kind == TY_REDUCE_SQUARES ? TY_REDUCE_SUM : kind;
 }

@@ -59,6 +59,22 @@ describe("logcumsumexp", function()
     near({ -1000, 1000, 1000 + math.log(2) }, double { -1000, 1000, 1000 }:logcumsumexp(1))
   end)
 
+  it("keeps the digits of a small addition, infinities and NaN", function()
+    near(1, double { 0, -50 }:logcumsumexp(1)[2] / math.exp(-50), 1e-14)
+    assert.same({ -inf, -inf, 1, inf, inf, inf }, double { -inf, -inf, 1, inf, 0, inf }:logcumsumexp(1):tolist())
+    assert.same({ false, true, true }, double { 1, 0 / 0, inf }:logcumsumexp(1):isnan():tolist())
+  end)
+
+  it("is the log of a running sum along long, short, many and few lines", function()
+    for _, shape in ipairs { { 1, 1500, 1 }, { 2, 700, 3 }, { 3, 70, 21 }, { 37, 5, 1 } } do
+      local x = naive.whole_numbers(shape, 20) / 4
+      local expected = x:exp():cumsum(2):log()
+      for dtype, tolerance in pairs { float64 = 1e-13, float32 = 1e-7, float16 = 1e-3, bfloat16 = 1e-2 } do
+        assert.is_true(x:to(tycho[dtype]):logcumsumexp(2):double():allclose(expected, tolerance, 1e-14))
+      end
+    end
+  end)
+
   it("leaves masked elements out of both derivatives", function()
     local function f(x) return x:logcumsumexp(1)[{ { 3, 4 } }] end
     local x = check.leaf { -inf, -inf, 0, 0 }

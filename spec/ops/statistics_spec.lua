@@ -28,6 +28,27 @@ describe("var and std", function()
     near({ 0, 0, 0 }, gradient({ 0.1, 0.1, 0.1 }, tycho.std))
   end)
 
+  it("keep their digits far from zero, along any dims of a large tensor", function()
+    local small = naive.whole_numbers({ 150, 3, 600 }, 50)
+    small[{ 1, 1, 1 }] = 4000
+    for dtype, far in pairs { [tycho.float64] = 2.0 ^ 50, [tycho.float32] = 2.0 ^ 23, [tycho.float16] = 0 } do
+      local x = (small + far):to(dtype)
+      for _, dims in ipairs { { 1 }, { 2 }, { 3 }, { 1, 3 }, { 1, 2, 3 } } do
+        local expected = (small - small:mean(dims, true)):square():mean(dims):sqrt()
+        local tolerance = dtype == tycho.float64 and 1e-14 or dtype == tycho.float32 and 1e-7 or 1e-3
+        assert.is_true(x:std(dims, false):double():allclose(expected, tolerance, 0))
+      end
+    end
+    assert.equal(0, tycho.full({ 70001 }, 0.1, { dtype = tycho.float64 }):var():item())
+  end)
+
+  it("give NaN for an infinite element, and infinity for a variance that overflows", function()
+    for _, x in ipairs { tensor { 1, inf, 2 }, tensor { -inf, 1 }, double { 1, inf, 2 }, tensor { 1, nan } } do
+      assert.is_true(x:var():isnan():item())
+    end
+    assert.equal(inf, double { 3e200, -1e200, 7e199 }:var():item())
+  end)
+
   it("warn of too few elements", function()
     local warnings = check.warnings(function() assert.is_true(tensor { 1.0 }:var():isnan():item()) end)
     assert.matches("no degrees of freedom", warnings[1])

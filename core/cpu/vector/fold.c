@@ -3,13 +3,19 @@
 #include "base/blocks.h"
 #include "cpu/isa.h"
 #include "cpu/reduce.h"
+#include "cpu/specialised.h"
 #include "cpu/vector/convert.h"
 #include "cpu/vector/groups.h"
+#include "cpu/vector/log_sums.h"
 #include "cpu/vector/move.h"
 #include "cpu/vector/softmax.h"
 #include "tensor/iterator.h"
 
 #define TY_TEMPLATE "cpu/vector/fold_lanes.h"
+#define TY_TEMPLATE_WIDE
+#include "cpu/each_dtype.h"
+
+#define TY_TEMPLATE "cpu/vector/fold_spread.h"
 #define TY_TEMPLATE_WIDE
 #include "cpu/each_dtype.h"
 
@@ -51,7 +57,8 @@ static ty_status reduce_at_once(const ty_reduction *reduction) {
 static uint32_t short_runs(const ty_reduction *reduction) {
   enum { SHORTEST = 8, LONGEST = 256, FEWEST = 32 };
   const ty_array *input = &reduction->input;
-  if (input->numel < SHORTEST * FEWEST || reduction->positions || reduction->kind == TY_REDUCE_LOGSUMEXP) return 0;
+  bool joins = !reduction->positions && reduction->kind != TY_REDUCE_LOGSUMEXP && !ty_is_spread(reduction->kind);
+  if (input->numel < SHORTEST * FEWEST || !joins) return 0;
   int axes[TY_MAX_DIMS];
   ty_order_axes(axes, input->ndim, input->shape, input, 1);
   uint32_t inner = 0;
@@ -87,9 +94,15 @@ static ty_status reduce(const ty_reduction *reduction) {
   return status;
 }
 
+static ty_status scan(const ty_scan *job) {
+  if (job->kind != TY_SCAN_LOGSUMEXP) return ty_cpu_scan(job);
+  TY_ISA(ty_cpu_log_sums)(job);
+  return TY_OK;
+}
+
 const ty_reduce_kernels TY_ISA(ty_cpu_reduce_kernels) = {
     .reduce = reduce,
-    .scan = ty_cpu_scan,
+    .scan = scan,
     .softmax = TY_ISA(ty_cpu_softmax),
     .nll_loss = ty_cpu_nll_loss,
     .nll_loss_backward = ty_cpu_nll_loss_backward,

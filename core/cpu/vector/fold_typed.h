@@ -180,5 +180,7 @@ static const ty_folder TYPED(folders)[TY_REDUCE_KINDS] = {
     [TY_REDUCE_SQUARES] = {sizeof(WIDE), TYPED(squares_fold), TYPED(wide_sum_merge), TYPED(finish), .streams = true},
     [TY_REDUCE_LOGSUMEXP] = {sizeof(TYPED(scaled)), TYPED(logsumexp_fold), TYPED(logsumexp_merge),
                              TYPED(logsumexp_finish)},
+    [TY_REDUCE_VARIANCE] = {sizeof(moments), TYPED(spread_fold), spread_merge, TYPED(spread_finish)},
+    [TY_REDUCE_DEVIATION] = {sizeof(moments), TYPED(spread_fold), spread_merge, TYPED(spread_finish)},
 #endif
 };

@@ -17,7 +17,7 @@ end
 -- The sum of the squared deviations over `freedom`, or the root of that. It is found in float64, where the squares of
 -- narrower floats cannot overflow.
 op "_spread(Tensor self, Dim[1]? dim, bool keepdim, float freedom, bool root) -> Tensor" {
-  forward = function(self, dim, keepdim, freedom, root)
+  cuda = function(self, dim, keepdim, freedom, root)
     local wide = self:double()
     local deviations = wide == self and centred(self, dim) or wide:sub_(wide:mean(dim, true))
     local variance = deviations:mul_(deviations):sum(dim, keepdim) / freedom

@@ -67,7 +67,7 @@ return {
     return call:run(call:each(sorted), call:each(rows), right):view(call:shape(values.shape))
   end,
 
-  ["sum mean amax amin _nansum"] = over_dims,
+  ["sum mean amax amin _nansum _spread"] = over_dims,
 
   _pad_borders = function(call, input, pad, ...)
     if #pad <= 2 * input.ndim then return call:run(call:each(input), pad, ...) end
