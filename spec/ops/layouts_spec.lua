@@ -123,6 +123,18 @@ describe("shortcuts", function()
     end
   end)
 
+  it("divide int64 exactly, on both sides of what a double holds", function()
+    for _, bits in ipairs { 5, 49, 50, 51, 53, 62 } do
+      local most = 1 << bits
+      local a = tycho.tensor { most - 1, -most, 1 - most, most // 3, 0, 7, -7 }:tile(72)
+      local b = tycho.tensor { 1, -1, 3, -7, most - 1, most - 2, -most, 1 - most }:tile(63)
+      for _, pair in ipairs(tycho.stack({ a, b, a // b, a % b, a:clone():fmod_(b) }, 2):tolist()) do
+        local x, y = pair[1], pair[2]
+        assert.same({ x, y, x // y, x % y, math.fmod(x, y) }, pair)
+      end
+    end
+  end)
+
   it("give float32 the digits that float64 finds the general way", function()
     local x = tycho.cat { tycho.linspace(-3.3, 9, 124), tycho.tensor { 0, 1, 2, 1.4616321, 1e-30, 1e30, inf, nan } }
     check(flat(x:double():lgamma()), x:lgamma(), 3e-7, 1e-30)

@@ -16,7 +16,7 @@ typedef ty_row_kernel *const ty_formula_rows[TY_FORMULAS];
 extern ty_formula_rows TY_ISA(ty_uint8_rows), TY_ISA(ty_int8_rows), TY_ISA(ty_int16_rows), TY_ISA(ty_int32_rows),
     TY_ISA(ty_int64_rows), TY_ISA(ty_float32_rows), TY_ISA(ty_float64_rows);
 /* Faster kernels for a few costly formulas; NULL for the others. */
-extern ty_formula_rows TY_ISA(ty_float32_shortcuts), TY_ISA(ty_float64_shortcuts);
+extern ty_formula_rows TY_ISA(ty_int64_shortcuts), TY_ISA(ty_float32_shortcuts), TY_ISA(ty_float64_shortcuts);
 
 static inline ty_row_kernel *ty_plain_row(ty_typed_formula typed) {
   static ty_formula_rows *const tables[TY_DTYPES] = {
@@ -29,9 +29,11 @@ static inline ty_row_kernel *ty_plain_row(ty_typed_formula typed) {
 }
 
 static inline ty_row_kernel *ty_costly_row(ty_typed_formula typed) {
-  ty_formula_rows *shortcuts =
-      typed.dtype == TY_FLOAT32 ? &TY_ISA(ty_float32_shortcuts) : &TY_ISA(ty_float64_shortcuts);
-  return ty_is_floating(typed.dtype) && (*shortcuts)[typed.formula] ? (*shortcuts)[typed.formula] : ty_plain_row(typed);
+  static ty_formula_rows *const tables[TY_DTYPES] = {[TY_INT64] = &TY_ISA(ty_int64_shortcuts),
+                                                     [TY_FLOAT32] = &TY_ISA(ty_float32_shortcuts),
+                                                     [TY_FLOAT64] = &TY_ISA(ty_float64_shortcuts)};
+  ty_formula_rows *shortcuts = tables[typed.dtype];
+  return shortcuts && (*shortcuts)[typed.formula] ? (*shortcuts)[typed.formula] : ty_plain_row(typed);
 }
 
 /* A function's vector and scalar forms can differ in the last place. Padding the end of a row to a whole vector gives
