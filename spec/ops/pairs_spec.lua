@@ -51,6 +51,11 @@ describe("cdist", function()
     end
   end)
 
+  it("keeps the digits of the distances within a large cluster far from the origin", function()
+    local x1, x2 = tycho.randn(131, 129) + 1e4, tycho.randn(133, 129) + 1e4
+    assert.is_true(tycho.cdist(x1, x2):double():allclose(by_definition(x1, x2, 2), 1e-6, 0))
+  end)
+
   it("has second and forward derivatives by products and by differences", function()
     local x1, x2 = points(tycho.float64, 2, 9), points(tycho.float64, 2, 9)
     for _, mode in ipairs { "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist" } do

@@ -3,7 +3,8 @@
 
 #include "base/pool.h"
 #include "cpu/isa.h"
-#include "cpu/vector/math.h"
+#include "cpu/specialised.h"
+#include "cpu/vector/groups.h"
 
 enum {
   GRAIN = 1 << 16,         /* differences that are worth a thread */
@@ -11,6 +12,10 @@ enum {
   TILE = 256,              /* the most rows of x2 that meet those of x1 at a time, */
   TILE_ELEMENTS = 1 << 15, /* and about the most elements */
   RUN = 512,               /* elements of a row that are summed in one go */
+  NEAR_BYTES = 16 << 10,   /* of wide rows of x2, that stay in the first cache */
+  BLOCK_ROWS = 4,          /* wide rows of x1 that meet */
+  BLOCK_OTHERS = 2,        /* so many of x2, with their sums in registers */
+  BLOCK = BLOCK_ROWS * BLOCK_OTHERS,
 };
 
 /* Some rows of one matrix of x1, and some of its partner in x2. Both count from the start of the batch. */

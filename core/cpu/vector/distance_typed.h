@@ -35,6 +35,75 @@ TY_INLINE ELEMENT TYPED(fold_rows)(ty_gap_norm norm, const ELEMENT *a, const ELE
   return (ELEMENT)whole;
 }
 
+#define GROUP TYPED(group)
+#define BITS TYPED(bits)
+#define GROUP_LANES (int)(TY_GROUP_BYTES / sizeof(ELEMENT))
+typedef ELEMENT GROUP __attribute__((vector_size(TY_GROUP_BYTES), aligned(sizeof(ELEMENT))));
+typedef __typeof__(_Generic((ELEMENT)0, float
+                            : (int32_t)0, double
+                            : (int64_t)0)) BITS __attribute__((vector_size(TY_GROUP_BYTES)));
+
+/* Folds a group of each pair's differences, of which only the `kept` lanes count. Without their signs, the bits of
+   floats have the order of their sizes, with NaN as the largest. */
+TY_INLINE void TYPED(fold_group)(ty_gap_norm norm, GROUP *totals, const ELEMENT *const *a, const ELEMENT *const *b,
+                                 int64_t k, BITS kept) {
+  if (norm != TY_NORM_EUCLIDEAN) kept &= ~(BITS)(-(GROUP){0});
+  UNROLLED for (int p = 0; p < BLOCK; p++) {
+    BITS gap = kept & (BITS)(*(const GROUP *)(a[p / BLOCK_OTHERS] + k) - *(const GROUP *)(b[p % BLOCK_OTHERS] + k));
+    if (norm == TY_NORM_LARGEST)
+      totals[p] = TY_SELECT(gap > (BITS)totals[p], (GROUP)gap, totals[p]);
+    else
+      totals[p] += norm == TY_NORM_SUM ? (GROUP)gap : (GROUP)gap * (GROUP)gap;
+  }
+}
+
+/* As `fold_rows`, for each pair of a block of wide rows. */
+TY_INLINE void TYPED(fold_block)(ty_gap_norm norm, double *wholes, const ELEMENT *const *a, const ELEMENT *const *b,
+                                 int64_t width, BITS last_lanes) {
+  for (int64_t k = 0; k < width;) {
+    GROUP totals[BLOCK];
+    UNROLLED for (int p = 0; p < BLOCK; p++) totals[p] = (GROUP){0};
+    const int64_t end = TY_MIN(width, k + RUN * GROUP_LANES / LANES);
+    for (; k + GROUP_LANES <= end; k += GROUP_LANES) TYPED(fold_group)(norm, totals, a, b, k, ~(BITS){0});
+    if (k < end) TYPED(fold_group)(norm, totals, a, b, width - GROUP_LANES, last_lanes);
+    k = end;
+    ELEMENT tree[2 * BLOCK * GROUP_LANES], *level = tree; /* each level joins the neighbours of the one before */
+    UNROLLED for (int64_t p = 0; p < BLOCK; p++) * (GROUP *)(tree + p * GROUP_LANES) = totals[p];
+    UNROLLED for (int count = BLOCK * GROUP_LANES; count > BLOCK; level += count, count /= 2) {
+#pragma omp simd
+      for (int64_t i = 0; i < count / 2; i++) level[count + i] = TYPED(joined)(norm, level[2 * i], level[2 * i + 1]);
+    }
+#pragma omp simd
+    for (int p = 0; p < BLOCK; p++)
+      wholes[p] = norm == TY_NORM_LARGEST ? TYPED(joined)(norm, (ELEMENT)wholes[p], level[p]) : wholes[p] + level[p];
+  }
+}
+
+/* A block at an edge repeats its last row. */
+TY_INLINE void TYPED(fold_wide)(ty_gap_norm norm, const ty_row_pairs *job, const tile *at) {
+  const int64_t width = job->width;
+  BITS last_lanes;
+  for (int l = 0; l < GROUP_LANES; l++) last_lanes[l] = -(l >= GROUP_LANES - width % GROUP_LANES);
+  for (int64_t i = 0; i < at->rows; i += BLOCK_ROWS) {
+    const ELEMENT *a[BLOCK_ROWS], *b[BLOCK_OTHERS];
+    ELEMENT *out[BLOCK_ROWS];
+    UNROLLED for (int r = 0; r < BLOCK_ROWS; r++) {
+      a[r] = (const ELEMENT *)job->x1 + (at->row + TY_MIN(i + r, at->rows - 1)) * width;
+      out[r] = (ELEMENT *)job->out + at->pair + TY_MIN(i + r, at->rows - 1) * job->others;
+    }
+    for (int64_t j = 0, last = at->others - 1; j <= last; j += BLOCK_OTHERS) {
+      double wholes[BLOCK] = {0};
+      UNROLLED for (int c = 0; c < BLOCK_OTHERS; c++) {
+        b[c] = (const ELEMENT *)job->x2 + (at->other + TY_MIN(j + c, last)) * width;
+      }
+      TYPED(fold_block)(norm, wholes, a, b, width, last_lanes);
+      UNROLLED for (int p = 0; p < BLOCK; p++) {
+        out[p / BLOCK_OTHERS][TY_MIN(j + p % BLOCK_OTHERS, last)] = (ELEMENT)wholes[p];
+      }
+    }
+  }
+}
+
 static void TYPED(stage)(ELEMENT columns[NARROW][TILE], const ty_row_pairs *job, const tile *at) {
   const ELEMENT *b = (const ELEMENT *)job->x2 + at->other * job->width;
   for (int64_t j = 0; j < at->others; j++)
@@ -43,17 +112,18 @@ static void TYPED(stage)(ELEMENT columns[NARROW][TILE], const ty_row_pairs *job,
 
 TY_INLINE void TYPED(measure_as)(ty_gap_norm norm, const ty_row_pairs *job, const tile *at) {
   const int64_t width = job->width, count = at->others;
-  const ELEMENT *a = (const ELEMENT *)job->x1 + at->row * width, *b = (const ELEMENT *)job->x2 + at->other * width;
+  const ELEMENT *a = (const ELEMENT *)job->x1 + at->row * width;
   ELEMENT columns[NARROW][TILE];
   if (width < NARROW) TYPED(stage)(columns, job, at);
+  const int64_t near = (1 + NEAR_BYTES / BLOCK_OTHERS / (width * (int64_t)sizeof(ELEMENT))) * BLOCK_OTHERS;
+  for (int64_t j = 0; width >= NARROW && j < count; j += near)
+    TYPED(fold_wide)(norm, job, &(tile){at->row, at->rows, at->other + j, TY_MIN(near, count - j), at->pair + j});
   for (int64_t i = 0; i < at->rows; i++, a += width) {
     ELEMENT *restrict out = (ELEMENT *)job->out + at->pair + i * job->others;
     if (width < NARROW) {
       for (int64_t j = 0; j < count; j++) out[j] = TYPED(folded)(norm, 0, a[0] - columns[0][j]);
       for (int64_t k = 1; k < width; k++)
         for (int64_t j = 0; j < count; j++) out[j] = TYPED(folded)(norm, out[j], a[k] - columns[k][j]);
-    } else {
-      for (int64_t j = 0; j < count; j++) out[j] = TYPED(fold_rows)(norm, a, b + j * width, true, width);
     }
     for (int64_t j = 0; norm == TY_NORM_EUCLIDEAN && j < count; j++) out[j] = ROOT_OF(out[j]);
   }
@@ -141,6 +211,9 @@ static void TYPED(pull)(const ty_row_pairs *job, const tile *at) {
 }
 
 #undef LANES
+#undef GROUP
+#undef BITS
+#undef GROUP_LANES
 #undef SIZE_OF
 #undef ROOT_OF
 #undef CANCELLED

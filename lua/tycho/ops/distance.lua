@@ -163,6 +163,18 @@ local MOST_DIRECT_ROWS = {
   donot_use_mm_for_euclid_dist = INF,
 }
 
+local NO_BATCH = {}
+
+---@param x tycho.Tensor
+---@param batch integer[]
+---@return tycho.Tensor matrices in that batch, and in the dtype of their arithmetic
+local function batched(x, batch)
+  if #batch == 0 then return widened(x) end
+  local shape = shapes.copy(batch)
+  shape[#batch + 1], shape[#batch + 2] = x:size(-2), x:size(-1)
+  return widened(x):expand(shape)
+end
+
 op 'cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode="use_mm_for_euclid_dist_if_necessary") -> Tensor' {
   composite = function(x1, x2, p, compute_mode)
     reduced.check_floating(x1, "1 'x1'")
@@ -173,19 +185,17 @@ op 'cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode="use_mm_for_euclid
       errors.raise([[argument 4 'compute_mode': expected "use_mm_for_euclid_dist_if_necessary", ]]
         .. [["use_mm_for_euclid_dist" or "donot_use_mm_for_euclid_dist", got "%s"]], compute_mode)
     end
-    local batch = x1.ndim >= 2 and x2.ndim >= 2 and shapes.broadcast(shapes.batch(x1, 2), shapes.batch(x2, 2))
-    if not batch or x1:size(-1) ~= x2:size(-1) then
+    local shape, other = x1.shape, x2.shape
+    local batch = #shape >= 2 and #other >= 2
+      and (#shape + #other == 4 and NO_BATCH or shapes.broadcast(shapes.batch(x1, 2), shapes.batch(x2, 2)))
+    if not batch or shape[-1] ~= other[-1] then
       errors.raise("'x2': expected matrices with as many columns, in batches that broadcast, got the shapes %s and %s",
-        x1.shape, x2.shape)
+        shape, other)
     end
     ---@cast batch integer[]
-    local function batched(x)
-      local shape = shapes.copy(batch)
-      shape[#batch + 1], shape[#batch + 2] = x:size(-2), x:size(-1)
-      return widened(x):expand(shape)
-    end
-    local by_product = p == 2 and math.max(x1:size(-2), x2:size(-2)) > most
-      and (x1.device ~= "cpu" or x1:size(-1) > FEW_COLUMNS)
-    return ops._cdist(batched(x1), batched(x2), p, by_product):to(x1.dtype)
+    local by_product = p == 2 and math.max(shape[-2], other[-2]) > most
+      and (x1.device ~= "cpu" or shape[-1] > FEW_COLUMNS)
+    local distances = ops._cdist(batched(x1, batch), batched(x2, batch), p, by_product)
+    return distances.dtype == x1.dtype and distances or distances:to(x1.dtype)
   end,
 }

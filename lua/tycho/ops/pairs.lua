@@ -11,6 +11,8 @@ local HAS_KERNEL = { [1] = true, [2] = true, [INF] = true }
 -- A square below this share of the two rows' own has lost a third of its bits.
 local CANCELLED = { [dtypes.float32] = 2 ^ -8, [dtypes.float64] = 2 ^ -18 }
 
+local MANY_DIFFERENCES = 1 << 21 -- beside which a look at a sample costs little
+
 local row_pairs = {}
 
 ---How many rows of differences are held at a time.
@@ -58,8 +60,21 @@ function row_pairs.from_products(products, x1, x2)
   return squares:sqrt_()
 end
 
+---Whether a sample of many rows lie so close together, and so far from the origin, that their products would cancel.
+---The CPU would then measure each pair anyway.
+---@param x1 tycho.Tensor
+---@param x2 tycho.Tensor
+---@return boolean
+local function is_far_cluster(x1, x2)
+  if x1.device ~= "cpu" or x1:numel() * 1.0 * x2:size(-2) < MANY_DIFFERENCES then return false end
+  local function sample(x) return x[{ "...", { 1, -1, x:size(-2) // 4 + 1 }, {} }] end
+  local some = sample(x1)
+  local least = (some * some):sum(-1, true) * (2 * CANCELLED[x1.dtype])
+  return ops._all_true(ops._distances(some, sample(x2), 2):square():lt(least))
+end
+
 function row_pairs.distances(x1, x2, p, by_product)
-  if by_product then return ops._root_distances_(x1:matmul(x2.mT), x1, x2) end
+  if by_product and not is_far_cluster(x1, x2) then return ops._root_distances_(x1:matmul(x2.mT), x1, x2) end
   return (HAS_KERNEL[p] and ops._distances or row_pairs.by_differences)(x1, x2, p)
 end
 
