@@ -175,19 +175,23 @@ static ty_status first_columns(ty_tensor **out, ty_tensor *x, int64_t count) {
   return ty_restride(out, x, shape.ndim, shape.size, x->stride, x->offset);
 }
 
-/* Returns Q, which is zero for an empty matrix, and what geqrf leaves: R is its upper triangle. */
+/* Returns Q, which is zero for an empty matrix and has no columns unless they are wanted, and what geqrf leaves: R is
+   its upper triangle. */
 static ty_status householder(ty_call *call) {
   TY_AUTO ty_tensor *a = NULL, *q = NULL, *tau = NULL, *source = NULL, *target = NULL;
   ty_stack stack, q_stack;
   ty_array scales;
   TY_TRY(working_copy(&a, &stack, call, false));
   int64_t rows = rows_of(a), reflectors = TY_MIN(rows, columns_of(a));
-  TY_TRY(new_matrices(&q, call, batch_of(a), rows, call->args[1].integer ? rows : reflectors));
+  bool complete = call->args[1].integer, vectors = call->args[2].integer;
+  TY_TRY(new_matrices(&q, call, batch_of(a), rows, !vectors ? 0 : complete ? rows : reflectors));
   TY_TRY(ty_fill(q, ty_int(0)));
   if (a->numel > 0) {
     TY_TRY(new_matrices(&tau, call, batch_of(a), reflectors, 1));
     TY_TRY(ty_write(&scales, tau));
     TY_TRY(kernels_of(call)->geqrf(&stack, scales.data));
+  }
+  if (a->numel > 0 && vectors) {
     TY_TRY(first_columns(&source, a, reflectors));
     TY_TRY(first_columns(&target, q, reflectors));
     TY_TRY(ty_copy(target, source));

@@ -44,6 +44,17 @@ describe("solvers", function()
     end
   end)
 
+  it("find the same least squares with and without derivatives", function()
+    for _, A in ipairs { random(9, 4), random(4, 4), random(50, 20):tile(1, 2), random(50, 40) } do
+      local B = random(#A, 3)
+      local X, _, rank = linalg.lstsq(A, B)
+      local tracked, _, tracked_rank = linalg.lstsq(A, B:clone():requires_grad_())
+      expect_close(tracked, X)
+      assert.is_true(tracked.requires_grad and rank:equal(tracked_rank))
+      expect_close(X, select(2, tycho.func.jvp(function(b) return (linalg.lstsq(A, b)) end, { B }, { B })))
+    end
+  end)
+
   it("cut the rank at rcond, on whichever side of it a singular value lies", function()
     local A = linalg.qr(random(9, 6)) * tycho.tensor { 1.0, 1, 1, 1, 1, 0.01 }
     for rcond, rank in pairs { [0.001] = 6, [0.004] = 6, [0.009] = 6, [0.011] = 5, [0.5] = 5 } do

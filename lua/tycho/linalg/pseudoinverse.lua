@@ -1,10 +1,12 @@
 -- Rank, the pseudoinverse and least squares: all count singular values up to a tolerance as zero.
-local dtypes = require("tycho.core").dtypes
+local core = require "tycho.core"
 local errors = require "tycho.errors"
 local matrices = require "tycho.linalg.matrices"
 local modes = require "tycho.modes"
 local ops = require("tycho.ops.builtin").ops
 local shapes = require "tycho.ops.shapes"
+
+local dtypes = core.dtypes
 
 local pseudoinverse = {}
 
@@ -92,12 +94,18 @@ end
 
 function pseudoinverse.pinv_by_rcond(self, rcond, hermitian) return pseudoinverse.pinv(self, 0, rcond, hermitian) end
 
+local LARGE_ORDER = 32
+
 ---Whether the condition numbers of the triangles `R` are below `limit`.
 ---@param R tycho.Tensor
 ---@param limit number
 ---@return boolean
 local function is_conditioned(R, limit)
   local size = R:size(-1)
+  if size >= LARGE_ORDER then -- the spread of the diagonal is at most the condition number, and spares an inverse
+    local pivots = R:diagonal(0, -2, -1):abs()
+    if not ops._all_true(pivots:amax(-1):lt(pivots:amin(-1) * limit)) then return false end
+  end
   local inverse = ops._trsm(R, matrices.identity(R, size), true, false)
   -- The square of a number from the condition number up to `size` times that.
   local bound = R:square():sum { -2, -1 } * inverse:square():sum { -2, -1 }
@@ -124,6 +132,16 @@ local function solve_at_any_rank(A, B, rtol, U, S, Vh)
   return X + P:detach():matmul(B:detach() - A:detach():matmul(X:detach())):nan_to_num(0, 0, 0), kept:sum(-1), S
 end
 
+---Whether the reflections that make a tall `A` a triangle can act on `B` beside it. That spares forming Q, which a
+---derivative would need.
+---@param A tycho.Tensor
+---@param B tycho.Tensor
+---@return boolean
+local function may_reflect_together(A, B)
+  if A.device ~= "cpu" or A.ndim ~= 2 or B.ndim ~= 2 or B:size(2) > A:size(2) or B:numel() == 0 then return false end
+  return not (core.has_derivatives(A) or core.has_derivatives(B) or core.batch_of(A) or core.batch_of(B))
+end
+
 ---The QR factorisation solves it, several times faster than the SVD, unless some rank may not be full. Then the SVD
 ---follows from that of the triangle.
 ---@param A tycho.Tensor
@@ -137,14 +155,25 @@ local function least_squares(A, B, rtol, with_values)
   -- A trace would keep the method for these values, and be wrong for others.
   if modes.tracers[1] or A:numel() == 0 then return solve_at_any_rank(A, B, rtol, ops.linalg_svd(A:detach(), false)) end
   local tall = A:size(-2) >= A:size(-1)
-  local Q, R = ops._qr(tall and A or A.mT, false)
+  local Q, R
+  if tall and may_reflect_together(A, B) then
+    local size, _, both = A:size(2), ops._householder(ops.cat({ A, B }, 2), false, false)
+    R, B = both[{ { 1, size }, { 1, size } }]:triu(), both[{ { 1, size }, { size + 1, -1 } }]
+  else
+    Q, R = ops._qr(tall and A or A.mT, false)
+  end
   local triangle = R:detach()
   if is_conditioned(triangle, 0.5 / math.max(rtol, 16 * matrices.EPS[A.dtype])) then
-    local X = tall and ops._trsm(R, Q.mT:matmul(B), true, false) or Q:matmul(ops._trsm(R.mT, B, false, false))
+    local X = tall and ops._trsm(R, Q and Q.mT:matmul(B) or B, true, false)
+      or Q:matmul(ops._trsm(R.mT, B, false, false))
     local rank = A:new_full(shapes.batch(A, 2), R:size(-1), { dtype = dtypes.int64 })
     return X:contiguous(), rank, with_values and ops.linalg_svdvals(triangle) or nil
   end
   local U, S, Vh = ops.linalg_svd(triangle, false)
+  if not Q then
+    local kept = above(S, tolerances(A, 0, rtol))
+    return Vh.mT:mm(ops.where(kept, S:reciprocal(), 0):unsqueeze(2) * U.mT:mm(B)), kept:sum(), S
+  end
   U = Q:detach():matmul(U)
   return solve_at_any_rank(A, B, rtol, tall and U or Vh.mT, S, tall and Vh or U.mT)
 end

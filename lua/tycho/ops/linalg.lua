@@ -34,7 +34,7 @@ for _, schema in ipairs {
   "_getrf(Tensor A) -> (Tensor LU, Tensor pivots, Tensor info)",
   "_getrs(Tensor A, Tensor B, Tensor pivots, bool transposed) -> Tensor",
   "_potrf(Tensor self) -> (Tensor factor, Tensor info)",
-  "_householder(Tensor A, bool complete) -> (Tensor Q, Tensor factors)",
+  "_householder(Tensor A, bool complete, bool vectors=True) -> (Tensor Q, Tensor factors)",
   "_syevd(Tensor self, bool vectors) -> (Tensor values, Tensor V, Tensor info)",
   "_gesvd(Tensor A, bool vectors, bool full) -> (Tensor U, Tensor S, Tensor Vh, Tensor info)",
 } do
