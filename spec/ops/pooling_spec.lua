@@ -145,6 +145,14 @@ describe("average pooling", function()
     assert.is_true(F.adaptive_avg_pool2d(one, { 4, 2 }):allclose(one:view(1, 4, 12, 2, 35):mean { 3, 5 }))
   end)
 
+  it("gives a few planes the adaptive means that they get among many", function()
+    local many = tycho.rand(17, 150, 140)
+    for _, size in ipairs { { 75, 70 }, { 61, 47 }, { 1, 3 }, { 151, 300 } } do
+      local expected = F.adaptive_avg_pool2d(many, size)
+      assert.is_true(F.adaptive_avg_pool2d(many:narrow(1, 1, 3), size):allclose(expected:narrow(1, 1, 3)))
+    end
+  end)
+
   it("is right along long rows, to their edges", function()
     local long = tycho.rand(2, 2, 9001)
     for _, taps in ipairs { 4, 71 } do

@@ -61,5 +61,8 @@ for name, run in {
     case(f"{name}, channels last", 3, f"x = values(n, 45, 47, 48){CHANNELS_LAST}", run)
 case("max 1d", 5, "x = values(n, 33, 2001)", "F.max_pool1d(x, 3, 2)")
 case("max 1d of one signal", 300001, "x = values(1, 1, n)", "F.max_pool1d(x, 4)")
+for name, size in ("to half", 1000), ("unevenly", 1001):
+    case(f"adaptive mean of one plane {name}", size, "x = values(1, 1, n, n)",
+         "F.adaptive_avg_pool2d(x, [n // 2, n // 2])", work="n**2")
 case("max of colours", 301, "x = values(1, 3, n, 303)", "F.max_pool2d(x, 3, 1, 1)")
 case("mean 1d", 5, "x = values(n, 33, 2001)", "F.avg_pool1d(x, 3, 2)")

@@ -2,7 +2,7 @@
 #include "cpu/dense/batch.h"
 #include "cpu/dense/conv.h"
 #include "cpu/dense/depthwise.h"
-#include "cpu/dense/windows.h"
+#include "cpu/dense/means.h"
 
 const ty_dense_kernels REAL_KERNELS = {
     .multiply = multiply_batch,

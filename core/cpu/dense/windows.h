@@ -135,30 +135,4 @@ static ty_status max_output(const ty_pooling *p) {
   return summarise_windows(p, p->positions ? MAXIMA_AND_POSITIONS : MAXIMA);
 }
 
-static void average_planes(void *context, int64_t begin, int64_t end, int part) {
-  (void)part;
-  const ty_pooling *p = context;
-  const int64_t length = p->y.inputs * p->x.inputs;
-  for (int64_t plane = begin; plane < end; plane++) {
-    const real *from = (const real *)p->input + plane * length;
-    total sum = 0;
-    int64_t i = 0;
-    while (i + 2 * LANES <= length) {
-      vector sums[2] = {0};
-      for (int64_t stop = TY_MIN(length, i + SHORT_SUM * LANES); i + 2 * LANES <= stop; i += 2 * LANES) {
-        UNROLLED for (int64_t v = 0; v < 2; v++) sums[v] += load(from + i + v * LANES);
-      }
-      sum += sum_lanes(sums[0] + sums[1]);
-    }
-    for (; i < length; i++) sum += from[i];
-    ((real *)p->output)[plane] = (real)(sum / (total)length);
-  }
-}
-
-static ty_status mean_output(const ty_pooling *p) {
-  if (!p->adaptive || p->y.outputs * p->x.outputs > 1 || p->interleaved) return summarise_windows(p, MEANS);
-  ty_parallel_run(p->planes, parts_for(p->planes, p->y.inputs * p->x.inputs, PART_MOVES), average_planes, (void *)p);
-  return TY_OK;
-}
-
 #endif
