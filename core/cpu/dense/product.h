@@ -306,12 +306,19 @@ static int64_t product_scratch(int64_t n, int64_t k, bool keeps) {
   return band_scratch(k) + TY_MIN(TY_MIN(k, DEPTH) * round_up(TY_MIN(n, BLOCK), PANEL), BLOCK + DEPTH * PANEL);
 }
 
-/* With one term to a sum, only the writing counts, which is fastest a row at a time. */
+/* With one term to a sum, only the writing counts, which is fastest a row at a time and by aligned vectors. The
+   first and the last of a row overlap those. */
 static void multiply_outer(const product *p) {
   const real alpha = p->alpha, *b = p->b.data;
+  const int64_t last = p->n - LANES;
   for (int64_t i = 0; i < p->m; i++) {
-    real factor = p->a.data[i * p->a.row], *restrict out = p->out + i * p->out_row;
-    for (int64_t j = 0; j < p->n; j++) out[j] = alpha * (factor * b[j]) + 0;
+    real factor = p->a.data[i * p->a.row], *out = p->out + i * p->out_row;
+#define WRITE(j) store(out + (j), alpha * (factor * load(b + (j))) + 0)
+    WRITE(0);
+#pragma GCC unroll 4
+    for (int64_t j = LANES - (int64_t)((uintptr_t)out / sizeof(real) % LANES); j < last; j += LANES) WRITE(j);
+    WRITE(last);
+#undef WRITE
   }
 }
 

@@ -43,6 +43,8 @@ static void TYPED(mix)(void *output, const void *input, int64_t width, const ty_
     const ELEMENT *rows = (const ELEMENT *)input + window->first * width;
     if (window->count == 0)
       memset(out, 0, width * sizeof *out);
+    else if (window->count == 1 && window->weights[0] == 1 && width >= 16 * LANES)
+      memcpy(out, rows, width * sizeof *out);
     else if (width >= LANES)
       TYPED(mix_wide)(out, rows, width, window->weights, window->count);
     else if (width == 1)
@@ -55,6 +57,7 @@ static void TYPED(mix)(void *output, const void *input, int64_t width, const ty_
 /* The same for one column, where each window is one element of weight 1. */
 static void TYPED(pick)(void *output, const void *input, int64_t width, const ty_window *windows, int64_t count) {
   (void)width;
+#pragma GCC unroll 8
   for (int64_t j = 0; j < count; j++) ((ELEMENT *)output)[j] = ((const ELEMENT *)input)[windows[j].first];
 }
 

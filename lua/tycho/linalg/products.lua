@@ -81,12 +81,34 @@ local function grouped(x, ...)
   return x:permute(order):reshape(shape)
 end
 
+---The product over the last dims of `a` and the first of `b`, if the lists name just those and their sizes agree: the
+---usual form, which needs no reordering.
+---@param a tycho.Tensor
+---@param b tycho.Tensor
+---@param dims_a integer[]
+---@param dims_b integer[]
+---@return tycho.Tensor?
+local function contract_adjacent(a, b, dims_a, dims_b)
+  local left, right, count = a.shape, b.shape, #dims_a
+  local free, rows, inner, columns, shape = #left - count, 1, 1, 1, {}
+  if free < 0 or count > #right then return nil end
+  for i = 1, count do
+    if dims_a[i] ~= i - count - 1 or dims_b[i] ~= i or left[free + i] ~= right[i] then return nil end
+    inner = inner * right[i]
+  end
+  for dim = 1, free do shape[dim], rows = left[dim], rows * left[dim] end
+  for dim = count + 1, #right do shape[#shape + 1], columns = right[dim], columns * right[dim] end
+  return a:reshape(rows, inner):mm(b:reshape(inner, columns)):view(shape)
+end
+
 function products.contract(a, b, dims_a, dims_b)
   matrices.check_same_dtype(a, b, "b")
   if #dims_a ~= #dims_b then
     errors.raise("argument 3 'dims': expected two lists of one length, got %s and %s", shapes.text(dims_a),
       shapes.text(dims_b))
   end
+  local adjacent = a.dtype ~= core.dtypes.bool and contract_adjacent(a, b, dims_a, dims_b)
+  if adjacent then return adjacent end
   local inner_a, free_a = split_dims(a, dims_a, "a")
   local inner_b, free_b = split_dims(b, dims_b, "b")
   for i, dim_a in ipairs(inner_a) do
@@ -139,6 +161,7 @@ local read_tensordot = signature("tensordot", "a: Tensor, b: Tensor, dims?: inte
 function products.tensordot(...)
   local a, b, dims, out = read_tensordot(...)
   local dims_a, dims_b = dim_lists(a, b, dims or 2)
+  if not out then return ops.tensordot(a, b, dims_a, dims_b) end
   return ops.tensordot(a, b, dims_a, dims_b, { out = out })
 end
 

@@ -157,7 +157,7 @@ for name, compare in pairs { tril = "le", triu = "ge" } do
       local edge = math.max(-rows, math.min(diagonal, columns))
       -- Each row of the mask is the one below it, moved by one.
       local diagonals = ops[compare](ops.arange(1 - rows, columns, place), edge)
-      local kept = diagonals:as_strided({ rows, columns }, { 1, 1 }):contiguous():flip(1)
+      local kept = diagonals:as_strided({ rows, columns }, { 1, 1 }):index_select(1, ops.arange(rows, 0, -1, place))
       return ops.where(kept, self, self:new_zeros({}))
     end,
     inplace = true,

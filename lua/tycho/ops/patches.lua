@@ -16,18 +16,6 @@ local function check_pair(name, pair, least)
   end
 end
 
----@param input tycho.Tensor
----@param dims integer of one sample
-local function check_input(input, dims)
-  if input.ndim ~= dims and input.ndim ~= dims + 1 then
-    errors.raise("argument 1 'input': expected %d or %d dims, got shape %s", dims, dims + 1, shapes.text(input.shape))
-  end
-  if not input:is_floating_point() and input.dtype ~= dtypes.bool then
-    errors.raise("argument 1 'input': expected a floating-point or bool dtype, got %s", input.dtype)
-  end
-  shapes.check_samples(input, dims)
-end
-
 ---@class tycho.patches.Grid how patches cover an image; each field has an entry for the rows and one for the columns
 ---@field padded integer[] the size with the padding
 ---@field count integer[] of the patches
@@ -75,37 +63,9 @@ local function windows(padded, grid)
   return size, stride
 end
 
----Zero images with their padding, and a view of them without it.
----@param like tycho.Tensor gives the dtype and the device
----@param batch integer[] which is extended
----@param channels integer
----@param grid tycho.patches.Grid
----@param padding integer[]
----@return tycho.Tensor padded
----@return tycho.Tensor inside
-local function blank(like, batch, channels, grid, padding)
-  local rows, columns = grid.padded[1], grid.padded[2]
-  local padded = like:new_zeros(table.move({ channels, rows, columns }, 1, 3, #batch + 1, batch))
-  return padded,
-    padded:narrow(-2, padding[1] + 1, rows - 2 * padding[1]):narrow(-1, padding[2] + 1, columns - 2 * padding[2])
-end
-
 local WINDOW = "int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor"
 
 op("_unfold_patches(Tensor input, " .. WINDOW) {
-  forward = function(input, kernel_size, dilation, padding, stride)
-    check_input(input, 3)
-    local grid = grid_of({ input:size(-2), input:size(-1) }, kernel_size, dilation, padding, stride)
-    local padded, channels = input, input:size(-3)
-    if padding[1] + padding[2] > 0 then
-      local inside
-      padded, inside = blank(input, input.ndim == 4 and { #input } or {}, channels, grid, padding)
-      inside:copy_(input)
-    end
-    local patches = ops._row_major_copy(padded:as_strided(windows(padded, grid)))
-    local rows, columns = channels * kernel_size[1] * kernel_size[2], grid.count[1] * grid.count[2]
-    return input.ndim == 4 and patches:view(#input, rows, columns) or patches:view(rows, columns)
-  end,
   backward = {
     input = function(grad, input_shape, kernel_size, dilation, padding, stride)
       return ops._fold(grad, { input_shape[-2], input_shape[-1] }, kernel_size, dilation, padding, stride)
@@ -139,8 +99,10 @@ op("_fold(Tensor self, int[2] output_size, " .. WINDOW) {
     local grid = grid_of(output_size, kernel_size, dilation, padding, stride)
     local values = self:element_size() == 2 and self:float() or self
     local channels = self:size(-2) // (kernel_size[1] * kernel_size[2])
-    local padded, inside = blank(values, shapes.batch(self, 2), channels, grid, padding)
+    local shape = table.move({ channels, table.unpack(grid.padded) }, 1, 3, self.ndim - 1, shapes.batch(self, 2))
+    local padded = values:new_zeros(shape)
     if values:numel() > 0 then add_patches(padded, values, grid) end
+    local inside = padded:narrow(-2, padding[1] + 1, output_size[1]):narrow(-1, padding[2] + 1, output_size[2])
     return (padding[1] + padding[2] > 0 and ops._row_major_copy(inside) or padded):to(self.dtype)
   end,
   backward = {
@@ -153,7 +115,13 @@ op("_fold(Tensor self, int[2] output_size, " .. WINDOW) {
 
 op("fold(Tensor input, int[2] output_size, " .. WINDOW) {
   composite = function(input, output_size, kernel_size, dilation, padding, stride)
-    check_input(input, 2)
+    if input.ndim ~= 2 and input.ndim ~= 3 then
+      errors.raise("argument 1 'input': expected 2 or 3 dims, got shape %s", shapes.text(input.shape))
+    end
+    if not input:is_floating_point() and input.dtype ~= dtypes.bool then
+      errors.raise("argument 1 'input': expected a floating-point or bool dtype, got %s", input.dtype)
+    end
+    shapes.check_samples(input, 2)
     check_pair("output_size", output_size, 1)
     local grid = grid_of(output_size, kernel_size, dilation, padding, stride)
     local elements, patches = kernel_size[1] * kernel_size[2], grid.count[1] * 1.0 * grid.count[2] -- cannot wrap

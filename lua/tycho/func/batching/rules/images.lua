@@ -96,6 +96,7 @@ end
 return {
   ["conv1d conv2d conv_transpose2d _conv_output _conv_input"] = convolution,
   _conv_weight = weight_gradient,
+  _unfold_patches = function(call, ...) return as_one_batch(call, 2, table.pack(...)) end,
   _fold = function(call, ...) return as_one_batch(call, 1, table.pack(...)) end,
 
   [ [[adaptive_avg_pool1d avg_pool1d max_pool1d_with_indices adaptive_avg_pool2d avg_pool2d max_pool2d_with_indices
