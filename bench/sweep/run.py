@@ -9,6 +9,10 @@ it runs Tycho at a case's size and at the size with ten times the work. A time t
 the caches emptied before each call, and flagged if it still does. With one thread the times are CPU times, which other
 programs hardly bend.
 
+A ratio compares each side's best time. A busy host can hide one side's best for seconds, so a case that seems slow is
+timed again after all the others, afresh and on both sides, even with `--keep`. They then take equal turns, first one
+and then the other in front, and the median of the ratios of neighbouring turns decides. Both lines are printed.
+
 A family is a file in cases/ that calls `case`. A case is written once, in Python, and translate.py turns it into Lua:
 
     case("add transposed", 1001, "a = values(n, n).t(); b = values(n, n)", "a + b", work="n**2")
@@ -33,6 +37,7 @@ import json
 import math
 import re
 import runpy
+import statistics
 import sys
 import time
 from dataclasses import dataclass
@@ -41,11 +46,12 @@ from pathlib import Path
 from sides import Failure, PyTorch, Tycho
 from translate import to_lua
 
-SLOWEST = 0.7
+SLOWEST, SLOW = 0.7, "  SLOW"
 GROWTH_MARGIN = 1.5  # for noise, and for a logarithm that the stated work leaves out
 COLD_MARGIN = 2  # even from empty caches, only a small case keeps its result and its later passes in them
 MEMORY_FLOOR = 4 << 20  # smaller peaks are mostly code, stacks and the rounding of pages
 TURN, LONGER_TURN, RETRIES = 0.04, 0.15, 3
+PAIRS = 9  # of turns, when a slow case is timed again
 SETTLE = 0.01  # lets the other side's threads stop spinning
 TOLERANCES = {"float64": 1e-8, "float32": 1e-3, "float16": 1e-2, "bfloat16": 5e-2}
 
@@ -98,8 +104,13 @@ def turn(side, seconds):
     return side.best_time(seconds)
 
 
+def verdict(theirs, ours, wrong=None):
+    flag = f"  DIFFERS: {wrong}" if wrong else SLOW if theirs / ours < SLOWEST else ""
+    return f"{theirs * 1e6:10.1f} {ours * 1e6:10.1f} {theirs / ours:7.2f}x{flag}", flag
+
+
 def compare(case, tycho, pytorch, kept):
-    """Returns the case's line, and whether it is flagged."""
+    """Returns the case's line, and its flag if it has one."""
     key = json.dumps([case.setup, case.run, case.n, tycho.threads])
     live = key not in kept
     if live:
@@ -112,9 +123,20 @@ def compare(case, tycho, pytorch, kept):
         if live:
             theirs["time"] = min(theirs["time"], turn(pytorch, seconds))
         ours = min(ours, turn(tycho, seconds))
-    ratio = theirs["time"] / ours
-    flag = f"  DIFFERS: {wrong}" if wrong else "  SLOW" if ratio < SLOWEST else ""
-    return f"{theirs['time'] * 1e6:10.1f} {ours * 1e6:10.1f} {ratio:7.2f}x{flag}", bool(flag)
+    return verdict(theirs["time"], ours, wrong)
+
+
+def compare_again(case, tycho, pytorch):
+    """Likewise, for the pair of neighbouring turns whose ratio is the median."""
+    sides = [pytorch, tycho]
+    for side in sides:
+        side.prepare(case, case.n)
+    pairs = []
+    for _ in range(PAIRS):
+        times = {side: turn(side, TURN) for side in sides}
+        pairs.append((times[pytorch] / times[tycho], times[pytorch], times[tycho]))
+        sides.reverse()
+    return verdict(*statistics.median_low(pairs)[1:])
 
 
 def alone(case, n, threads, cold):
@@ -134,7 +156,7 @@ def scatter_penalty(small_bytes, large_bytes, threads):
 
 
 def grow(case, threads):
-    """Returns the case's line, and whether it is flagged."""
+    """Returns the case's line, and its flag if it has one."""
     larger = case.n
     while case.work_at(larger) < 10 * case.work_at(case.n):
         if larger > 1000 * case.n:
@@ -156,21 +178,26 @@ def grow(case, threads):
                 break
         line += f" {large / small / work:7.2f}"
     flag = "  TIME GROWS" * grows + "  MEMORY GROWS" * (bigger > GROWTH_MARGIN)
-    return line + flag, bool(flag)
+    return line + flag, flag
 
 
-def report(cases, heading, measure):
+def report(cases, heading, measure, measure_again=None):
     width = max(len(case.name) for case in cases)
-    print(" " * width, heading)
-    flagged = []
-    for case in cases:
+
+    def flag_of(case, method):
         try:
-            line, flag = measure(case)
+            line, flag = method(case)
         except Failure as failure:
-            line, flag = f"  FAILED: {failure}", True
+            line = flag = f"  FAILED: {failure}"
         print(case.name.ljust(width), line, flush=True)
-        if flag:
-            flagged.append(case.name)
+        return flag
+
+    print(" " * width, heading)
+    flags = [flag_of(case, measure) for case in cases]
+    if SLOW in flags:
+        print("Timed again:")
+        flags = [flag_of(case, measure_again) if flag == SLOW else flag for case, flag in zip(cases, flags)]
+    flagged = [case.name for case, flag in zip(cases, flags) if flag]
     print(f"{len(flagged)} of {len(cases)} cases flagged", *flagged, sep="\n  ")
     return 1 if flagged else 0
 
@@ -204,7 +231,7 @@ def main():
         return outcome
 
     with Tycho(options.threads) as tycho:
-        return report(cases, "PyTorch us   Tycho us    ratio", measure)
+        return report(cases, "PyTorch us   Tycho us    ratio", measure, lambda case: compare_again(case, tycho, pytorch))
 
 
 if __name__ == "__main__":
