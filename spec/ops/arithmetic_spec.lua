@@ -161,6 +161,13 @@ describe("the derivative", function()
     check({ 1, 0.5, 0 }, b)
   end)
 
+  it("of clamp between equal bounds goes to the one that it passes", function()
+    local x, min, max = gradients(tycho.clamp, { 0, 1, 2 }, { 1, 1, 1 }, { 1, 1, 1 })
+    check({ 0, 1, 0 }, x)
+    check({ 1, 0, 0 }, min)
+    check({ 0, 0, 1 }, max)
+  end)
+
   it("of clamp is 0 at a number, and shared with a tensor", function()
     check({ 0, 1, 0 }, gradients(function(x) return x:clamp(0, 1) end, { 0, 0.5, 1 }))
     local x, min, max = gradients(tycho.clamp, { 0, 1, 5 }, { 0, 0, 9 }, { 1, 1, 1 })

@@ -201,6 +201,12 @@ describe("embedding", function()
     close({ 1, 0, 1 }, gradient(rows, function(w) return F.embedding(ids, w, { scale_grad_by_freq = true }) end))
   end)
 
+  it("has the tangents of its rows, whatever it does to their gradients", function()
+    local function embed(w) return F.embedding(ids, w, -1, { scale_grad_by_freq = true }) end
+    local _, tangent = tycho.func.jvp(embed, { tycho.zeros(3, 1) }, { tensor { { 4.0 }, { 5.0 }, { 6.0 } } })
+    assert.same({ { { 4 }, { 6 } }, { { 6 }, { 6 } } }, tangent:tolist())
+  end)
+
   it("shrinks the rows that it uses to max_norm", function()
     local weight = tensor({ { 3.0, 4.0 }, { 6.0, 8.0 } }, { requires_grad = true })
     close({ 0.6, 0.8 }, F.embedding(tensor { 1 }, weight, { max_norm = 1 }))

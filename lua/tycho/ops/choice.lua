@@ -93,7 +93,8 @@ op "clamp.Tensor(Tensor self, Tensor? min=None, Tensor? max=None) -> Tensor" {
     end,
     min = function(grad, self, min, max)
       if not max then return share(grad, min, self) end
-      return if_true(halved(grad, self:eq(min)), self:le(min) & min:lt(max))
+      local tie = self:eq(min) & min:lt(max)
+      return if_true(halved(grad, tie), tie | self:lt(min) & min:le(max))
     end,
     max = function(grad, self, min, max)
       if not min then return share(grad, self, max) end

@@ -98,6 +98,7 @@ op "_embedding(IndexTensor input, Tensor weight, Index? padding_idx, bool scale_
       return sums / rows:new_zeros(weight_shape[1]):index_add_(1, rows, rows:new_ones(#rows)):clamp(1):unsqueeze(2)
     end,
   },
+  jvp = "linear", -- the padding and the frequencies bend only the gradient
 }
 
 ---Shrinks, in place and unrecorded, each of the rows whose norm is above `max_norm`.
