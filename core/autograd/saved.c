@@ -48,12 +48,8 @@ ty_status ty_unpack(ty_tensor **out, ty_saved *self, ty_node *saver, bool with_h
                    "write to a clone, or use the op that returns a new tensor",
                    ty_dtype_name(values->dtype), TY_SHAPE(values), saver->word, values->version->writer);
   ty_node *node = self->is_result ? saver : self->node;
-  if (!with_history) {
-    *out = ty_retain(values);
-    return TY_OK;
-  }
-  TY_TRY(ty_dual_alias(out, values));
-  if (node) ty_set_edge(*out, (ty_edge){node, self->output});
+  TY_TRY(ty_dual_alias(out, values)); /* a script that got `values` could give it a history that leads here */
+  if (node && with_history) ty_set_edge(*out, (ty_edge){node, self->output});
   return TY_OK;
 }
 

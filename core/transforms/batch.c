@@ -154,7 +154,9 @@ static ty_status take_window(ty_tensor **out, const ty_tensor *self, ty_tensor *
 
 ty_status ty_batch_unwrap(ty_tensor **out, ty_tensor *self) {
   ty_engine *engine = self->object.engine;
-  TY_AUTO ty_tensor *all = ty_retain(ty_batch_of(self)->all), *detached = NULL;
+  TY_AUTO ty_tensor *all = NULL, *detached = NULL;
+  /* A script that got the batch's own tensor could change its geometry, or give it a history that owns the batch. */
+  TY_TRY(ty_alias(&all, ty_batch_of(self)->all));
   ty_keyset cuts =
       engine->modes.interceptor || engine->modes.rewriter ? self->keys | (self->identity < 0) * DETACHED : 0;
   if (!(cuts & (DETACHED | UNTRACKED)) && is_whole(self, all)) {

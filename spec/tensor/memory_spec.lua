@@ -127,6 +127,48 @@ describe("memory", function()
     assert.equal(12, tonumber(tangent))
   end)
 
+  it("is not held by what a handler writes to the tensors that a batch or a node showed it", function()
+    local function write_to_arguments(f)
+      local seen = {}
+      local y = tycho.library.intercept(function(op, ...)
+        for _, value in ipairs { ... } do seen[#seen + 1] = tycho.is_tensor(value) and value or nil end
+        return op(...)
+      end, f, check.leaf { { 1, 2 }, { 3, 4 } } * 1)
+      for _, tensor in ipairs(seen) do pcall(tensor.add_, tensor, y:sum()) end
+    end
+    check.collect()
+    local before = tycho.memory_allocated()
+    write_to_arguments(tycho.func.vmap(tycho.sin))
+    check.collect()
+    assert.equal(before, tycho.memory_allocated())
+    write_to_arguments(function(x)
+      local y = x:sin()
+      y:sum():backward { retain_graph = true }
+      return y
+    end)
+    check.collect()
+    assert.equal(before, tycho.memory_allocated())
+  end)
+
+  it("of a new tensor outlasts a collection at its birth, after a full one that ran no finalizer", function()
+    -- A metamethod's frame lies above all the registers of its caller, so the collector sees what is stale in those.
+    assert.equal("10000\n", system.output_of [[
+      local tycho = require "tycho"
+      local one, count = tycho.ones(1), 0
+      local add_too_much = load([=[
+        local one, huge = ...
+        collectgarbage()
+        local _ = one + huge
+        print(]=] .. ("1, "):rep(100) .. "1)")
+      collectgarbage("generational", 1)
+      assert(not pcall(add_too_much, one, one:expand(1 << 50)))
+      one:numel()
+      collectgarbage()
+      for _ = 1, 10000 do count = count + (one + one):numel() end
+      print(count)
+    ]])
+  end)
+
   it("gives an error, not a crash, to a finalizer whose tensor has gone", function()
     local rescued
     setmetatable({ tycho.ones(3) }, { __gc = function(holder) rescued = holder[1] end })
