@@ -18,7 +18,7 @@ static ty_tensor *holder_of(const ty_tensor *self, int level) {
 
 static const ty_tangent *entry_of(const ty_tensor *self, int level) {
   const ty_tangent *entry = ty_tangent_find(holder_of(self, level), level);
-  return entry && entry->value ? entry : NULL;
+  return entry && (entry->value || entry->lost) ? entry : NULL;
 }
 
 uint32_t ty_levels_of(const ty_tensor *self) {
@@ -38,6 +38,9 @@ ty_status ty_tangent_of(ty_tensor **out, ty_tensor *self, int level) {
   const ty_tangent *entry = entry_of(self, level);
   *out = NULL;
   if (!entry) return TY_OK;
+  if (entry->lost)
+    return ty_fail(TY_ESTATE, "a call failed after it had written in place, so the new values have no tangent: compute "
+                              "that tensor again");
   const ty_history *kept = &entry->owner->history;
   if (kept->base && kept->origin == TY_VIEW_IN_FUNCTION && kept->base_version != ty_version_count(self))
     return ty_fail(TY_ESTATE,
@@ -84,10 +87,30 @@ ty_status ty_forget_tangents(ty_tensor *self) {
     TY_TRY(ty_alias(&heir, holder));
     TY_TRY(ty_tangent_put(heir, (int)level, holder == self ? entry->value : NULL, holder == self ? NULL : holder));
     if (holder == self) heir->history.tangents->shift = entry->shift;
+    if (holder == self) heir->history.tangents->lost = entry->lost;
     TY_TRY(ty_tangent_put(self, (int)level, NULL, heir));
     self->history.tangents->until = self->object.engine->serial;
   }
   return TY_OK;
+}
+
+ty_status ty_reserve_tangents(ty_tensor *self, uint32_t levels) {
+  TY_EACH_BIT(level, levels) {
+    ty_tensor *holder = holder_of(self, (int)level);
+    if (!ty_tangent_find(holder, (int)level)) TY_TRY(ty_tangent_put(holder, (int)level, NULL, NULL));
+  }
+  return TY_OK;
+}
+
+void ty_lose_tangents(ty_tensor *self, uint32_t levels) {
+  TY_EACH_BIT(level, levels) {
+    ty_tangent *entry = ty_tangent_find(holder_of(self, (int)level), (int)level);
+    if (!entry) continue;
+    entry->lost = true;
+    entry->until = 0;
+    ty_release(ty_take(&entry->value));
+    ty_release(ty_take(&entry->holder));
+  }
 }
 
 /* Copies `values`, or zeros for NULL, into a tangent. */

@@ -45,6 +45,10 @@ ty_status ty_dual_alias(ty_tensor **out, ty_tensor *self);
 ty_status ty_set_tangent(ty_tensor *self, int level, ty_tensor *tangent);
 /* Leaves `self` without tangents. The views that were taken of it, and what was saved of it, keep them. */
 ty_status ty_forget_tangents(ty_tensor *self);
+/* Allocates what ty_lose_tangents needs, and changes no tangent. */
+ty_status ty_reserve_tangents(ty_tensor *self, uint32_t levels);
+/* Makes it an error to ask for the tangents of `self`, or of any other view of its memory. */
+void ty_lose_tangents(ty_tensor *self, uint32_t levels);
 /* For a tensor that was overwritten by constants. */
 ty_status ty_zero_tangents(ty_tensor *self, uint32_t levels);
 

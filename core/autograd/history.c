@@ -118,15 +118,14 @@ ty_status ty_detach_in_place(ty_tensor *self) {
   return TY_OK;
 }
 
-/* The tensor whose history a write through `self` changes, or NULL if that is its own. */
-static ty_tensor *base_of(const ty_tensor *self) {
+ty_tensor *ty_base_written_through(const ty_tensor *self) {
   ty_tensor *base = self->history.base;
   return base && base->storage == self->storage && !is_tracked_leaf(self) ? base : NULL;
 }
 
 ty_status ty_track_view(ty_tensor *self, ty_tensor *source, ty_view_origin origin) {
   TY_TRY(ty_share_version(self, source));
-  ty_tensor *base = base_of(source), *old = self->history.base;
+  ty_tensor *base = ty_base_written_through(source), *old = self->history.base;
   if (base && origin == TY_VIEW_PLAIN) origin = source->history.origin;
   self->history.base = ty_retain(base ? base : source);
   self->history.origin = (uint8_t)origin;
@@ -167,7 +166,7 @@ ty_status ty_rebase(ty_tensor *self) {
 }
 
 ty_status ty_check_write(const ty_tensor *self, bool *recorded) {
-  const ty_tensor *base = base_of(self);
+  const ty_tensor *base = ty_base_written_through(self);
   *recorded |= ty_requires_grad(self) || (base && ty_requires_grad(base));
   if (!*recorded || !ty_is_floating(self->dtype)) return TY_OK;
   if (base && self->history.origin != TY_VIEW_PLAIN)
@@ -179,7 +178,7 @@ ty_status ty_check_write(const ty_tensor *self, bool *recorded) {
                    "do it under tycho.no_grad, or on a clone",
                    base ? "a view of a leaf" : "a leaf");
   /* The write would have to change the history of two bases. */
-  if (base && base->history.base && base_of(base))
+  if (base && base->history.base && ty_base_written_through(base))
     return ty_fail(TY_ESTATE, "this is a view of a view that was a leaf, so a write through it cannot be "
                               "differentiated: clone it first");
   return TY_OK;
@@ -225,7 +224,7 @@ static void traverse_slice(ty_node *node, ty_visitor *visitor) {
 
 ty_status ty_attach_written(ty_tensor *self, ty_node *node, int output, int input) {
   static const ty_node_class type = {apply_slice, release_slice, destroy_slice, traverse_slice};
-  ty_tensor *base = base_of(self);
+  ty_tensor *base = ty_base_written_through(self);
   if (!base || !ty_is_floating(self->dtype)) return ty_attach(self, node, output);
   TY_TRY(ty_node_describe(node, output, self));
   TY_AUTO_NODE ty_node *made = NULL, *refusal = NULL;

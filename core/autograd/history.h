@@ -39,6 +39,8 @@ ty_status ty_set_data(ty_tensor *self, ty_tensor *data);
 ty_status ty_retain_grad(ty_tensor *self);
 ty_status ty_detach_in_place(ty_tensor *self);
 
+/* The tensor whose history a write through `self` changes, or NULL if that is its own. */
+ty_tensor *ty_base_written_through(const ty_tensor *self);
 /* Makes `self` share the version of `source`, and remember what it is a view of. */
 ty_status ty_track_view(ty_tensor *self, ty_tensor *source, ty_view_origin origin);
 

@@ -2,6 +2,7 @@
 
 #include "autograd/forward.h"
 #include "autograd/safeguards.h"
+#include "autograd/spoiling.h"
 #include "dispatch/variants.h"
 
 /* Whether nothing but a built-in kernel in C lies below autograd. */
@@ -161,7 +162,10 @@ static ty_status record_mutation(ty_call *call, ty_recording recording, ty_deriv
   if (recording.levels && !call->op->builtin) kept = TY_ALL_ARGS; /* its jvp may read any */
   ty_status status = keep_old_values(before, &owned, call, kept);
   recording.before = before;
+  TY_AUTO_NODE ty_node *spoiling = NULL;
+  if (status == TY_OK) status = ty_prepare_spoiling(&spoiling, &recording, recording.mutated);
   if (status == TY_OK) status = record(call, &recording, derivative);
+  if (status != TY_OK && spoiling) ty_spoil_written(spoiling, NULL);
   TY_EACH_BIT(i, owned) ty_value_clear(&before[i], call->engine);
   return status;
 }

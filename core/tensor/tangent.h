@@ -14,6 +14,7 @@ typedef struct ty_tangent {
   ty_tensor *holder; /* owned; a tensor on the same storage whose tangent this one shares */
   uint64_t until;    /* if not 0, the holder is only for other tensors, whose serials are at most this */
   int level;
+  bool lost; /* there is one, but a call that failed has left it unknown */
 } ty_tangent;
 
 /* The levels that exist and are not hidden: bit n for level n. */

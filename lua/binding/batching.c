@@ -82,10 +82,14 @@ static int all_examples(lua_State *L) {
   return 1;
 }
 
-/* rebatch(tensor, rows, level): see ty_batch_replace. */
+/* rebatch(tensor, rows, level, blank): see ty_batch_replace. Blank rows count as a write, since the copy that is to
+   fill them may fail. */
 static int rebatch(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  TY_LUA_TRY(L, b, "vmap", ty_batch_replace(tensor_at(L, b, 1), batch_at(L, b, 2), luaL_checkinteger(L, 3)));
+  ty_tensor *self = tensor_at(L, b, 1);
+  if (!ty_version_of(self)) ty_lua_raise(L, b, TY_ENOMEM, "vmap");
+  TY_LUA_TRY(L, b, "vmap", ty_batch_replace(self, batch_at(L, b, 2), luaL_checkinteger(L, 3)));
+  if (lua_toboolean(L, 4)) ty_count_write(self, "copy_");
   return 0;
 }
 

@@ -1,6 +1,8 @@
 /* Calls that have a ctx: `Function.apply`, and ops whose backward is one function. */
 #include "context.h"
 
+#include "autograd/spoiling.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,7 +28,7 @@ typedef struct {
   value_array args, returned, outputs;
   uint32_t *versions; /* of the inputs, before the forward */
   int version_count;
-  ty_node *node;
+  ty_node *node, *spoiling;
   int rule; /* in the registry, while there are tangents */
 } application;
 
@@ -199,6 +201,8 @@ static int apply_body(lua_State *L, ty_binding *b, void *context) {
     if (*slot) *version++ = ty_version_count(*slot);
   }
   call->frame.levels = recording.levels;
+  if (recording.recorded || recording.levels)
+    TY_LUA_TRY(L, b, call->word, ty_prepare_spoiling(&call->spoiling, &recording, TY_ALL_ARGS));
   run_forward(L, b, call);
   int results = lua_gettop(L) - ctx;
   read_values(&call->returned, L, b, call->word, ctx + 1, results, recording.tracked ? "check_result" : NULL);
@@ -227,12 +231,14 @@ static int apply(lua_State *L) {
   lua_rotate(L, 1, AT_ARGS - 1);
   ty_context_enter(b, &call.frame);
   ty_status status = ty_lua_protect(b, apply_body, &call, lua_gettop(L), false);
+  if (status != TY_OK && call.spoiling) ty_spoil_written(call.spoiling, &call.frame.notes[TY_NOTE_DIRTY]);
   ty_context_leave(b, &call.frame);
   free_values(&call.args, &b->engine);
   free_values(&call.returned, &b->engine);
   free_values(&call.outputs, &b->engine);
   ty_heap_free(&b->engine.heap, call.versions, sizeof(uint32_t) * (size_t)call.version_count);
   ty_node_release(call.node);
+  ty_node_release(call.spoiling);
   if (call.rule) luaL_unref(b->spare, LUA_REGISTRYINDEX, call.rule);
   if (status != TY_OK) ty_lua_raise(L, b, status, call.word);
   return lua_gettop(L);

@@ -47,6 +47,63 @@ describe("a tensor with a history", function()
   end)
 end)
 
+describe("a call that fails after it has written in place", function()
+  local SPOILT = "failed after it had written in place"
+  local add_and_fail_ = op "safeguards::add_and_fail_(Tensor(a!) y, Tensor x) -> ()" {
+    forward = function(y, x)
+      y:add_(x)
+      error "failed"
+    end,
+    backward = { y = function(grad) return grad end, x = function(grad) return grad end },
+  }
+  local AddAndFail = autograd.Function {
+    forward = function(ctx, y, x, calls)
+      ctx:mark_dirty(y)
+      if calls then calls:add_(1) end
+      y:add_(x)
+      error "failed"
+    end,
+    backward = function() end,
+  }
+
+  for name, write in pairs { op = add_and_fail_, Function = AddAndFail.apply } do
+    it("leaves no gradient through the tensor, its base or their views: " .. name, function()
+      local x = leaf { 1, 2 }
+      for _, base in ipairs { leaf { 0, 0, 0 } * 1, double { 0, 0, 0 } } do
+        local part, earlier = base:narrow(1, 1, 2), base:narrow(1, 2, 2)
+        check.raises(function() write(part, x) end, "failed")
+        near({ 1, 2, 0 }, base)
+        for _, y in ipairs { base, part, earlier } do
+          check.raises(function() autograd.grad(y:sum() + x:sum(), x) end, SPOILT)
+        end
+        near({ 1, 2 }, autograd.grad((base:detach():narrow(1, 1, 2) * x):sum(), x)[1])
+      end
+    end)
+
+    it("leaves them no tangent: " .. name, function()
+      forward_ad.dual_level(function()
+        local x = forward_ad.make_dual(double { 1, 2 }, double { 3, 4 })
+        for _, base in ipairs { tycho.cat { x, x }, double { 0, 0, 0, 0 } } do
+          local earlier = base:narrow(1, 2, 2)
+          check.raises(function() write(base:narrow(1, 1, 2), x) end, "failed")
+          check.raises(function() forward_ad.unpack_dual(base) end, SPOILT)
+          assert.is_nil((select(2, forward_ad.unpack_dual(base:detach_()))))
+          check.raises(function() return earlier * 2 end, SPOILT)
+        end
+      end)
+    end)
+  end
+
+  it("spares a Function's other buffers, and a call that was refused before it wrote", function()
+    local x, calls = leaf { 1, 2 }, double { 0 }
+    check.raises(function() AddAndFail.apply(x * 1, x, calls) end, "failed")
+    assert.is_false(calls.requires_grad)
+    local y = x * 3
+    check.raises(function() y:add_(leaf { 1, 2, 3 }) end, "add_")
+    near({ 3, 3 }, autograd.grad(y:sum(), x)[1])
+  end)
+end)
+
 describe("a Function", function()
   local function applying(forward) return autograd.Function { forward = forward }.apply end
 

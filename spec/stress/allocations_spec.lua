@@ -17,7 +17,7 @@ describe("running out of memory #c", function()
   end)
   teardown(function() system.remove(folder) end)
 
-  for _, task in ipairs { "step", "large", "save", "load", "formats", "transforms", "modes", "declare", "ops" } do
+  for task in ("step large save load formats transforms modes declare ops writes"):gmatch "%a+" do
     it("is an error that leaks nothing and spoils no later run: " .. task, function()
       local points = POINTS or task == "step" and 8 or 3
       -- LD_PRELOAD has no way to quote a space, so it gets the name alone.

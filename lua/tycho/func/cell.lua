@@ -101,8 +101,8 @@ function Cell:keep(x, root, value)
     keys = keys + 1
     root.key, self.written[#self.written + 1] = keys, root
   end
-  core.defer_write(layout.on(root.layout, x), root.key, value)
   self.level.values = {}
+  core.defer_write(layout.on(root.layout, x), root.key, value) -- last: a write that fails must not have happened
 end
 
 ---Takes back the value of a root that has been written to.
@@ -276,20 +276,26 @@ function Cell:values(x)
   return found
 end
 
----Takes back the new values of an outer storage. Returns a function that writes them, each root with one `copy_`.
+---Forgets the new values of an outer storage. Returns a function that writes them, each root with one `copy_`. The
+---storage keeps them until then, so they reach its bytes even if the run fails first.
 ---@param x tycho.Tensor
 ---@return fun()
 function Cell:prepare_commit(x)
   local writes = {}
-  while self.written[1] do
-    local root = self.written[1]
-    local value = self:withdraw(x, root)
-    if value then writes[#writes + 1] = { original(x, root), value } end
+  for _, root in ipairs(self.written) do
+    local value = core.deferred_value(x, root.key)
+    -- An alias has its count of writes already, so the copy needs no memory.
+    local target = value and core.without_history(original(x, root))
+    if target then writes[#writes + 1] = { target = target, value = value, key = root.key } end
+    root.key = nil
   end
-  return function()
-    local mode = self.recorded and modes.enable_grad or modes.no_grad
-    for _, write in ipairs(writes) do mode(ops.copy_, write[1], write[2]) end
+  self.written, self.level.values = {}, {}
+  local copy = ops.copy_
+  local function commit()
+    for _, write in ipairs(writes) do core.defer_write(x, write.key, nil) end
+    for _, write in ipairs(writes) do copy(write.target, write.value) end
   end
+  return function() (self.recorded and modes.enable_grad or modes.no_grad)(commit) end
 end
 
 return Cell

@@ -56,23 +56,34 @@ local function holdings()
       if type(value) == "function" or type(value) == "table" then values = values + 1 end
     end
   end
-  return ("%d bytes of tensors and %d Lua values"):format(tycho.memory_allocated(), values)
+  return tycho.memory_allocated(), values
+end
+
+---Runs a task while `count` allocations fail. Returns how many were asked for, and then as pcall does.
+local function run_failing(task, whose, first, count)
+  if task.prepare then task.prepare() end
+  if not task.picks then return failing.call(whose, first, count, task.run) end
+  local asked, ok, failure
+  local result = task.run(function(fn)
+    asked, ok, failure = failing.call(whose, first, count, fn)
+    return ok
+  end)
+  return asked, ok, ok and result or failure
 end
 
 local function try(task, way, point, expected)
-  if task.prepare then task.prepare() end
-  local _, ok, result = failing.call(way.whose, point, way.count, task.run)
+  local _, ok, result = run_failing(task, way.whose, point, way.count)
   if ok then expect_numbers(expected, result, "the run") end
   -- Lua's own `require` takes a file that it has no memory to open for one that is not there.
   assert(ok or tostring(result):find "memory" or tostring(result):find "module 'tycho[%w_.]*' not found", result)
   assert(tycho.is_grad_enabled() and not tycho.is_autocast_enabled "cpu" and not modes.is_recomputing()
     and not tycho.ones(1):is_inference(), "a mode was left on")
   if task.inspect then task.inspect(ok) end
-  expect_numbers(expected, task.run(), "the next run")
+  expect_numbers(expected, task.run(pcall), "the next run")
   assert(not warnings[1], table.remove(warnings))
 end
 
-local faults = 0
+local tries, faults = 0, 0
 
 local function report(task, way, point, fault)
   faults = faults + 1
@@ -80,16 +91,14 @@ local function report(task, way, point, fault)
     way.count == FOREVER and "all" or way.count, point, fault))
 end
 
----Calls `fn` with up to `most` of the points from 1 to `count`, evenly spread from a random start.
-local function each_point(count, most, fn)
+---Calls `fn` with up to `most` of the numbers from 1 to `count`, evenly spread from a random start.
+local function spread(count, most, fn)
   local stride = math.max(1, math.ceil(count / most))
-  for point = math.random(stride), count, stride do fn(point) end
-  return math.min(most, count)
+  for number = math.random(stride), count, stride do fn(number) end
 end
 
 local function count_allocations(task, way)
-  if task.prepare then task.prepare() end
-  local count, ok, result = failing.call(way.whose, 1, 0, task.run)
+  local count, ok, result = run_failing(task, way.whose, 1, 0)
   assert(ok, result)
   return count, flatten(result, {})
 end
@@ -103,51 +112,48 @@ local function sweep_first_run(task, way)
     return system.write(notes, ("return %d, { %s }"):format(count, table.concat(numbers, ", ")))
   end))
   local count, expected = dofile(notes)
-  return each_point(count, FIRST_RUN_POINTS, function(point)
+  spread(count, FIRST_RUN_POINTS, function(point)
+    tries = tries + 1
     if failing.apart(function() return not try(task, way, point, expected) end) then return end
     report(task, way, point, "that was in the first run")
   end)
 end
 
-local function sweep(task, way)
+local function sweep_way(task, way)
   local count, expected = count_allocations(task, way)
-  local function try_at(point)
+  spread(count, points, function(point)
+    tries = tries + 1
     local ok, fault = pcall(try, task, way, point, expected)
     if not ok then report(task, way, point, fault) end
     tycho.set_grad_enabled(true)
-  end
-  if task.is_small then return each_point(count, points, try_at) end
-  local before = holdings()
-  return each_point(count, points, function(point)
-    try_at(point)
-    local after = holdings()
-    if after ~= before then report(task, way, point, ("%s are held, not %s"):format(after, before)) end
-    before = after
   end)
 end
 
----Collections would take nearly all the time of small tasks, so leaks are looked for once for each.
-local function sweep_small(task)
-  local tries = 0
-  task.run()
-  local before = holdings()
-  collectgarbage "stop"
-  for _, way in ipairs(WAYS) do tries = tries + (way.whose == "C" and sweep(task, way) or 0) end
-  collectgarbage "restart"
-  local after = holdings()
-  assert(after == before, ("%s: %s are held, not %s"):format(task.name, after, before))
-  return tries
+local function each_way(task, fn)
+  for _, way in ipairs(WAYS) do
+    if way.whose == "C" or not task.c_only then fn(task, way) end
+  end
 end
 
-tycho.set_num_threads(1) -- the leak check distrusts a copy of a process that had threads
-local task, tries = tasks[name](folder, points), 0
-tycho.set_num_threads(2)
-for _, way in ipairs(task.run and FIRST_RUN_POINTS > 0 and WAYS or {}) do tries = tries + sweep_first_run(task, way) end
-require("tycho.ops").declare_all() -- or the ops that a check declares would count as a leak
-if task.run then
+---Leaks add up, so one look after all the tries finds them, and spares the collections.
+local function sweep(task)
   count_allocations(task, WAYS[1])
-  for _, way in ipairs(WAYS) do tries = tries + sweep(task, way) end
+  local old_bytes, old_values = holdings()
+  each_way(task, sweep_way)
+  local bytes, values = holdings()
+  if bytes <= old_bytes and values <= old_values then return end
+  faults = faults + 1
+  print(("%s: %d bytes of tensors and %d Lua values have leaked"):format(task.name or name, bytes - old_bytes,
+    values - old_values))
 end
-for _, small in ipairs(task) do tries = tries + sweep_small(small) end
-print(("%s: %d tries, %d faults"):format(name, tries, faults))
+
+local started = tycho.clock()
+tycho.set_num_threads(1) -- the leak check distrusts a copy of a process that had threads
+local task = tasks[name](folder)
+tycho.set_num_threads(2)
+if task.run and FIRST_RUN_POINTS > 0 then each_way(task, sweep_first_run) end
+require("tycho.ops").declare_all() -- or the ops that a check declares would count as a leak
+if task.run then sweep(task) end
+spread(#task, points, function(number) sweep(task[number]()) end)
+print(("%s: %d tries in %.0f s, %d faults"):format(name, tries, tycho.clock() - started, faults))
 os.exit(faults == 0, true)

@@ -2,7 +2,9 @@
 --   run      what fails; whenever it returns, it returns the same sequence of tensors and numbers
 --   prepare  called before a run that is to fail
 --   inspect  called after it, with whether it returned
--- or a sequence of small tasks, each with its `name`.
+--   picks    if true, only a part of `run` fails: the function that it passes to its argument, which is like pcall
+--   c_only   if true, Lua's allocator never fails
+-- or a sequence of functions that each return such a table, a small task, with its `name`.
 local lfs = require "lfs"
 local samples = require "spec.support.samples"
 local system = require "spec.support.system"
@@ -41,6 +43,7 @@ function tasks.large()
   local F = tycho.nn.functional
   local images, filters = ramp(4, 16, 34, 34):requires_grad_(), ramp(16, 16, 3, 3):requires_grad_()
   return {
+    c_only = true,
     run = function()
       local rows = F.layer_norm(F.conv2d(images, filters):view(4, 1, 256, 64), { 64 })
       local loss = F.scaled_dot_product_attention(rows, rows, rows):view(256, 256):matmul(rows:view(256, 256)):std()
@@ -145,37 +148,50 @@ function tasks.declare()
 end
 
 ---Calls a built-in op on copies of a sample's tensors, and differentiates it.
-local function run_sample(op, call)
-  local leaves = {}
-  local function copy(value)
+local function task_of_sample(name, call)
+  local op = require("tycho.core").find_op("tycho::" .. name)
+  local function copy(value, leaves, copies)
     if tycho.is_tensor(value) then
       leaves[#leaves + 1] = value.requires_grad and value or nil
-      return value:clone()
+      local clone = value:clone()
+      copies[#copies + 1] = { original = value, clone = clone, version = clone._version }
+      return clone
     end
     if type(value) ~= "table" then return value end
     local copied = {}
-    for key, entry in pairs(value) do copied[key] = copy(entry) end
+    for key, entry in pairs(value) do copied[key] = copy(entry, leaves, copies) end
     return copied
   end
-  tycho.manual_seed(1)
-  local args = copy(call.args)
-  args[args.n + 1] = copy(call.keywords)
-  local first = op(table.unpack(args, 1, args.n + 1))
-  if not (tycho.is_tensor(first) and first.requires_grad) then return { tycho.is_tensor(first) and first } end
-  return { first, tycho.autograd.grad(first, leaves, { grad_outputs = tycho.ones_like(first), allow_unused = true }) }
+  local function run(fail)
+    local leaves, copies = {}, {}
+    tycho.manual_seed(1)
+    local args, results = copy(call.args, leaves, copies), {}
+    args[args.n + 1] = copy(call.keywords, leaves, copies)
+    fail(function()
+      local first = op(table.unpack(args, 1, args.n + 1))
+      results[1] = tycho.is_tensor(first) and first
+      if not (results[1] and first.requires_grad) then return end
+      results[2] = tycho.autograd.grad(first, leaves, { grad_outputs = tycho.ones_like(first), allow_unused = true })
+    end)
+    for _, each in ipairs(copies) do
+      local is_counted = each.clone._version ~= each.version
+      assert(is_counted or each.clone:tobytes() == each.original:tobytes(), "a write was not counted")
+    end
+    return results
+  end
+  return { name = name, picks = true, c_only = true, run = run }
 end
 
--- Every built-in op, or `most` of their samples.
-function tasks.ops(_, most)
-  local by_name, all = samples.load(), {}
+function tasks.ops()
+  local by_name, makers = samples.load(), {}
   for _, name in ipairs(samples.names()) do
-    local op = require("tycho.core").find_op("tycho::" .. name)
     for _, call in ipairs(name:find "empty" and {} or samples.calls_of(by_name, name)) do
-      local function run() return run_sample(op, call) end
-      table.insert(all, math.random(#all + 1), { name = name, is_small = true, run = run })
+      table.insert(makers, function() return task_of_sample(name, call) end)
     end
   end
-  return table.move(all, 1, math.min(most, #all), 1, {})
+  return makers
 end
+
+function tasks.writes() return require "spec.stress.allocations.writes" () end
 
 return tasks

@@ -121,6 +121,18 @@ local function wrapped(id, result)
   return core.batch_of(result) == id and result or levels.wrap(result, id)
 end
 
+-- Once a rule has written, nothing may fail for want of memory: the write would not be counted.
+local WRITTEN = { true, true }
+
+---What `pcall` gave for a rule, in a table.
+---@param facts tycho.OpFacts
+---@param ok boolean
+---@param ... any
+---@return table
+local function outcome_of(facts, ok, ...)
+  return ok and facts.mutates and (...) ~= nil and WRITTEN or table.pack(ok, ...)
+end
+
 ---@param op tycho.Op
 ---@param plan tycho.BatchingPlan
 ---@param level tycho.BatchLevel
@@ -131,9 +143,9 @@ local function serve(op, plan, level, ...)
   -- A traced op keeps its own derivatives only if it stays whole.
   if plan.rule and not (plan.expands and tracers[1]) then
     local call = setmetatable({ op = op, facts = facts, id = id, size = level.size }, Call)
-    local outcome = table.pack(pcall(plan.rule, call, ...))
+    local outcome = outcome_of(facts, pcall(plan.rule, call, ...))
     if outcome[1] and outcome[2] ~= nil then
-      if facts.mutates then return end
+      if outcome == WRITTEN then return end
       for i = 2, plan.expands and 0 or outcome.n do outcome[i] = wrapped(id, outcome[i]) end
       return table.unpack(outcome, 2, outcome.n)
     elseif outcome[1] and outcome[3] then

@@ -113,14 +113,13 @@ function levels.separate(x, level, overwritten)
     errors.raise("under vmap each example would write its own values to one tensor from outside, of the shape %s: "
       .. "pass that as a mapped argument, or write to a clone", x.shape)
   end
+  local blank = overwritten and x:numel() == count
   local rows = core.sealed(UNSEEN, 0, function()
-    if overwritten and x:numel() == count then
-      return ops.empty({ level.size, count }, { dtype = x.dtype, device = x.device })
-    end
+    if blank then return ops.empty({ level.size, count }, { dtype = x.dtype, device = x.device }) end
     local flat = core.window(x, { count }, { 1 }, 0)
     return ops._row_major_copy(core.unwrap(flat, level.id) or levels.spread(flat, level.size))
   end)
-  core.rebatch(x, rows, level.id)
+  core.rebatch(x, rows, level.id, blank)
 end
 
 return levels
