@@ -39,6 +39,20 @@ describe("a new process", function()
       print(collectgarbage "isrunning")]])
   end)
 
+  it("recovers from an interrupt while it declares an in-place form", function()
+    assert.equal("true\t16.0\n", fresh [[
+      local function interrupt() debug.sethook(); error "interrupted" end
+      local steps = 0
+      repeat
+        steps = steps + 7
+      until pcall(function()
+        debug.sethook(interrupt, "", steps)
+        local _ = x.mul_
+        debug.sethook()
+      end)
+      print(steps > 100, x:mul_(2):mul_(x):sum():item())]])
+  end)
+
   it("recovers from an interrupt at any point of a declaration", function()
     assert.equal("true\t4.0\ttrue\tfalse\n", fresh [[
       local function interrupt() debug.sethook(); error "interrupted" end
