@@ -11,9 +11,10 @@ local ESSENTIAL = {
 }
 -- The commoner come first. While its file runs, a family can read the ops of those before it.
 local OTHERS = {
-  "logic", "parts", "replace", "random", "transcendental", "choice", "activation", "matmul", "join", "index", "softmax",
-  "optimizer", "loss", "standardize", "norm", "attention", "recurrent", "pick", "arrange", "order", "rank", "search",
-  "scan", "spread", "distance", "diagonal", "linalg", "conv", "pad", "patches", "interpolate", "pooling",
+  "convert", "reshape", "logic", "extremes", "parts", "replace", "random", "transcendental", "choice", "activation",
+  "matmul", "join", "index", "softmax", "optimizer", "loss", "standardize", "norm", "attention", "recurrent", "pick",
+  "arrange", "order", "rank", "search", "scan", "spread", "distance", "diagonal", "linalg", "conv", "pad", "patches",
+  "interpolate", "pooling",
 }
 
 local declared = 0
