@@ -70,6 +70,7 @@ describe("keywords", function()
     assert.equal(7, tycho.profiler.record_function { name = "region", fn = seven })
     assert.equal(7, library.intercept { handler = error, fn = seven })
     assert.equal(7, tycho.utils.checkpoint.checkpoint { fn = seven, use_reentrant = false })
+    assert.equal(7, autograd.detect_anomaly { check_nan = true, fn = seven })
     assert.equal(7, tycho.fuse { f = seven }())
     assert.equal(7, tycho.func.trace { func = seven }())
     assert.equal(-1, tycho.func.vjp({ func = tycho.neg }, x):item())
@@ -93,6 +94,7 @@ describe("keywords", function()
     assert.is_true(tycho.autograd.gradcheck(tycho.sin, { inputs = { x } }))
     assert.same({}, (tycho.func.stack_module_state { models = { relu } }))
     assert.equal(3, #tycho.distributions.Normal(0, 1):expand({ batch_shape = { 3 } }):sample())
+    assert.equal(5, tycho.einsum({ equation = "i,i", tensors = { x, x } }):item())
     assert.is_false(tycho.detach_({ input = x * 2 }).requires_grad)
     local schema, definition = "conventions::same(int n) -> int", { composite = math.abs }
     assert.equal(1, tycho.library.custom_op { schema = schema, definition = definition }(-1))
@@ -156,6 +158,11 @@ describe("an error", function()
       ["select: argument 3 'index'"] = function() x:select(1, 3) end,
       ["narrow: argument 3 'start'"] = function() x:narrow(1, 4, 1) end,
       ["as_strided: argument 3 'stride'"] = function() x:as_strided({ 1 }, { -1 }) end,
+      ["embedding: argument 1 'input'"] = function() F.embedding(tycho.tensor { 0 }, x) end,
+      ["neg: keyword 'out'"] = function() tycho.neg(x, { out = x[1]:expand(2, 2) }) end,
+      ["ModuleList: argument 1 'modules'"] = function() nn.ModuleList(1) end,
+      ["TensorDataset.get: argument 2 'index'"] = function() tycho.utils.data.TensorDataset(x):get(3) end,
+      ["set_grad_enabled: expected at most 1"] = function() tycho.set_grad_enabled(true, print) end,
       ["zeros: argument 1 'size'"] = function() tycho.zeros(-1) end,
       ["randint: argument 2 'high'"] = function() tycho.randint(2, 2, { 1 }) end,
       ["mse_loss: argument 3 'reduction'"] = function() F.mse_loss(x, x, { reduction = "all" }) end,
@@ -172,6 +179,12 @@ describe("an error", function()
     } do
       raises(fn, "conventions_spec.lua:", text)
     end
+  end)
+
+  it("about one of several tensors for 'out' comes before any is written", function()
+    local values = tycho.zeros(2)
+    raises(function() tycho.sort(tycho.ones(2), { out = { values, values:bool() } }) end, "keyword 'out'")
+    assert.same({ 0, 0 }, values:tolist())
   end)
 
   it("about an object whose length is no count says so", function()

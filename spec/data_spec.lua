@@ -32,7 +32,7 @@ describe("datasets", function()
 
   it("refuse bad positions and sizes", function()
     local set = numbers(3)
-    refuses("TensorDataset: expected a position from 1 to 3, got 0 (positions start at 1)", set.get, set, 0)
+    refuses("'index': expected a position from 1 to 3, got 0 (positions start at 1)", set.get, set, 0)
     refuses("Subset: argument 2 'indices': expected a position from 1 to 3, got 4", data.Subset, set, { 4 })
     refuses("expected 2 samples, as in the first tensor, got 3", data.TensorDataset, tycho.ones(2), tycho.ones(3))
     refuses("dataset:get(i)", function() return set[1] end)

@@ -217,8 +217,26 @@ describe("trace", function()
       end
     end
     local scaled = trace(function(k) return x:add(x, { alpha = k }) end, double(2))
+    assert.same({ "add" }, names(scaled))
     check.raises(function() func.grad(function(k) return scaled(k):sum() end)(double(2)) end, "differentiated")
     assert.same({ 6, 10, 14 }, trace(function(k) return x * k:item() end, double(2))(double(3)):tolist())
+  end)
+
+  it("follows a size that depends on the values, unless the function has used it", function()
+    local some, all = double { 0, 2, 4 }, double { 5, 6, 7 }
+    local function picked(x) return x[x:gt(1)] end
+    assert.equal(6, trace(function(x) return picked(x):mean() + 0 * #x end, some)(all):item())
+    for _, f in ipairs {
+      function(x) return x:sum() / #picked(x) end,
+      function(x) return x:sum() / (x:nonzero() + 1):numel() end,
+      function(x) return x:clamp(2):unique():var() end,
+      func.grad(function(x) return picked(x):mean() end),
+    } do
+      for _, run in ipairs(both(trace(f, some))) do
+        assert.same(f(some * 1):tolist(), run(some * 1):tolist())
+        check.raises(function() run(all) end, "whose size depends on the values")
+      end
+    end
   end)
 
   it("takes no shortcut that the values of the example allow", function()

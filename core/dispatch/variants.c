@@ -68,9 +68,19 @@ ty_status ty_derive_inplace(ty_engine *engine, ty_op *op, ty_op *original) {
                      original->place);
 }
 
+ty_status ty_check_out(const ty_tensor *out, const ty_tensor *result) {
+  TY_TRY(check_castable(result, out, "keyword 'out'"));
+  if (ty_same_shape(out, result) && ty_overlaps_itself(out))
+    return ty_fail(TY_EVALUE, "keyword 'out': several of its elements are the same memory, as after expand");
+  if (!ty_same_shape(out, result) && out->detached)
+    return ty_fail(TY_EVALUE,
+                   "keyword 'out': expected the shape %s, got %s, and the result of detach or .data cannot be resized",
+                   TY_SHAPE(result), TY_SHAPE(out));
+  return TY_OK;
+}
+
 ty_status ty_store_out(ty_tensor *out, ty_tensor *result) {
   ty_engine *engine = out->object.engine;
-  TY_TRY(check_castable(result, out, "keyword 'out'"));
   if (!ty_same_shape(out, result)) {
     if (out->numel > 0)
       TY_TRY(ty_warn(engine, "'out' has the shape %s and is resized to the result's, %s; pass an empty tensor for that",

@@ -14,6 +14,8 @@ static inline bool ty_op_restrides(const ty_op *op) { return op->original && op-
 /* Whether the result of an original op can be stored in `self`, its first argument. */
 ty_status ty_check_fits_in_place(const ty_tensor *result, const ty_tensor *self);
 
+/* Refuses a tensor that cannot take `result` as the keyword `out`, before any of a call's is written. */
+ty_status ty_check_out(const ty_tensor *out, const ty_tensor *result);
 /* Stores a result in the tensor given as `out`, which is resized if it must be. */
 ty_status ty_store_out(ty_tensor *out, ty_tensor *result);
 

@@ -32,6 +32,7 @@ static ty_status run_pass(ty_value *lists, lua_State *L, ty_binding *b, bool col
                    request.seeds.count);
   if (collects) TY_TRY(ty_list_new(&lists[GRADIENTS], &b->engine, TY_V_TENSORS, request.inputs.count));
   request.gradients = collects ? lists[GRADIENTS].tensors : NULL;
+  b->measured = UINT64_MAX; /* formulas get the shapes that were saved */
   return ty_backward(&b->engine, &request);
 }
 

@@ -65,6 +65,8 @@ typedef struct ty_binding {
   int scopes;       /* built-in callbacks that are running */
   uint64_t foreign; /* counts the times that other code got to run */
 
+  uint64_t measured; /* the serial of the newest storage whose tensor was asked for a size, since a trace cleared it */
+
   ty_pacer pacer;
   struct ty_spares *spares; /* NULL if the host has an allocator of its own */
   int refs;                 /* values held for the engine */

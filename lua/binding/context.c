@@ -63,6 +63,7 @@ static int mark_non_differentiable(lua_State *L) {
 
 static int set_materialize_grads(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
+  if (lua_istable(L, 2) && lua_getfield(L, 2, "value") == LUA_TBOOLEAN) lua_replace(L, 2);
   ty_context_frame *frame = check_forward(L, b, "set_materialize_grads");
   if (!lua_isboolean(L, 2)) ty_lua_bad_argument(L, b, "set_materialize_grads", 2, "value", "boolean");
   frame->keeps_absent = !lua_toboolean(L, 2);

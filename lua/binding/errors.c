@@ -38,7 +38,10 @@ static int stand_in(const ty_schema *schema, const char *name) {
     ty_type type;
     bool list;
     int count; /* it is the last of so many of that type */
-  } rules[] = {{"self", TY_T_TENSOR, false, 1}, {"other", TY_T_TENSOR, false, 2}, {"size", TY_T_INT, true, 1}};
+  } rules[] = {{"self", TY_T_TENSOR, false, 1},
+               {"other", TY_T_TENSOR, false, 2},
+               {"size", TY_T_INT, true, 1},
+               {"index", TY_T_INDEX_TENSOR, false, 1}};
   for (int r = 0; r < TY_COUNT(rules); r++) {
     int count = 0, last = -1;
     for (int i = 0; i < schema->params && strcmp(name, rules[r].name) == 0; i++) {

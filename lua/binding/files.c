@@ -1,6 +1,8 @@
 /* Open files, as values that a `<close>` variable closes. tycho/io/file.lua describes their methods. */
 #include "files.h"
 
+#include "transforms/batch.h"
+
 #define INPUT "tycho.input"
 #define OUTPUT "tycho.output"
 
@@ -42,6 +44,7 @@ int ty_lua_give_outcome(lua_State *L, ty_binding *b, ty_status status, ty_tensor
 ty_tensor *ty_lua_check_host_tensor(lua_State *L, ty_binding *b, int index) {
   ty_tensor *tensor = ty_lua_to_tensor(L, b, index);
   luaL_argcheck(L, tensor && tensor->device.kind == TY_CPU, index, "expected a CPU tensor");
+  TY_LUA_TRY(L, b, NULL, ty_batch_check_current(tensor));
   return tensor;
 }
 

@@ -24,10 +24,17 @@ static void push_grad_fn(lua_State *L, ty_binding *b, ty_tensor *self) {
   ty_lua_give(L, b, (ty_object *)ty_node_retain(edge.node && !ty_is_leaf_node(edge.node) ? edge.node : NULL));
 }
 
+static void note_measured(ty_binding *b, const ty_tensor *self) {
+  b->measured = TY_MAX(b->measured, self->storage->serial);
+}
+
 static void push_field(lua_State *L, ty_binding *b, ty_tensor *self, field which) {
   b->engine.inspections += which <= FIELD_device;
   switch (which) {
-  case FIELD_shape: ty_lua_push_shape(L, b, self->ndim, self->shape); break;
+  case FIELD_shape:
+    note_measured(b, self);
+    ty_lua_push_shape(L, b, self->ndim, self->shape);
+    break;
   case FIELD_ndim: lua_pushinteger(L, self->ndim); break;
   case FIELD_dtype: ty_lua_push_value(L, b, (ty_value[]){ty_dtype_value(self->dtype)}); break;
   case FIELD_device: ty_lua_push_value(L, b, (ty_value[]){ty_device_value(self->device)}); break;
@@ -118,6 +125,7 @@ static ty_tensor *self_of(lua_State *L, const char *method, int count) {
   ty_tensor *self = ty_lua_check_tensor(L, b, method, 1, "self");
   check_count(L, b, method, count);
   b->engine.inspections++;
+  note_measured(b, self);
   return self;
 }
 
@@ -126,6 +134,7 @@ static int length(lua_State *L) {
   const ty_tensor *self = ty_lua_check_tensor(L, b, "#", 1, "self");
   if (self->ndim == 0) ty_lua_fail(L, b, NULL, "a 0-dim tensor has no length: x:item() gives its value");
   b->engine.inspections++;
+  note_measured(b, self);
   lua_pushinteger(L, self->shape[0]);
   return 1;
 }

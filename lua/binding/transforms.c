@@ -54,6 +54,16 @@ static int inspections(lua_State *L) {
   return 1;
 }
 
+/* measured([clear]) -> the serial of the newest storage whose tensor has been asked for a size since the last clearing
+ */
+static int measured(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  bool clears = lua_toboolean(L, 1);
+  lua_pushinteger(L, (lua_Integer)TY_MIN(b->measured, INT64_MAX));
+  if (clears) b->measured = 0;
+  return 1;
+}
+
 /* identify(tensor) -> its identity, the serial of its storage, the elements of that */
 static int identify(lua_State *L) {
   const ty_tensor *self = tensor_at(L, ty_lua_enter(L), 1);
@@ -137,6 +147,7 @@ void ty_lua_open_transforms(lua_State *L, ty_binding *b) {
                                        {"is_rewriting", is_rewriting},
                                        {"count_rewriters", count_rewriters},
                                        {"inspections", inspections},
+                                       {"measured", measured},
                                        {"identify", identify},
                                        {"window", window},
                                        {"take_geometry", take_geometry},

@@ -90,6 +90,7 @@ function modes.switch(name, mask, ...)
   local first = ...
   if type(first) == "boolean" then return modes.manage(name, mask, first and mask or 0, select(2, ...)) end
   local on, rest = errors.take_keyword(first, "mode")
+  if on == nil and mask == core.ANOMALY then on, rest = errors.take_keyword(first, "check_nan") end
   if on == nil then return modes.manage(name, mask, mask, ...) end
   if type(on) ~= "boolean" then errors.argument(name, 1, "mode", "boolean", on) end
   if next(rest) == nil then return modes.switch(name, mask, on, select(2, ...)) end
@@ -116,8 +117,8 @@ function modes.inference_mode(...) return modes.switch("inference_mode", INFEREN
 
 local read_mode = signature("set_grad_enabled", "mode: boolean")
 
----@param mode boolean
-function modes.set_grad_enabled(mode) core.enter_mode(NO_GRAD, read_mode(mode) and 0 or NO_GRAD) end
+---@param ... any mode
+function modes.set_grad_enabled(...) core.enter_mode(NO_GRAD, read_mode(...) and 0 or NO_GRAD) end
 
 ---@return boolean
 function modes.is_grad_enabled() return core.mode_flags() & NO_GRAD == 0 end

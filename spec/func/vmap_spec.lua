@@ -177,6 +177,7 @@ describe("a write under vmap", function()
     for _, read in ipairs {
       tycho.sum, tostring, function(x) return x[1][1]:item() end, function(x) return tycho.tensor { x[2][1] } end,
       function(x) return tycho.full({}, x[1][1]) end, vmap(tycho.neg),
+      function(x) tycho.save({ x }, "never_written.safetensors") end,
     } do
       for _, tracked in ipairs { false, true } do
         local x = tycho.ones(2, 3, { requires_grad = tracked }):clone()
@@ -194,6 +195,20 @@ describe("a write under vmap", function()
       return tycho.zeros_like(x), x
     end)(x)
     assert.same({ 0, { { 2, 4 }, { 4, 6 } } }, { zeros:sum():item(), all[2]:tolist() })
+  end)
+
+  it("to a mapped argument is seen by no other chunk, and is not lost to an outer level or a new shape", function()
+    local x = tycho.zeros(2, 2)
+    assert.same({ 0, 0 }, vmap(function(row)
+      local total = x:sum()
+      row:add_(1)
+      return total
+    end, { chunk_size = 1 })(x):tolist())
+    assert.equal(4, x:sum():item())
+    refuses("would not show the write", vmap(vmap(function(one) return one:add_(1) + x:sum() end)), x)
+    for _, change in ipairs { x.t_, function() x.data = tycho.ones(2, 2) end } do
+      refuses("another shape or other data", vmap(function(row) return row:add_(1), change(x) end), x)
+    end
   end)
 
   it("through an upvalue is refused if it would reach a mapped argument", function()

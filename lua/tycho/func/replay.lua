@@ -128,6 +128,16 @@ core.register(replay.assume, "Autograd", function(self, value)
   core.sealed(core.BELOW_AUTOGRAD, core.BELOW_AUTOGRAD, replay.assume, self, value)
 end, "trace")
 
+---The same for a shape that depends on values, if the function went on to look at it.
+replay.assume_shape = declare.op("graph::_assume_shape(Tensor self, int[] size) -> ()", {
+  forward = function(self, size)
+    if self.shape == size then return end
+    errors.raise("a result whose size depends on the values had the shape {%s} when the graph was traced, and that was "
+      .. "used, but it now has %s: trace the function again", table.concat(size, ", "), self.shape)
+  end,
+  backward = false,
+}, "trace", {})
+
 local NO_BACKWARD = "graph: it holds the forward of a Function but not its backward, so it cannot be differentiated: %s"
 
 ---Refuses to let a gradient reach `tensors`.

@@ -132,7 +132,9 @@ return function(f, ...)
     return outputs[position]
   end)
   local live, nodes = tracer:live_nodes(outputs), {}
-  for i, call in ipairs(live) do nodes[i] = { op = call.op } end
+  for _, call in ipairs(live) do
+    if not call.op:find "^graph::_assume" then nodes[#nodes + 1] = { op = call.op } end
+  end
   local graph = setmetatable({ nodes = nodes }, Graph)
   recordings[graph] = {
     calls = live,

@@ -4,6 +4,8 @@ local calls = require "tycho.func.calls"
 local core = require "tycho.core"
 local layout = require "tycho.func.layout"
 local modes = require "tycho.modes"
+local pure = require "tycho.func.pure"
+local replay = require "tycho.func.replay"
 local tree = require "tycho.func.tree"
 
 ---A tensor of the graph.
@@ -31,11 +33,13 @@ local Value = {}
 ---@field reads tycho.Value[] those values
 ---@field writes tycho.Value[] those that it mutates
 ---@field no_grad boolean
+---@field dormant boolean? it checks a shape that the function has not looked at
 ---@field in_function { constant: boolean }? a Function made the call; whether the traced code applied it under no_grad
 
 ---@class tycho.Tracer
 ---@field nodes tycho.GraphNode[]
 ---@field memories table<integer, tycho.Memory> by the serial of the storage
+---@field dormant table<tycho.GraphNode, integer> such checks, with the serial of their tensor's storage
 ---@field started integer the engine's serial then
 ---@field recording boolean whether gradients were enabled then
 ---@field applications integer how many Functions were being applied then
@@ -50,7 +54,8 @@ local AS_STRIDED, DETACH = core.find_op "tycho::_as_strided", core.find_op "tych
 
 ---@return tycho.Tracer
 function Tracer.new()
-  local fields = { nodes = {}, memories = {}, started = core.serial(), recording = modes.is_grad_enabled() }
+  local fields = { nodes = {}, memories = {}, dormant = {}, started = core.serial() }
+  fields.recording = modes.is_grad_enabled()
   fields.applications = select("#", core.applications())
   return setmetatable(fields, Tracer)
 end
@@ -120,8 +125,35 @@ function Tracer:value_of(x)
   return whole == x and value or self:value_of(x)
 end
 
----Notes whether the function has looked at a tensor since it last got to run.
-function Tracer:resume() self.specialised = self.specialised or core.inspections() ~= self.inspections end
+---Notes whether the function has looked at a tensor since it last got to run. Any that is no older than a result may
+---have its size from that.
+function Tracer:resume()
+  self.specialised = self.specialised or core.inspections() ~= self.inspections
+  local measured = core.measured()
+  for node, storage in next, measured > 0 and self.dormant or {} do
+    if storage <= measured then node.dormant, self.dormant[node] = nil, nil end
+  end
+end
+
+---Whether the shapes of the arguments may not decide those of the results.
+---@param facts tycho.OpFacts
+---@param args tycho.Arguments
+---@return boolean
+local function sizes_by_values(facts, args)
+  for _, entry in ipairs(facts.name == "tycho::index" and args[2] or {}) do
+    if entry and entry.dtype == core.dtypes.bool then return true end
+  end
+  return facts.name == "tycho::nonzero" or facts.name == "tycho::_unique"
+    or not (facts.name:find "^tycho::" or pure.origins[facts.name])
+end
+
+---Adds a check of a result's shape, which counts once the function looks at that.
+---@param x tycho.Tensor
+function Tracer:watch_shape(x)
+  local facts, value = calls.facts(replay.assume_shape), self:value_of(x)
+  local node = { op = facts.name, facts = facts, args = { value, x.shape, n = 2 }, reads = { value }, writes = {} }
+  self.nodes[#self.nodes + 1], node.dormant, self.dormant[node] = node, true, select(2, core.identify(x))
+end
 
 ---@param op tycho.Op
 ---@param ... any
@@ -146,14 +178,17 @@ function Tracer:handle(op, ...)
     self:memory_of(x).values[core.identify(x)] = node.writes[i] -- with a new shape it has a new identity
     node.writes[i].memory.recorded = node.writes[i].memory.recorded or not node.no_grad
   end
+  local varies = sizes_by_values(facts, args)
   for i, result in ipairs(facts.results) do
     self.specialised = self.specialised or result.list or not result.tensor
     local made = result.list and results[i] or { results[i] }
     for entry, x in ipairs(result.tensor and not result.mutated and made or {}) do
       if x then self:define(x, { node = node, result = i, entry = result.list and entry }) end
+      if x and varies then self:watch_shape(x) end
     end
   end
   self.inspections = core.inspections()
+  core.measured(true)
   return table.unpack(results, 1, results.n)
 end
 
@@ -186,6 +221,7 @@ function Tracer:live_nodes(outputs)
     local node = self.nodes[i]
     -- Random numbers that nothing uses still decide which are drawn next.
     local live = needed[node] or node.facts.draws and draws or #node.facts.results == 0 and not node.facts.mutates
+    live = live and not node.dormant
     for _, value in ipairs(node.writes) do live = live or value.memory.outer or needed[value.memory] end
     if live then
       for _, value in ipairs(node.reads) do need(value) end

@@ -103,7 +103,12 @@ end
 ---@field anchor tycho.Tensor the geometry and the storage that it had at first
 ---@field grad_fn tycho.Node?
 ---@field tracked boolean whether it had derivatives
+---@field place string where `source` lay at first
 ---@field outdated boolean? whether `source` lacks a write
+
+---@param x tycho.Tensor
+---@return string
+local function place_of(x) return ("%d %d"):format(core.identify(x)) end
 
 ---@param source tycho.Tensor
 ---@param all tycho.Tensor
@@ -115,13 +120,18 @@ local function enter(source, all, level, path)
   local example = tracked and crossings.enter(all, level.id, level.size, true) or levels.wrap(all, level.id, true)
   local anchor = core.without_history(example)
   return { path = path, source = source, all = all, example = example, anchor = anchor, grad_fn = example.grad_fn,
-    tracked = tracked }
+    tracked = tracked, place = place_of(source) }
 end
 
 ---@param argument tycho.MappedArgument
 ---@param sources tycho.Tensor[] every tensor among the arguments
 ---@param level tycho.BatchLevel
+---@return function commit which writes
 local function write_back(argument, sources, level)
+  if place_of(argument.source) ~= argument.place then
+    errors.raise("vmap: the function wrote to %s, and gave the caller's tensor another shape or other data",
+      argument.path)
+  end
   local example, anchor, meetings = argument.example, argument.anchor, 0
   for _, source in ipairs(sources) do meetings = meetings + (core.may_overlap(source, argument.source) and 1 or 0) end
   if meetings > 1 then
@@ -134,13 +144,16 @@ local function write_back(argument, sources, level)
     example = example:as_strided(anchor.shape, anchor:stride(), 0)
   end
   local values = crossings.leave(example, level.id, level.size)
-  if recorded then argument.all:copy_(values) else modes.no_grad(ops.copy_, argument.all, values) end
+  return function()
+    if recorded then argument.all:copy_(values) else modes.no_grad(ops.copy_, argument.all, values) end
+  end
 end
 
 ---@param arguments tycho.MappedArgument[]
 ---@param sources tycho.Tensor[]
 ---@param level tycho.BatchLevel
-local function settle(arguments, sources, level)
+---@param later function[]? gets the writes, if they are to wait: a later chunk must find its upvalues as the first did
+local function settle(arguments, sources, level, later)
   for _, argument in ipairs(arguments) do
     if not argument.tracked and core.has_derivatives(argument.source) then
       errors.raise("vmap: %s got a derivative while it was being mapped, by way of another tensor on its memory",
@@ -148,7 +161,8 @@ local function settle(arguments, sources, level)
     end
   end
   for _, argument in ipairs(arguments) do
-    if select(4, core.batch_of(argument.anchor)) then write_back(argument, sources, level) end
+    local commit = select(4, core.batch_of(argument.anchor)) and write_back(argument, sources, level)
+    if commit and later then table.insert(later, commit) elseif commit then commit() end
   end
 end
 
@@ -211,17 +225,17 @@ end
 ---@param mapping tycho.Mapping
 ---@param args table with `n`
 ---@param level tycho.BatchLevel
----@param first integer? of the examples, if the level has only a chunk of them
+---@param chunk { first: integer, commits: function[] }? if the level has only some of the examples
 ---@return table results with `n`
 ---@return (integer|false)[] dims for each of their tensors
-local function run(mapping, args, level, first)
+local function run(mapping, args, level, chunk)
   if #levels.open == MAX_LEVELS then errors.raise("vmap: it nests at most %d deep", MAX_LEVELS) end
   local _ <close> = open(table.move(levels.open, 1, #levels.open, 1, { [#levels.open + 1] = level }))
   local arguments, sources = {}, {}
   local given = map_values(args, mapping.in_dims, "in_dims", "argument", function(x, dim, path)
     sources[#sources + 1] = x
     if not dim then return x end
-    local all = first and x:narrow(dim, first, level.size) or x
+    local all = chunk and x:narrow(dim, chunk.first, level.size) or x
     arguments[#arguments + 1] = enter(x, dim == 1 and all or all:movedim(dim, 1), level, path)
     return arguments[#arguments].example
   end)
@@ -229,7 +243,7 @@ local function run(mapping, args, level, first)
   local results, out_dims = table.pack(mapping.f(table.unpack(given, 1, args.n))), mapping.out_dims
   level.arguments = nil
   core.outdate(level.id)
-  settle(arguments, sources, level)
+  settle(arguments, sources, level, chunk and chunk.commits)
   if results.n == 1 and tree.is_branch(results[1]) then out_dims = { out_dims } end
   local dims, storages = {}, {}
   return map_values(results, out_dims, "out_dims", "result", function(x, dim, path)
@@ -247,12 +261,12 @@ end
 ---@param mapping tycho.Mapping
 ---@param args table
 ---@param size integer
----@param first integer?
+---@param chunk table?
 ---@return table results
 ---@return (integer|false)[] dims
-local function run_level(mapping, args, size, first)
+local function run_level(mapping, args, size, chunk)
   local level = levels.get(core.serial(), size, mapping.randomness)
-  return core.in_batch(level.id, size, 0, run, mapping, args, level, first)
+  return core.in_batch(level.id, size, 0, run, mapping, args, level, chunk)
 end
 
 ---@param mapping tycho.Mapping
@@ -262,16 +276,18 @@ end
 ---@return table results
 local function run_in_chunks(mapping, args, size, chunk_size)
   local replay <close> = replays.start()
-  local parts, results, dims = {}, {}, {}
+  local parts, results, dims, commits = {}, {}, {}, {}
   for first = 1, size, chunk_size do
     if mapping.randomness == "same" then replay:rewind() end
-    results, dims = run_level(mapping, args, math.min(chunk_size, size - first + 1), first)
+    local chunk = { first = first, commits = commits }
+    results, dims = run_level(mapping, args, math.min(chunk_size, size - first + 1), chunk)
     if first > 1 and #dims ~= #parts then errors.raise("vmap: the function gave other results for another chunk") end
     for i, x in ipairs(tree.flatten(results)) do
       parts[i] = parts[i] or {}
       table.insert(parts[i], x)
     end
   end
+  for _, commit in ipairs(commits) do commit() end
   return tree.map(results, function(x, i) return dims[i] and ops.cat(parts[i], dims[i]) or x end)
 end
 

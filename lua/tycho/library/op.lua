@@ -42,6 +42,7 @@ end
 ---@return integer key
 local function operands(name, keyset, key)
   if not bits_of[keyset] then errors.argument(name, 1, "self", "KeySet", keyset) end
+  if type(key) == "table" then key = require "tycho.class".unnamed(key, "key") end
   if type(key) ~= "string" then errors.argument(name, 2, "key", "string", key) end
   return bits_of[keyset], core.key_bits(key)
 end

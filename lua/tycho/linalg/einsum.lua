@@ -361,7 +361,7 @@ end
 function einsum.einsum(...)
   local args, tensors, subscripts = table.pack(...), {}, {}
   local numbered = core.is_tensor(args[1]) and args.n > 1
-  if not numbered and args.n == 2 and type(args[2]) == "table" then return ops.einsum(...) end
+  if not numbered and args.n <= 2 and type(args[args.n]) == "table" then return ops.einsum(...) end
   for i = numbered and 1 or 2, numbered and args.n - 1 or args.n, numbered and 2 or 1 do
     if not core.is_tensor(args[i]) then errors.argument("einsum", i, "operands", "Tensor", args[i]) end
     tensors[#tensors + 1] = args[i]

@@ -74,10 +74,11 @@ local function copy(list) return table.move(list, 1, #list, 1, {}) end
 ---@param container table
 ---@param content tycho.nn.Content
 ---@param list any
+---@param argument string for messages, as in "2 'items'"
 ---@return any[]
-local function admit_all(container, content, list)
+local function admit_all(container, content, list, argument)
   if type(list) ~= "table" or (getmetatable(list) and not list.__len) then
-    errors.raise("%s: expected a sequence, got %s", class.name(container), class.describe(list))
+    errors.raise("%s: argument %s: expected a sequence, got %s", class.name(container), argument, class.describe(list))
   end
   local admitted = {}
   for position = 1, #list do admitted[position] = content.admit(container, list[position], position) end
@@ -129,12 +130,21 @@ local function list_class(name, content)
     return self
   end
 
+  local function append_all(list, items, argument)
+    for _, value in ipairs(admit_all(list, content, items, argument)) do append(list, value) end
+    return list
+  end
+
+  function List:init(items)
+    items = class.unnamed(items, content.items)
+    if items then append_all(self, items, ("1 '%s'"):format(content.items)) end
+  end
+
   ---On a class, makes a subclass; on an instance, appends each of a sequence.
   function List.extend(target, items)
     if not class.instances(List)[target] then return class.extend(target, items) end
     items = class.unnamed(class.unnamed(items, "items"), name == "Sequential" and "sequential" or content.items)
-    for _, value in ipairs(admit_all(target, content, items)) do append(target, value) end
-    return target
+    return append_all(target, items, "2 'items'")
   end
 
   function List:insert(...)
@@ -179,10 +189,12 @@ end
 ---The pairs of a table by name, sorted; or those of a sequence of `{ name, item }`, or of a container, in order.
 ---@param container table
 ---@param items any
+---@param argument string for messages
 ---@return { [1]: any, [2]: any }[]
-local function pairs_of(container, items)
+local function pairs_of(container, items, argument)
   if type(items) ~= "table" or (getmetatable(items) and not (records[items] and items.items)) then
-    errors.raise("%s: expected a table by name, got %s", class.name(container), class.describe(items))
+    errors.raise("%s: argument %s: expected a table by name, got %s", class.name(container), argument,
+      class.describe(items))
   end
   local found, ordered = {}, records[items] or items[1] ~= nil
   for key, value in pairs(items) do
@@ -219,11 +231,12 @@ local function dict_class(name, content)
   local Dict = Module:extend(name)
 
   function Dict:init(items)
-    items = class.unnamed(items, content == MODULES and "modules" or "parameters") -- no item can have those names
-    if items then Dict.update(self, items) end
+    local keyword = content == MODULES and "modules" or "parameters" -- no item can have those names
+    items = class.unnamed(items, keyword)
+    if items then store_named(self, content, pairs_of(self, items, ("1 '%s'"):format(keyword))) end
   end
 
-  function Dict:update(items) store_named(self, content, pairs_of(self, items)) end
+  function Dict:update(items) store_named(self, content, pairs_of(self, items, "2 'items'")) end
 
   function Dict:keys() return copy(select(2, items_of(self, content))) end
 
@@ -274,20 +287,13 @@ local containers = {
   ParameterDict = dict_class("ParameterDict", PARAMETERS),
 }
 
-for List, content in pairs { [containers.ModuleList] = MODULES, [containers.ParameterList] = PARAMETERS } do
-  function List:init(items)
-    items = class.unnamed(items, content.items)
-    if items then List.extend(self, items) end
-  end
-end
-
 local Sequential = containers.Sequential
 
 ---@param ... any modules, one sequence of them, or one sequence of `{ name, module }`
 function Sequential:init(...)
   local count, first = select("#", ...), ...
   if count == 1 and class.is_plain(first) then
-    if class.is_plain(first[1]) then return store_named(self, MODULES, pairs_of(self, first)) end
+    if class.is_plain(first[1]) then return store_named(self, MODULES, pairs_of(self, first, "1")) end
     return Sequential.extend(self, first)
   end
   for position = 1, count do Sequential.append(self, (select(position, ...))) end

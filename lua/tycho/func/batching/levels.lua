@@ -90,6 +90,7 @@ function levels.note_write(x)
       if not argument.outdated and core.shares_storage(x, argument.anchor) then
         core.outdate(level.id, argument.source)
         argument.outdated = true
+        levels.note_write(argument.source) -- which may lie on an argument of an outer level
       end
     end
   end

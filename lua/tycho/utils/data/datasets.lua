@@ -34,7 +34,6 @@ end
 ---@return integer
 local function position_of(name, index, count)
   if math.type(index) == "integer" and index >= 1 and index <= count then return index end
-  index = class.unnamed(index, "index")
   if core.is_tensor(index) and index:numel() == 1 and not index:is_floating_point() then
     index = modes.assume(index)
   end
@@ -45,6 +44,16 @@ local function position_of(name, index, count)
   end
   ---@cast whole integer
   return whole < 0 and whole + count + 1 or whole
+end
+
+---The same for the argument of a dataset's `get`.
+---@param dataset table
+---@param index any
+---@return integer
+local function position_in(dataset, index)
+  local count = #dataset
+  if math.type(index) == "integer" and index >= 1 and index <= count then return index end
+  return position_of(class.name(dataset) .. ".get: argument 2 'index'", class.unnamed(index, "index"), count)
 end
 
 ---@param name string
@@ -81,7 +90,7 @@ function TensorDataset:__len() return #self.tensors[1] end
 ---@param index integer
 ---@return tycho.Tensor ...
 function TensorDataset:get(index)
-  local position, fields = position_of(class.name(self), index, #self), {}
+  local position, fields = position_in(self, index), {}
   for i, tensor in ipairs(self.tensors) do fields[i] = tensor[position] end
   return table.unpack(fields)
 end
@@ -112,7 +121,7 @@ function Subset:__len() return #self.indices end
 
 ---@param index integer
 ---@return any ...
-function Subset:get(index) return self.dataset:get(self.indices[position_of(class.name(self), index, #self)]) end
+function Subset:get(index) return self.dataset:get(self.indices[position_in(self, index)]) end
 
 ---Several datasets, one after another.
 local ConcatDataset = dataset_class "ConcatDataset"
@@ -139,7 +148,7 @@ function ConcatDataset:__len() return self.cumulative_sizes[#self.cumulative_siz
 ---@param index integer
 ---@return any ...
 function ConcatDataset:get(index)
-  local position, ends = position_of(class.name(self), index, #self), self.cumulative_sizes
+  local position, ends = position_in(self, index), self.cumulative_sizes
   local low, high = 1, #ends
   while low < high do
     local middle = (low + high) // 2
