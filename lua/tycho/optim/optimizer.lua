@@ -70,7 +70,7 @@ end
 ---@param defaults table<string, any>? the settings that a group has unless it gives its own
 function Optimizer:init(params, defaults)
   local name = assert(class.name(self))
-  if defaults == nil and is_plain(params) and params.params and not params[1] then
+  if defaults == nil and is_plain(params) and rawget(params, "params") and not params[1] then
     params, defaults = signature(name, "params: any, defaults?: table")(params)
   end
   if defaults ~= nil and type(defaults) ~= "table" then errors.argument(name, 2, "defaults", "table", defaults) end
