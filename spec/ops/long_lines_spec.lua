@@ -150,6 +150,15 @@ describe("on three threads", function()
     end
   end)
 
+  it("gathers from many short rows, and scatters to them in order", function()
+    local x, index = tycho.arange(301 * 3):view(301, 3), tycho.tensor { 3, 1, 3 }:tile(301, 1)
+    local first, second, third = table.unpack(x:unbind(2))
+    assert.is_true(x:gather(2, index):equal(tycho.stack({ third, first, third }, 2)))
+    assert.is_true(x:scatter(2, index, x):equal(tycho.stack({ second, second, third }, 2)))
+    assert.is_true(x:scatter_add(2, index, x):equal(tycho.stack({ first + second, second, first + 2 * third }, 2)))
+    assert.same({ { 900, 901, 902 } }, x:new_zeros(1, 3):index_copy(1, index:new_ones(301), x):tolist())
+  end)
+
   it("selects slices of any number of bytes", function()
     local order = tycho.arange(20, 0, -1)
     for _, width in ipairs { 2, 3, 4, 7, 8, 15, 16, 31, 32, 33, 64, 65, 200, 2047, 2048 } do

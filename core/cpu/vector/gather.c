@@ -42,11 +42,17 @@ static void gather_slices(const sheet *rows, int64_t bytes) {
   }
 }
 
+static void gather_elements(transfer *job, sheet rows) {
+  if (!move_elements(&rows, job->size, false)) atomic_store(&job->failed, true);
+}
+
 static void gather_sheet(transfer *job, const sheet *rows) {
   if (is_of_slices(rows->step, job->size))
     gather_slices(rows, rows->n * job->size);
-  else if (!move_elements(rows, job->size, false))
-    atomic_store(&job->failed, true);
+  else if (has_short_rows(rows))
+    for (int64_t first = 0; first < rows->count; first += TURNED_ROWS) gather_elements(job, turned(rows, first));
+  else
+    gather_elements(job, *rows);
 }
 
 static void gather_range(void *context, int64_t begin, int64_t end, int part) {

@@ -52,7 +52,7 @@ static void scatter_slices(const scattering *job, const sheet *rows, estate owne
     int count = 0;
     for (; row < rows->count && count < LIST; row++) {
       list[count] = (slice){slice_at(rows, row), rows->at[VALUES] + row * rows->pitch[VALUES]};
-      count += (uint64_t)slice_offset(rows, row) - owned.begin < owned.count;
+      count += (uint64_t)slice_offset(rows, row) - owned.begin < owned.count ? 1 : 0;
     }
     if (job->mode != TY_PUT_COPY) combiners[job->dtype](list, count, rows->n, job->mode, job->alpha);
     for (int i = 0; job->mode == TY_PUT_COPY && i < count; i++) {
@@ -66,16 +66,25 @@ static bool has_long_slices(const scattering *job, const ty_iterator *it) {
   return is_of_slices(it->step[0], job->walk.size) && it->size[0] >= LONG_ROW;
 }
 
-static void scatter_all(scattering *job, const ty_iterator *it, estate owned) {
+static void scatter_elements(scattering *job, sheet rows) {
   static bool (*const combiners[TY_DTYPES])(const sheet *, ty_put_mode, ty_value) = TY_BY_DTYPE(combine_elements);
+  bool done = job->mode == TY_PUT_COPY ? move_elements(&rows, job->walk.size, true)
+                                       : combiners[job->dtype](&rows, job->mode, job->alpha);
+  if (!done) atomic_store(&job->walk.failed, true);
+}
+
+/* Going by columns keeps the order of the values that meet, unless the offsets choose along both dims of a sheet. */
+static void scatter_all(scattering *job, const ty_iterator *it, estate owned) {
+  const bool may_turn = it->step[0][INDEXED] != 0 || it->step[1][INDEXED] != 0;
   ty_rows row;
   for (ty_rows_start(&row, it, 0, it->numel); row.n; ty_rows_next(&row, it)) {
     sheet rows = take_sheet(&row, it, &job->walk);
     if (has_long_slices(job, it))
       scatter_slices(job, &rows, owned);
-    else if (job->mode == TY_PUT_COPY ? !move_elements(&rows, job->walk.size, true)
-                                      : !combiners[job->dtype](&rows, job->mode, job->alpha))
-      atomic_store(&job->walk.failed, true);
+    else if (may_turn && has_short_rows(&rows))
+      for (int64_t first = 0; first < rows.count; first += TURNED_ROWS) scatter_elements(job, turned(&rows, first));
+    else
+      scatter_elements(job, rows);
   }
 }
 

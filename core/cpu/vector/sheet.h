@@ -70,6 +70,24 @@ SPECIALISED sheet of_elements(sheet rows, int64_t size) {
   return rows;
 }
 
+/* A loop over short rows costs more to start than to run, so they go by columns, so many rows at a time. */
+enum { TURNED_ROWS = 128 };
+
+SPECIALISED bool has_short_rows(const sheet *rows) { return rows->n < LONG_ROW && rows->count >= LONG_ROW; }
+
+/* Those from row `first` on, with their columns as rows. */
+SPECIALISED sheet turned(const sheet *rows, int64_t first) {
+  sheet columns = *rows;
+  columns.n = TY_MIN(TURNED_ROWS, rows->count - first);
+  columns.count = rows->n;
+  for (int k = 0; k < ARRAYS; k++) {
+    columns.at[k] += first * rows->pitch[k];
+    columns.step[k] = rows->pitch[k];
+    columns.pitch[k] = rows->step[k];
+  }
+  return columns;
+}
+
 SPECIALISED void fetch(const char *start, int64_t bytes) {
   for (int64_t at = 0; at < bytes; at += LINE) __builtin_prefetch(start + at);
 }
