@@ -113,7 +113,7 @@ local function repeated_positions(repeats, output_size)
   local total = #ends > 0 and modes.assume(ends[-1]) or 0
   check_output_size(output_size, total)
   -- The position goes up by one wherever a run starts.
-  local starts = ends:new_zeros { total + 1 }:index_add(1, ends - repeats + 1, ends:new_ones {}:expand(#ends))
+  local starts = ends:new_zeros { total + 1 }:index_add_(1, ends - repeats + 1, ends:new_ones {}:expand(#ends))
   return starts:narrow(1, 1, total):cumsum(1)
 end
 
