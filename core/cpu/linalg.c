@@ -6,6 +6,7 @@
 #include "cpu/cross.h"
 #include "cpu/lapack.h"
 #include "cpu/small_linalg.h"
+#include "cpu/triangle.h"
 
 #include <float.h>
 #include <math.h>
@@ -278,5 +279,13 @@ static ty_status gesvd(const ty_stack *a, void *values, const ty_stack *u, const
       &(job){gesdd_one, a, u, vt, .vectors = values, .info = info, .flags = flags, .integer_count = 8 * a->columns});
 }
 
-const ty_linalg_kernels ty_cpu_linalg_kernels = {
-    getrf, getrs, potrf, trsm, geqrf, orgqr, syevd, gesvd, .cross = ty_cpu_cross};
+const ty_linalg_kernels ty_cpu_linalg_kernels = {getrf,
+                                                 getrs,
+                                                 potrf,
+                                                 trsm,
+                                                 geqrf,
+                                                 orgqr,
+                                                 syevd,
+                                                 gesvd,
+                                                 .cross = ty_cpu_cross,
+                                                 .keep_triangle = ty_cpu_keep_triangle};

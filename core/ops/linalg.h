@@ -50,6 +50,8 @@ typedef struct ty_linalg_kernels {
   /* Only on the CPU: sets the first array to the cross product of the others, which broadcast to it. All have its
      dims and its dtype, which is not bool, and 3 elements along `axis`. */
   void (*cross)(const ty_array arrays[3], int axis);
+  /* Only on the CPU: zeroes what lies below that diagonal, or above it, in row-major matrices that are not empty. */
+  void (*keep_triangle)(const ty_array *matrices, int64_t diagonal, bool upper);
 } ty_linalg_kernels;
 
 #endif

@@ -42,6 +42,17 @@ describe("rearranging", function()
     assert.same({ { 1, 0, 0 }, { 4, 5, 0 } }, grid:tril():tolist())
     assert.same({ { 0, 2, 3 }, { 0, 0, 6 } }, grid:triu(1):tolist())
     assert.same(grid:tolist(), grid:tril(math.maxinteger):tolist())
+    assert.same(grid:tolist(), grid:triu(math.mininteger):tolist())
+    assert.same({ { 0, 0 }, { 2, 0 }, { 3, 6 } }, grid:t():tril(-1):tolist())
+  end)
+
+  it("keeps the triangles of enough matrices to use threads", function()
+    local x = tycho.ones(3, 151, 173, { dtype = tycho.int16 })
+    local diagonals = tycho.arange(173) - tycho.arange(151):unsqueeze(2)
+    for _, diagonal in ipairs { -151, -150, -3, 0, 172, 173 } do
+      assert.is_true(x:tril(diagonal):equal(x * diagonals:le(diagonal)))
+      assert.is_true(x:triu(diagonal):equal(x * diagonals:ge(diagonal)))
+    end
   end)
 
   it("always makes a copy", function()

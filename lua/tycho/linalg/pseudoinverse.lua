@@ -158,7 +158,8 @@ local function least_squares(A, B, rtol, with_values)
   local Q, R
   if tall and may_reflect_together(A, B) then
     local size, _, both = A:size(2), ops._householder(ops.cat({ A, B }, 2), false, false)
-    R, B = both[{ { 1, size }, { 1, size } }]:triu(), both[{ { 1, size }, { size + 1, -1 } }]
+    local top = both:narrow(1, 1, size)
+    R, B = top:narrow(2, 1, size):triu(), top:narrow(2, size + 1, B:size(2))
   else
     Q, R = ops._qr(tall and A or A.mT, false)
   end

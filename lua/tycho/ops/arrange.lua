@@ -148,7 +148,7 @@ op "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Ten
 
 for name, compare in pairs { tril = "le", triu = "ge" } do
   op(name .. "(Tensor self, int diagonal=0) -> Tensor") {
-    composite = function(self, diagonal)
+    cuda = function(self, diagonal)
       if self.ndim < 2 then
         errors.raise("argument 1 'self': expected at least 2 dims, got shape %s", shapes.text(self.shape))
       end
@@ -160,6 +160,8 @@ for name, compare in pairs { tril = "le", triu = "ge" } do
       local kept = diagonals:as_strided({ rows, columns }, { 1, 1 }):index_select(1, ops.arange(rows, 0, -1, place))
       return ops.where(kept, self, self:new_zeros({}))
     end,
+    backward = { self = function(grad, diagonal) return ops[name](grad, diagonal) end },
+    jvp = "linear",
     inplace = true,
   }
 end
