@@ -45,8 +45,45 @@ static void scan_slices(void *context, int64_t begin, int64_t end, int part) {
   tiles[job->dtype](job, begin * job->lines.length * job->lines.inner, (end - begin) * job->lines.inner);
 }
 
+/* Integer sums are exact in any order, so threads can share one line once each knows the total before its part. */
+typedef struct {
+  const uint64_t *input;
+  uint64_t *output;
+  uint64_t totals[TY_MAX_THREADS];
+} long_sum;
+
+static void total_part(void *context, int64_t begin, int64_t end, int part) {
+  long_sum *job = context;
+  uint64_t total = 0;
+  for (int64_t i = begin; i < end; i++) total += job->input[i];
+  job->totals[part] = total;
+}
+
+static void scan_part(void *context, int64_t begin, int64_t end, int part) {
+  const long_sum *job = context;
+  const uint64_t *input = job->input;
+  uint64_t total = 0, *output = job->output;
+  for (int before = 0; before < part; before++) total += job->totals[before];
+#pragma GCC unroll 4
+  for (int64_t i = begin; i < end; i++) output[i] = total += input[i];
+}
+
+/* False unless the scan is such a sum, and long enough. */
+static bool try_long_sum(const ty_scan *scan) {
+  const ty_lines *lines = &scan->lines;
+  if (scan->kind != TY_SCAN_SUM || scan->dtype != TY_INT64 || scan->reverse || lines->outer * lines->inner > 1)
+    return false;
+  int parts = ty_parallel_parts(lines->length, GRAIN);
+  if (parts == 1) return false;
+  long_sum job = {scan->input, scan->output};
+  ty_parallel_run(lines->length, parts, total_part, &job);
+  ty_parallel_run(lines->length, parts, scan_part, &job);
+  return true;
+}
+
 /* Threads share no narrow row, where they would contend for cache lines. */
 ty_status ty_cpu_scan(const ty_scan *scan) {
+  if (try_long_sum(scan)) return TY_OK;
   ty_scan job = *scan;
   const ty_lines *lines = &job.lines;
   int64_t grain = 1 + GRAIN / lines->length;

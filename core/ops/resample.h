@@ -38,6 +38,9 @@ typedef struct {
 
 typedef struct ty_resample_kernels {
   ty_status (*resample)(const ty_resampling *resampling);
+  /* Both at once, for a nearest filter on floats: along the rows of `outer` planes, and along each of those. Only
+     `down` has arrays. */
+  ty_status (*pick)(const ty_resampling *down, const ty_resampling *across);
   void (*fold)(const ty_folding *folding);
 } ty_resample_kernels;
 

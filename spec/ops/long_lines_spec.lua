@@ -178,6 +178,11 @@ describe("on three threads", function()
     assert.is_true(x:new_zeros(600, 33):scatter_reduce(1, wide(rows), x, "amax"):equal(wide(last)))
   end)
 
+  it("sums one long line of integers", function()
+    local x = tycho.arange(1, 100004)
+    assert.is_true(x:cumsum(1):equal(x * (x + 1) // 2))
+  end)
+
   it("counts many positions into few bins", function()
     local bins = filled(100003, function(i) return scrambled(i) % 7 + 1 end)
     local counts, sums = filled(7, function() return 0 end), filled(7, function() return 0 end)

@@ -61,6 +61,15 @@ describe("resampling one dim", function()
 end)
 
 describe("interpolate", function()
+  it("shrinks by nearest pixels in one pass as by a pass along each dim", function()
+    local x = tycho.rand(2, 3, 201, 150)
+    for _, mode in ipairs { "nearest", "nearest-exact" } do
+      local rows = private._resample(x, 3, 77, 201 / 77, mode, false, false)
+      local expected = private._resample(rows, 4, 171, 150 / 171, mode, false, false)
+      assert.is_true(F.interpolate(x, { 77, 171 }, { mode = mode }):equal(expected))
+    end
+  end)
+
   it("keeps channels innermost where they were", function()
     local x = tycho.randn(2, 5, 7, 3):permute(1, 4, 2, 3)
     local y = F.interpolate(x, { size = { 9, 4 }, mode = "bilinear" })

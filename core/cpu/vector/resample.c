@@ -95,4 +95,31 @@ static ty_status resample(const ty_resampling *job) {
   return TY_OK;
 }
 
-const ty_resample_kernels TY_ISA(ty_cpu_resample) = {resample, ty_cpu_fold_patches};
+typedef struct {
+  const ty_resampling *down, *across;
+  const ty_window *rows, *columns;
+} picking;
+
+static void pick_rows(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  const picking *self = context;
+  const ty_resampling *down = self->down, *across = self->across;
+  const int64_t size = ty_dtype_size(down->dtype);
+  for (int64_t row = begin; row < end; row++) {
+    int64_t source = row / down->to * down->from + self->rows[row % down->to].first;
+    (down->dtype == TY_FLOAT32 ? pick_float32 : pick_float64)((char *)down->output + row * across->to * size,
+                                                              (const char *)down->input + source * across->from * size,
+                                                              1, self->columns, across->to);
+  }
+}
+
+static ty_status pick(const ty_resampling *down, const ty_resampling *across) {
+  __attribute__((cleanup(ty_taps_free))) ty_taps rows = {0}, columns = {0};
+  TY_TRY(ty_taps_new(&rows, down));
+  TY_TRY(ty_taps_new(&columns, across));
+  ty_parallel_for(down->outer * down->to, 1 + GRAIN / 2 / across->to, pick_rows,
+                  &(picking){down, across, rows.windows, columns.windows});
+  return TY_OK;
+}
+
+const ty_resample_kernels TY_ISA(ty_cpu_resample) = {resample, pick, ty_cpu_fold_patches};

@@ -43,8 +43,6 @@ static void TYPED(mix)(void *output, const void *input, int64_t width, const ty_
     const ELEMENT *rows = (const ELEMENT *)input + window->first * width;
     if (window->count == 0)
       memset(out, 0, width * sizeof *out);
-    else if (window->count == 1 && window->weights[0] == 1 && width >= 16 * LANES)
-      memcpy(out, rows, width * sizeof *out);
     else if (width >= LANES)
       TYPED(mix_wide)(out, rows, width, window->weights, window->count);
     else if (width == 1)

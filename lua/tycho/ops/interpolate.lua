@@ -21,6 +21,21 @@ op("_resample_pixels" .. ALONG .. ") -> Tensor") {
   backward = false,
 }
 
+-- `_resample` along the last two dims in one pass, for a nearest filter.
+op "_pick_pixels(Tensor self, int height, float row_step, int width, float column_step, str filter) -> Tensor" {
+  cuda = function(self, height, row_step, width, column_step, filter)
+    local rows = ops._resample(self, -2, height, row_step, filter, false, false)
+    return ops._resample(rows, -1, width, column_step, filter, false, false)
+  end,
+  backward = {
+    self = function(grad, self_shape, row_step, column_step, filter)
+      local rows = ops._resample(grad, -1, self_shape[-1], column_step, filter, false, false, true)
+      return ops._resample(rows, -2, self_shape[-2], row_step, filter, false, false, true)
+    end,
+  },
+  jvp = "linear",
+}
+
 local function interpolate(...) return require("tycho.ops.resample")(...) end
 
 local SETTINGS = 'str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, '

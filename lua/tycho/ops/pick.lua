@@ -84,6 +84,7 @@ op "masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor" {
 
 op "_embedding(IndexTensor input, Tensor weight, Index? padding_idx, bool scale_grad_by_freq) -> Tensor" {
   forward = function(input, weight)
+    if input.ndim == 1 then return weight:index_select(1, input) end
     local shape = shapes.copy(input.shape)
     shape[#shape + 1] = weight:size(2)
     return weight:index_select(1, input:reshape(-1)):view(shape)

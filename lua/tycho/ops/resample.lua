@@ -108,6 +108,9 @@ local function filtered(input, axes, filter, align_corners, antialias)
   local result = blends and not (is_wide or is_bytes) and input:float() or input
   -- The last dim costs most, so its turn comes when the tensor is smallest. Bytes round in a fixed order.
   local last_first = is_bytes and blends or axes[1].to >= axes[1].from
+  if is_wide and not (blends or last_first) and #axes == 2 and axes[2].dim == input.ndim then
+    return ops._pick_pixels(input, axes[1].to, axes[1].step, axes[2].to, axes[2].step, filter)
+  end
   for i = 1, #axes do
     local axis = axes[last_first and #axes + 1 - i or i]
     if align_corners then axis.step = axis.to > 1 and (axis.from - 1) / (axis.to - 1) or 0 end

@@ -19,6 +19,7 @@ return function(t)
       { t(2, 2), 1, 5, 2.5, "lanczos", false, true, true },
       { t(3), 1, 2, 2 / 3, "nearest-exact", false, false, true },
     },
+    _pick_pixels = { { t(2, 5, 4), 2, 2.5, 3, 4 / 3, "nearest-exact" } },
     _resample_pixels = {
       { (t(2, 5):detach() * 200):clamp(0, 255):to(tycho.uint8), 2, 2, 2.5, "triangle", false, true },
     },

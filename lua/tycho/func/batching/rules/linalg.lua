@@ -1,4 +1,4 @@
--- Factorisations, solvers and distances, whose kernels take batches of matrices already.
+-- Factorisations, solvers, distances and other ops whose kernels take batches of matrices already.
 local core = require "tycho.core"
 
 ---@type tycho.BatchingRule
@@ -7,7 +7,7 @@ local function factor(call, A, ...)
 end
 
 return {
-  ["_getrf _gesvd _householder _potrf _syevd"] = factor,
+  ["_getrf _gesvd _householder _potrf _syevd _pick_pixels tril triu"] = factor,
   _trsm = function(call, A, B, ...)
     local ndim = math.max(A.ndim, B.ndim)
     if A.ndim >= 2 and B.ndim >= 2 then return call:run(call:aligned(A, ndim), call:aligned(B, ndim), ...) end
