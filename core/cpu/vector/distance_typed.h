@@ -43,13 +43,25 @@ typedef __typeof__(_Generic((ELEMENT)0, float
                             : (int32_t)0, double
                             : (int64_t)0)) BITS __attribute__((vector_size(TY_GROUP_BYTES)));
 
+/* GCC would repeat a plain load for each of its uses, and the loop would then wait for the loads. */
+TY_INLINE GROUP TYPED(load_once)(const ELEMENT *from) {
+#ifdef __AVX2__
+  return (GROUP)_mm256_lddqu_si256((const void *)from);
+#else
+  return *(const GROUP *)from;
+#endif
+}
+
 /* Folds a group of each pair's differences, of which only the `kept` lanes count. Without their signs, the bits of
    floats have the order of their sizes, with NaN as the largest. */
 TY_INLINE void TYPED(fold_group)(ty_gap_norm norm, GROUP *totals, const ELEMENT *const *a, const ELEMENT *const *b,
                                  int64_t k, BITS kept) {
   if (norm != TY_NORM_EUCLIDEAN) kept &= ~(BITS)(-(GROUP){0});
+  GROUP own[BLOCK_ROWS], others[BLOCK_OTHERS];
+  UNROLLED for (int r = 0; r < BLOCK_ROWS; r++) own[r] = TYPED(load_once)(a[r] + k);
+  UNROLLED for (int c = 0; c < BLOCK_OTHERS; c++) others[c] = TYPED(load_once)(b[c] + k);
   UNROLLED for (int p = 0; p < BLOCK; p++) {
-    BITS gap = kept & (BITS)(*(const GROUP *)(a[p / BLOCK_OTHERS] + k) - *(const GROUP *)(b[p % BLOCK_OTHERS] + k));
+    BITS gap = kept & (BITS)(own[p / BLOCK_OTHERS] - others[p % BLOCK_OTHERS]);
     if (norm == TY_NORM_LARGEST)
       totals[p] = TY_SELECT(gap > (BITS)totals[p], (GROUP)gap, totals[p]);
     else

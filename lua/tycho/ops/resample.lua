@@ -138,12 +138,13 @@ return function(input, size, scale_factor, name, align_corners, recompute_scale_
   local axes = axes_of(input, size, scale_factor, recompute_scale_factor)
   if name == "area" then return by_area(input, axes) end
   shapes.check_samples(input, input.ndim - 1)
-  local shape = shapes.copy(input.shape)
+  local shape, elements = shapes.copy(input.shape), math.max(#input * 1.0 * input:size(2), 1)
   for _, axis in ipairs(axes) do
     if axis.to == 0 then errors.raise("expected a new size of at least 1, got 0 for dim %d", axis.dim) end
-    shape[axis.dim] = axis.to
+    shape[axis.dim], elements = axis.to, elements * axis.to
   end
-  input:new_empty(shape) -- refuses a result that memory cannot hold, before its taps fill the memory
+  -- Refuses a result that memory cannot hold, before its taps fill the memory.
+  if elements > 1 << 24 then input:new_empty(shape) end
   local channels_last = shapes.is_channels_last(input)
   for _, axis in ipairs(channels_last and axes or {}) do axis.dim = axis.dim - 1 end
   local result = filtered(channels_last and input:movedim(2, -1) or input, axes, mode.filter or name,
