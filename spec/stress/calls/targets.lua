@@ -170,6 +170,7 @@ function targets.is_foreign(message)
   for _, callers_own in ipairs { "attempt to yield", "^attempt to index", "to 'for iterator'", "to 'fn'" } do
     if message:find(callers_own) then return false end
   end
+  if message:find "intercept: the handler may have" then return false end -- which quotes Lua's error
   local place = message:match "^([^:]*):%d+:"
   if place and place ~= "example" and not place:find "stress/calls/" then return true end
   return message:find "bad argument #" ~= nil or not place
