@@ -53,6 +53,8 @@ describe("conv2d", function()
 
   local cases = {
     ["one source"] = { { 5, 1, 13, 14 }, { 20, 1, 3, 3 }, { padding = 1 } },
+    ["few taps"] = { { 3, 1, 17, 19 }, { 10, 1, 2, 4 }, { padding = 1 } },
+    ["few taps, groups and large planes"] = { { 2, 6, 70, 67 }, { 18, 3, 3, 3 }, { stride = 2, groups = 2 } },
     ["strides"] = { { 2, 3, 33, 30 }, { 24, 3, 5, 4 }, { stride = 2, padding = 2 } },
     ["strides that skip inputs"] = { { 2, 5, 17, 16 }, { 9, 5, 2, 2 }, { stride = 3, padding = 1 } },
     ["dilation and groups"] = { { 2, 6, 12, 11 }, { 20, 3, 3, 2 }, { stride = 2, dilation = 2, groups = 2 } },

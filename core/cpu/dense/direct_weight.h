@@ -9,7 +9,7 @@ typedef struct {
   const layer *layer;
   tiling regions;
   canvas canvas;
-  bool narrow;              /* too few filters to fill a vector, so vectors run along the pixels */
+  bool narrow;              /* vectors run along the pixels, since the filters or the taps are few */
   int64_t sources, filters; /* of a block */
   weight_sums weights;
   scratch windows, gradients, sums, space; /* a share for each thread */
@@ -60,6 +60,50 @@ static void narrow_weight(const weight_plan *plan, const region *r, channels fil
   }
 }
 
+enum { DOT_FILTERS = 4, DOT_TAPS = 3 }; /* the dot products that are summed at once */
+
+/* Adds to the sums of the filters from `first`, whose gradients lie as the windows do, with no places between them. */
+static void unbroken_weight(planes gradients, int64_t first, const product *p) {
+  const int64_t run = gradients.rows * gradients.columns, whole = run - run % LANES;
+  const real *x[DOT_FILTERS], *y[DOT_TAPS];
+  UNROLLED for (int f = 0; f < DOT_FILTERS; f++) x[f] = gradients.data + TY_MIN(first + f, p->n - 1) * gradients.plane;
+  for (int64_t tap = 0; tap < p->m; tap += DOT_TAPS) {
+    UNROLLED for (int t = 0; t < DOT_TAPS; t++) y[t] = p->a.data + p->a_rows[TY_MIN(tap + t, p->m - 1)];
+    vector sums[DOT_TAPS][DOT_FILTERS] = {0};
+    const real *coming = x[tap / DOT_TAPS % DOT_FILTERS] + DOT_FILTERS * gradients.plane;
+    for (int64_t i = 0; i < whole; i += LANES) {
+      vector windows[DOT_TAPS];
+      __builtin_prefetch(coming + i, 0, 2);
+      UNROLLED for (int t = 0; t < DOT_TAPS; t++) windows[t] = load(y[t] + i);
+      UNROLLED for (int f = 0; f < DOT_FILTERS; f++) {
+        vector gradient = load(x[f] + i);
+        UNROLLED for (int t = 0; t < DOT_TAPS; t++) sums[t][f] = add_product(sums[t][f], gradient, windows[t]);
+      }
+    }
+    real totals[DOT_TAPS][DOT_FILTERS];
+    UNROLLED for (int t = 0; t < DOT_TAPS; t++) {
+      UNROLLED for (int f = 0; f < DOT_FILTERS; f++) totals[t][f] = sum_lanes(sums[t][f]);
+    }
+    for (int64_t t = 0; t < TY_MIN(DOT_TAPS, p->m - tap); t++) {
+      for (int64_t f = 0; f < TY_MIN(DOT_FILTERS, p->n - first); f++) {
+        real sum = totals[t][f], *out = p->out + (tap + t) * p->out_row + first + f;
+        for (int64_t i = whole; i < run; i++) sum += x[f][i] * y[t][i];
+        *out = p->addend.data ? *out + sum : sum;
+      }
+    }
+  }
+}
+
+static void narrow_weights(const weight_plan *plan, const region *r, channels filters, const product *p, int part) {
+  planes gradients = output_planes(plan->layer, r, 0, filters);
+  bool rows_join = gradients.rows == 1 || (gradients.columns == gradients.row && plan->canvas.row == gradients.row);
+  if (r->images == 1 && rows_join && filters.count >= DOT_FILTERS) {
+    for (int64_t f = 0; f < filters.count; f += DOT_FILTERS) unbroken_weight(gradients, f, p);
+    return;
+  }
+  for (int64_t f = 0; f < filters.count; f++) narrow_weight(plan, r, (channels){filters.group, f, 1}, p, part);
+}
+
 static void wide_weight(const weight_plan *plan, const region *r, channels filters, product *p, int part) {
   int64_t *next = offsets_of(&plan->windows, part), pixel = p->out_row, pixels = r->y.outputs * r->x.outputs;
   real *gradients = share_of(&plan->gradients, part);
@@ -100,9 +144,10 @@ static void direct_weight_item(void *context, int64_t item, int64_t previous, in
   for (int64_t index = first; index < end; index++) {
     region r = region_at(l, &plan->regions, index);
     if (!painted) paint(&plan->canvas, &r, sources, alike && (index > first || (previous >= 0 && !plan->narrow)), part);
-    for (int64_t f = 0; plan->narrow && f < filters.count; f++)
-      narrow_weight(plan, &r, (channels){filters.group, f, 1}, &p, part);
-    if (!plan->narrow) wide_weight(plan, &r, filters, &p, part);
+    if (plan->narrow)
+      narrow_weights(plan, &r, filters, &p, part);
+    else
+      wide_weight(plan, &r, filters, &p, part);
     p.addend = (matrix){p.out, p.out_row, 1};
   }
   real *weights = weight_sums_of(&plan->weights, share, filters, sources.first);
@@ -110,10 +155,14 @@ static void direct_weight_item(void *context, int64_t item, int64_t previous, in
 }
 
 static ty_status direct_weight(const layer *l) {
+  enum { SHALLOW = 32 };
   const ty_conv *conv = &l->conv;
   int parts = conv_parts(conv);
+  /* A few taps do not pay for putting the channels of the gradient side by side. */
+  bool shallow = conv->sources * taps_of(conv) <= SHALLOW && conv->filters >= 2 * DOT_FILTERS &&
+                 conv->y.outputs * conv->x.outputs >= 32 * LANES;
   __attribute__((cleanup(weight_plan_free)))
-  weight_plan plan = {.layer = l, .narrow = conv->filters < TY_MIN(LANES, 8)};
+  weight_plan plan = {.layer = l, .narrow = shallow || conv->filters < TY_MIN(LANES, 8)};
   plan.filters = plan.narrow ? conv->filters : even_block(conv->filters, 4 * LINE, PANEL);
   /* Each block of sources reads the output's gradient again, and each block of filters paints the canvas again. */
   int64_t rows = plan.narrow ? NEAR / 16 : BLOCK / (8 * LINE);
@@ -121,13 +170,15 @@ static ty_status direct_weight(const layer *l) {
   int64_t blocks = conv->groups * divide_up(conv->sources, plan.sources) * divide_up(conv->filters, plan.filters);
   int64_t shares = shares_for(conv, blocks, parts),
           pixels = plan.narrow ? TY_MAX(NEAR / 2 / plan.sources, DEPTH) : DEPTH;
-  plan.regions = cut_regions(conv, round_up(divide_up(pixels_of(conv), pixels), shares), 1);
+  int64_t wanted = round_up(divide_up(pixels_of(conv), pixels), shares);
+  plan.regions = cut_regions(conv, shallow ? TY_MAX(wanted, conv->batch) : wanted, 1);
   const tiling *t = &plan.regions;
   shares = TY_MIN(shares, t->count);
   parts = (int)TY_MIN(parts, blocks * shares);
   pixels = t->images * t->rows * t->columns;
   TY_TRY(weight_sums_new(&plan.weights, conv, shares));
-  TY_TRY(canvas_new(&plan.canvas, l, t, plan.sources, plan.narrow ? conv->filters : 0, parts));
+  int64_t users = shallow ? INT32_MAX : plan.narrow ? conv->filters : 0; /* the first leaves no gaps */
+  TY_TRY(canvas_new(&plan.canvas, l, t, plan.sources, users, parts));
   int64_t run = run_of(&plan.canvas, t->images, t->rows, t->columns);
   TY_TRY(scratch_new(&plan.gradients, parts, plan.narrow ? run + OVERRUN : pixels * plan.filters));
   TY_TRY(scratch_new(&plan.sums, parts, plan.sources * taps_of(conv) * TY_MIN(plan.filters, conv->filters)));

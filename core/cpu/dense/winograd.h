@@ -310,7 +310,7 @@ static int64_t plan_outputs(winograd_plan *plan, int parts) {
 
 static int64_t plan_gradient(winograd_plan *plan, int parts) {
   const ty_conv *conv = &plan->layer->conv;
-  int64_t fitting = TY_MAX(BLOCK / (plan->points * conv->sources), 64);
+  int64_t fitting = TY_MAX(BLOCK / (plan->points * conv->sources), 96);
   int64_t wanted = divide_up(all_patches(conv, plan->side), fitting);
   plan->filters = even_block(conv->filters,
                              wanted == 1 ? PACKET : TY_MAX(KEPT_CHUNKS * CHUNK * PACKET / conv->sources, 64), PACKET);
