@@ -1,4 +1,5 @@
 /* Indexing along one dim: by whole slices (index_select and its inverses) or by elements (gather and scatter). */
+#include "ops/copy.h"
 #include "ops/selection.h"
 
 /* Every op here starts (self, dim, index). A 0-dim tensor counts as a vector of one element. */
@@ -36,8 +37,21 @@ static ty_status pair_slices(ty_selection *chosen, const ty_call *call) {
   return TY_OK;
 }
 
+/* Whether the slices interleave and most are wanted. The CPU then transposes them all faster than it picks some. */
+static bool gains_by_packing(const ty_call *call, int axis) {
+  enum { FEWEST = 1 << 13 };
+  const ty_tensor *self = call->args[SELF].tensor;
+  return call->device.kind == TY_CPU && self->numel >= FEWEST && self->stride[axis] == 1 &&
+         self->stride[self->ndim - 1] > 1 && call->args[INDEX].tensor->numel > self->shape[axis] / 2;
+}
+
 static ty_status index_select(ty_call *call) {
-  TY_SELECTION(chosen, call->args[SELF].tensor);
+  ty_tensor *self = call->args[SELF].tensor;
+  int axis = 0;
+  TY_TRY(ty_arg_axis(&axis, call, DIM, self->ndim));
+  TY_AUTO ty_tensor *packed = NULL;
+  if (gains_by_packing(call, axis)) TY_TRY(ty_packed(&packed, self, self->dtype));
+  TY_SELECTION(chosen, packed ? packed : self);
   TY_TRY(pair_slices(&chosen, call));
   return ty_selection_take(&chosen, call);
 }

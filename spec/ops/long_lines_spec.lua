@@ -146,6 +146,7 @@ describe("on three threads", function()
       local copy, some = x:contiguous(), index[{ 1, 1 }]
       assert.is_true(x:gather(2, index.mT):equal(copy:gather(2, index.mT:contiguous())))
       assert.is_true(x:index_select(2, some):equal(copy:index_select(2, some)))
+      assert.is_true(x:index_select(2, some:narrow(1, 1, 99)):equal(copy:index_select(2, some:narrow(1, 1, 99))))
       assert.is_true(x:index_select(3, some % 139 + 1):equal(copy:index_select(3, some % 139 + 1)))
     end
   end)
