@@ -231,7 +231,8 @@ def main():
         return outcome
 
     with Tycho(options.threads) as tycho:
-        return report(cases, "PyTorch us   Tycho us    ratio", measure, lambda case: compare_again(case, tycho, pytorch))
+        heading = "PyTorch us   Tycho us    ratio"
+        return report(cases, heading, measure, lambda case: compare_again(case, tycho, pytorch))
 
 
 if __name__ == "__main__":
