@@ -39,6 +39,10 @@ local function by_loops(equation, ...)
 end
 
 describe("einsum", function()
+  it("serves more shapes than it keeps plans for", function()
+    for size = 1, 300 do assert.equal(size, tycho.einsum("i,i", tycho.ones(size), tycho.ones(size)):item()) end
+  end)
+
   it("agrees with loops", function()
     for equation, shapes in pairs {
       ["ij,jk->ki"] = { { 2, 3 }, { 3, 4 } },

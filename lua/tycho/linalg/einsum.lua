@@ -313,9 +313,12 @@ local function plan(equation, tensors)
   return steps
 end
 
----By the shapes and the equation. Any collection may drop them, so they do not pile up.
+local MOST_PLANS = 128
+
+---By the shapes and the equation. They outlast collections, which come at every call with a large result.
 ---@type table<string, tycho.einsum.Step[]>
-local plans = setmetatable({}, { __mode = "v" })
+local plans = {}
+local plan_count = 0
 
 ---The kernel of the op.
 ---@param equation string
@@ -325,8 +328,12 @@ function einsum.evaluate(equation, tensors)
   local operands, words = {}, { tostring(#tensors) }
   for i, tensor in ipairs(tensors) do operands[i], words[i + 1] = tensor, table.concat(tensor.shape, ",") end
   local key = table.concat(words, ";") .. ";" .. equation
-  local steps = plans[key] or plan(equation, tensors)
-  plans[key] = steps
+  local steps = plans[key]
+  if not steps then
+    steps = plan(equation, tensors)
+    if plan_count == MOST_PLANS then plans, plan_count = {}, 0 end
+    plans[key], plan_count = steps, plan_count + 1
+  end
   for _, step in ipairs(steps) do
     local slot, other = step.slot, step.other
     operands[slot] = other and step.op(operands[slot], operands[other]) or step.op(operands[slot], table.unpack(step))
