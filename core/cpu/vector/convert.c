@@ -3,25 +3,25 @@
 #include "cpu/vector/groups.h"
 
 /* With constant dtypes, the switches below fold away and leave a loop that vectorises. */
-#define STORE_AS(dtype, row, i, value, whole)                                                                          \
-  switch (dtype) {                                                                                                     \
-  case TY_BOOL: ((uint8_t *)(row))[i] = (value) != 0; break;                                                           \
-  case TY_UINT8:                                                                                                       \
-  case TY_INT8: ((uint8_t *)(row))[i] = (uint8_t)(whole); break;                                                       \
-  case TY_INT16: ((int16_t *)(row))[i] = (int16_t)(whole); break;                                                      \
-  case TY_INT32: ((int32_t *)(row))[i] = (int32_t)(whole); break;                                                      \
-  case TY_INT64: ((int64_t *)(row))[i] = (whole); break;                                                               \
-  case TY_FLOAT16: ((uint16_t *)(row))[i] = ty_to_float16((float)(value)); break;                                      \
-  case TY_BFLOAT16: ((uint16_t *)(row))[i] = ty_to_bfloat16((float)(value)); break;                                    \
-  case TY_FLOAT32: ((float *)(row))[i] = (float)(value); break;                                                        \
-  case TY_FLOAT64: ((double *)(row))[i] = (double)(value); break;                                                      \
+#define STORE_FUNCTION(name, type, whole)                                                                              \
+  TY_INLINE void name(ty_dtype dtype, void *row, int64_t i, type x) {                                                  \
+    switch (dtype) {                                                                                                   \
+    case TY_BOOL: ((uint8_t *)row)[i] = x != 0; break;                                                                 \
+    case TY_UINT8:                                                                                                     \
+    case TY_INT8: ((uint8_t *)row)[i] = (uint8_t)(whole); break;                                                       \
+    case TY_INT16: ((int16_t *)row)[i] = (int16_t)(whole); break;                                                      \
+    case TY_INT32: ((int32_t *)row)[i] = (int32_t)(whole); break;                                                      \
+    case TY_INT64: ((int64_t *)row)[i] = (whole); break;                                                               \
+    case TY_FLOAT16: ((uint16_t *)row)[i] = ty_to_float16((float)x); break;                                            \
+    case TY_BFLOAT16: ((uint16_t *)row)[i] = ty_to_bfloat16((float)x); break;                                          \
+    case TY_FLOAT32: ((float *)row)[i] = (float)x; break;                                                              \
+    case TY_FLOAT64: ((double *)row)[i] = (double)x; break;                                                            \
+    }                                                                                                                  \
   }
-
-TY_INLINE void store_int32(ty_dtype dtype, void *row, int64_t i, int32_t x){STORE_AS(dtype, row, i, x, x)} TY_INLINE
-    void store_int64(ty_dtype dtype, void *row, int64_t i, int64_t x){STORE_AS(dtype, row, i, x, x)} TY_INLINE
-    void store_float(ty_dtype dtype, void *row, int64_t i,
-                     float x){STORE_AS(dtype, row, i, x, ty_truncate(x))} TY_INLINE
-    void store_double(ty_dtype dtype, void *row, int64_t i, double x){STORE_AS(dtype, row, i, x, ty_truncate(x))}
+STORE_FUNCTION(store_int32, int32_t, x)
+STORE_FUNCTION(store_int64, int64_t, x)
+STORE_FUNCTION(store_float, float, ty_truncate(x))
+STORE_FUNCTION(store_double, double, ty_truncate(x))
 
 TY_INLINE void convert_one(ty_dtype to, void *out, ty_dtype from, const void *in, int64_t i) {
   switch (from) {
