@@ -89,15 +89,16 @@ void ty_lua_pace(lua_State *L, ty_binding *b) {
     pacer->ref_limit = TY_MAX(pacer->ref_limit, b->refs + MIN_REFS);
     return;
   }
-  if (!pacer->watched) pacer->watched = post_sentinel(L, b);
   size_t heap = (size_t)lua_gc(L, LUA_GCCOUNT) << 10;
   size_t step = TY_MAX(TY_MAX((size_t)MIN_STEP, heap / 16), pacer->boost);
   size_t slack = TY_MAX(TY_MAX(step, heap), pacer->peak / 8);
   pacer->allocated += *live - TY_MIN(pacer->floor, *live);
   /* In generational mode this is one young collection. In incremental mode it finishes a cycle, and returns 1. */
   b->active = true;
+  pacer->watched = false;
   bool whole = lua_gc(L, LUA_GCSTEP, 1 << 30) == 1;
   ty_lua_sweep(b);
+  if (!pacer->watched) pacer->watched = post_sentinel(L, b);
   size_t survived = *live;
   bool may_have_cycles = b->refs > 0 || b->engine.open_levels || b->suspects;
   bool full =

@@ -169,6 +169,24 @@ describe("memory", function()
     ]])
   end)
 
+  it("follows collectgarbage again soon after Lua has dropped a finalizer, as it does if memory is out", function()
+    assert.equal("0\n", system.output_of [[
+      local tycho = require "tycho"
+      collectgarbage "incremental"
+      for _, kept in pairs(debug.getregistry()) do
+        local finalizer = type(kept) == "table" and not next(kept, (next(kept))) and rawget(kept, "__gc")
+        if finalizer then
+          kept.__gc = nil
+          collectgarbage()
+          kept.__gc = finalizer
+        end
+      end
+      for _ = 1, 100 do tycho.empty(1 << 13) end
+      for _ = 1, 4 do collectgarbage() end
+      print(tycho.memory_allocated())
+    ]])
+  end)
+
   it("gives an error, not a crash, to a finalizer whose tensor has gone", function()
     local rescued
     setmetatable({ tycho.ones(3) }, { __gc = function(holder) rescued = holder[1] end })

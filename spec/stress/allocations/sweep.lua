@@ -47,8 +47,9 @@ end
 
 ---What the engine keeps: the bytes of tensors, and the Lua values in the registry and in its sequences.
 local function holdings()
+  tycho.empty(1 << 24):numel() -- makes the engine step the collector, and see whether Lua has dropped its finalizer
   check.collect()
-  local values = 0
+  local bytes, values = tycho.memory_allocated(), 0 -- that call also takes down the mirror of cycles
   for key, entry in pairs(debug.getregistry()) do
     if type(entry) ~= "number" then values = values + 1 end
     local is_sequence = math.type(key) and type(entry) == "table" and not getmetatable(entry)
@@ -56,7 +57,7 @@ local function holdings()
       if type(value) == "function" or type(value) == "table" then values = values + 1 end
     end
   end
-  return tycho.memory_allocated(), values
+  return bytes, values
 end
 
 ---Runs a task while `count` allocations fail. Returns how many were asked for, and then as pcall does.
