@@ -3,6 +3,7 @@
 
 #include "autograd/forward.h"
 #include "dispatch/variants.h"
+#include "transforms/batch.h"
 
 static bool is_resize(const ty_call *call) { return call->op == call->engine->registry->known[TY_OP_RESIZE_]; }
 
@@ -23,6 +24,8 @@ static ty_status prepare_write(const ty_call *call, ty_tensor *self) {
   else if (!ty_op_restrides(call->op) && ty_overlaps_itself(self))
     return ty_fail(TY_ESTATE, "several of its elements are the same memory, as after expand, so it cannot be written "
                               "to: clone it first");
+  ty_batch *batch = ty_batch_of(self);
+  if (batch) batch->version = ty_version_count(batch->all);
   return ty_version_of(self) ? TY_OK : TY_ENOMEM;
 }
 
@@ -39,12 +42,14 @@ static ty_status run_mutation(ty_call *call) {
   }
   bool idle = is_resize(call) && ty_has_shape(call->args[0].tensor, call->args[1].count, call->args[1].integers);
   ty_status status = ty_redispatch(call, TY_KEY_BIT(TY_KEY_INPLACE_OR_VIEW));
-  /* A built-in kernel that fails has changed nothing. Another may have. */
-  if (idle || (status != TY_OK && call->op->builtin)) return status;
+  if (idle) return status;
+  /* A built-in kernel that fails has changed nothing. Another may have, and so may a rule of vmap. */
+  bool wrote = status == TY_OK || !call->op->builtin;
   TY_EACH_BIT(i, schema->mutated_params) {
     ty_tensors tensors = ty_tensors_in(&call->args[i]);
     for (int j = 0; j < tensors.count; j++)
-      if (tensors.at[j]) ty_count_write(tensors.at[j], call->op->word);
+      if (tensors.at[j] && (wrote || ty_batch_was_reached(tensors.at[j])))
+        ty_count_write(tensors.at[j], call->op->word);
   }
   return status;
 }

@@ -101,6 +101,7 @@ static ty_status install(ty_tensor *self, ty_tensor *all, int64_t level, size_t 
   *batch = (ty_batch){.head = {ty_batch_flush, drop},
                       .level = {level, all->shape[0]},
                       .all = ty_take(&alias),
+                      .version = ty_version_count(all),
                       .own_data = storage->data,
                       .own_bytes = storage->bytes,
                       .borrowed = borrowed || (all->numel > 0 && all->shape[0] > 1 && all->stride[0] == 0)};

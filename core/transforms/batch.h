@@ -16,6 +16,7 @@ typedef struct {
   size_t own_bytes;
   bool borrowed; /* others see the elements of `all`, or the examples share them, so a write needs a copy first */
   bool written;
+  uint32_t version; /* of `all`, before the write that is under way or was the last */
 } ty_batch;
 
 /* A mapped argument, as the caller gave it, whose copy the function has written to. */
@@ -40,6 +41,12 @@ ty_status ty_batch_flush(ty_tensor *self, bool writing);
 static inline ty_batch *ty_batch_of(const ty_tensor *self) {
   ty_deferred *head = self->storage->deferred;
   return head && head->flush == ty_batch_flush ? (ty_batch *)head : NULL;
+}
+
+/* Whether that write has reached the examples of `self`, as it may have even if it then failed. */
+static inline bool ty_batch_was_reached(const ty_tensor *self) {
+  const ty_batch *batch = ty_batch_of(self);
+  return batch && batch->version != ty_version_count(batch->all);
 }
 
 /* The innermost scope of a level, or NULL once it has ended. */

@@ -125,6 +125,13 @@ static int outdate(lua_State *L) {
   return 0;
 }
 
+/* was_reached(tensor): see ty_batch_was_reached. */
+static int was_reached(lua_State *L) {
+  ty_binding *b = ty_lua_enter(L);
+  lua_pushboolean(L, ty_batch_was_reached(tensor_at(L, b, 1)));
+  return 1;
+}
+
 /* is_mapping(level): whether the code that is running does so for each of its examples, and whether that is summed */
 static int is_mapping(lua_State *L) {
   const ty_binding *b = ty_lua_enter(L);
@@ -166,6 +173,7 @@ void ty_lua_open_batching(lua_State *L, ty_binding *b) {
                                        {"rebatch", rebatch},
                                        {"in_batch", in_batch},
                                        {"outdate", outdate},
+                                       {"was_reached", was_reached},
                                        {"is_mapping", is_mapping},
                                        {"refused_batch", refused_batch},
                                        {"has_derivatives", has_derivatives},

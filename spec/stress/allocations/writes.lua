@@ -39,11 +39,12 @@ local TARGETS = { { "a result", function(x) return x * 2 end }, { "a constant", 
 
 local function as_it_is(fn) return fn end
 
--- A transform lies outside the script that catches the error, or inside. There any write ends as one `copy_`.
+-- A transform lies outside the script that catches the error, or inside. The costly ones try only the first write.
 local SETTINGS = {
   { "alone" }, { "inside vmap", outer = func.vmap }, { "inside functionalize", outer = func.functionalize },
-  { "inside fuse", outer = tycho.fuse }, { "around functionalize", inner = func.functionalize },
-  { "around vmap", inner = func.vmap },
+  { "inside fuse", outer = tycho.fuse }, { "around functionalize", inner = func.functionalize, costly = true },
+  { "around vmap", inner = func.vmap, costly = true },
+  { "inside two vmaps", outer = function(f) return func.vmap(func.vmap(f)) end, costly = true },
 }
 
 -- More than four dims take an allocation of their own.
@@ -93,7 +94,7 @@ return function()
   local makers = {}
   for i, write in ipairs(WRITES) do
     for _, setting in ipairs(SETTINGS) do
-      for _, target in ipairs(setting.inner and i > 1 and {} or TARGETS) do
+      for _, target in ipairs(setting.costly and i > 1 and {} or TARGETS) do
         for _, derivative in ipairs(DERIVATIVES) do
           table.insert(makers, function() return task_of(write, target, setting, derivative) end)
         end

@@ -121,18 +121,6 @@ local function wrapped(id, result)
   return core.batch_of(result) == id and result or levels.wrap(result, id)
 end
 
--- Once a rule has written, nothing may fail for want of memory: the write would not be counted.
-local WRITTEN = { true, true }
-
----What `pcall` gave for a rule, in a table.
----@param facts tycho.OpFacts
----@param ok boolean
----@param ... any
----@return table
-local function outcome_of(facts, ok, ...)
-  return ok and facts.mutates and (...) ~= nil and WRITTEN or table.pack(ok, ...)
-end
-
 ---@param op tycho.Op
 ---@param plan tycho.BatchingPlan
 ---@param level tycho.BatchLevel
@@ -143,14 +131,16 @@ local function serve(op, plan, level, ...)
   -- A traced op keeps its own derivatives only if it stays whole.
   if plan.rule and not (plan.expands and tracers[1]) then
     local call = setmetatable({ op = op, facts = facts, id = id, size = level.size }, Call)
-    local outcome = outcome_of(facts, pcall(plan.rule, call, ...))
+    local outcome = table.pack(pcall(plan.rule, call, ...))
     if outcome[1] and outcome[2] ~= nil then
-      if outcome == WRITTEN then return end
+      if facts.mutates then return end
       for i = 2, plan.expands and 0 or outcome.n do outcome[i] = wrapped(id, outcome[i]) end
       return table.unpack(outcome, 2, outcome.n)
     elseif outcome[1] and outcome[3] then
       core.refused_batch(id, level.size) -- a composite, a Function or a backward step that made this call is looped
       errors.raise("%s", outcome[3])
+    elseif not outcome[1] and facts.mutates and core.was_reached((...)) then
+      error(outcome[2], 0) -- a second try would write again
     end
     core.refused_batch()
   end
@@ -216,8 +206,9 @@ function core.helpers.run_batched(op, keys, id, size, ...)
   local plan = plans[op] or plan_for(op)
   if not plan.facts.mutates then return route(op, plan, keys, id, size, ...) end
   each_target(plan.facts, levels.refuse_bypass, nil, ...)
+  if id == 0 then return route(op, plan, keys, id, size, ...) end -- nothing may fail after this write
   local results = table.pack(route(op, plan, keys, id, size, ...))
   -- Until the last lane, the write is under way, and its other arguments are to have their old values.
-  if id ~= 0 and not levels.get(id, size).lane then each_target(plan.facts, levels.note_write, nil, ...) end
+  if not levels.get(id, size).lane then each_target(plan.facts, levels.note_write, nil, ...) end
   return table.unpack(results, 1, results.n)
 end
