@@ -46,7 +46,14 @@ describe("var and std", function()
     for _, x in ipairs { tensor { 1, inf, 2 }, tensor { -inf, 1 }, double { 1, inf, 2 }, tensor { 1, nan } } do
       assert.is_true(x:var():isnan():item())
     end
-    assert.equal(inf, double { 3e200, -1e200, 7e199 }:var():item())
+    for _, x in ipairs { double { 3e200, -1e200, 7e199 }, double { 1e308, -1e308 }, double { 1e308, 0, 0, 0 } } do
+      assert.equal(inf, x:var():item())
+      assert.equal(inf, x:repeat_interleave(9000):std():item())
+      local columns = x:repeat_interleave(300):unsqueeze(2):tile(1, 9)
+      columns[{ -1, 2 }] = inf
+      local results = columns:var(1)
+      assert.same({ inf, true, inf }, { results[1]:item(), results[2]:isnan():item(), results[3]:item() })
+    end
   end)
 
   it("warn of too few elements", function()

@@ -16,19 +16,21 @@ enum {
   COLUMNS = 512, /* whose running sums fit the first cache */
 };
 
-/* From the sums of the shifted elements and of their squares. Squares may overflow; an infinite element gives NaN. */
+/* From the sums of the shifted elements and of their squares, which may overflow. */
 TY_INLINE moments moments_of(double shift, double sum, double squares, double count) {
   double offset = sum * (1 / count), centred = squares - sum * offset;
-  return (moments){shift, offset, (squares < (double)INFINITY ? centred : squares) + 0 * offset, count};
+  return (moments){shift, offset, squares < (double)INFINITY ? centred : squares, count};
 }
 
+/* An infinite element has left NaN among the squares, so a gap that is not finite only means an overflow. */
 static void spread_merge(void *partials, const void *others, int64_t width) {
   moments *restrict a = partials;
   const moments *b = others;
   const double count = a->count + b->count, share = b->count / count, weight = a->count * share;
   for (int64_t j = 0; j < width; j++) {
-    double gap = (b[j].shift - a[j].shift) + (b[j].offset - a[j].offset);
-    a[j] = (moments){a[j].shift, a[j].offset + gap * share, a[j].squares + b[j].squares + gap * gap * weight, count};
+    double gap = (b[j].shift - a[j].shift) + (b[j].offset - a[j].offset), between = gap * gap * weight;
+    double squares = a[j].squares + b[j].squares + (between < (double)INFINITY ? between : (double)INFINITY);
+    a[j] = (moments){a[j].shift, a[j].offset + gap * share, squares, count};
   }
 }
 
@@ -82,6 +84,13 @@ static void TYPED(column_moments)(moments *out, const WIDE *x, int64_t width, co
   for (int64_t j = 0; j < width; j++) out[j] = moments_of(shifts[j], sums[j], squares[j], count);
 }
 
+/* For elements whose sum is not finite: NaN if one of them is not, and else their squares overflow too. */
+static moments TYPED(unbounded_moments)(const WIDE *x, int64_t length, int64_t step) {
+  int64_t finite = 0;
+  while (finite < length && isfinite(x[finite * step])) finite++;
+  return (moments){.squares = finite < length ? (double)NAN : (double)INFINITY, .count = (double)length};
+}
+
 static void TYPED(spread_fold)(void *partials, const ty_block *block) {
   const WIDE *x = block->data;
   moments *out = partials;
@@ -92,6 +101,9 @@ static void TYPED(spread_fold)(void *partials, const ty_block *block) {
     out[j] = TYPED(line_moments)(line, block->length, line[0]);
     if (PASSES == 2) out[j] = TYPED(line_moments)(line, block->length, out[j].shift + out[j].offset);
   }
+  const int64_t apart = block->across ? 1 : block->line_step, step = block->across ? block->line_step : 1;
+  for (int64_t j = 0; j < block->width; j++)
+    if (TY_UNLIKELY(!isfinite(out[j].offset))) out[j] = TYPED(unbounded_moments)(x + j * apart, block->length, step);
 }
 
 static void TYPED(spread_finish)(const ty_reduction *reduction, int64_t offset, int64_t step, const void *partials,
