@@ -218,6 +218,9 @@ describe("trace", function()
     end
     local scaled = trace(function(k) return x:add(x, { alpha = k }) end, double(2))
     assert.same({ "add" }, names(scaled))
+    for _, run in ipairs(both(trace(function(fill) return tycho.full({}, fill) end, double(0 / 0)))) do
+      for _, nan in ipairs { 0 / 0, -(0 / 0) } do assert.is_true(run(double(nan)):isnan():item()) end
+    end
     check.raises(function() func.grad(function(k) return scaled(k):sum() end)(double(2)) end, "differentiated")
     assert.same({ 6, 10, 14 }, trace(function(k) return x * k:item() end, double(2))(double(3)):tolist())
   end)
@@ -230,6 +233,8 @@ describe("trace", function()
       function(x) return x:sum() / #picked(x) end,
       function(x) return x:sum() / (x:nonzero() + 1):numel() end,
       function(x) return x:clamp(2):unique():var() end,
+      function(x) return tycho.stack(picked(x):unbind()) end,
+      function(x) return tycho.neg(picked(x), { out = tycho.empty({ 0 }, { dtype = x.dtype }) }) end,
       func.grad(function(x) return picked(x):mean() end),
     } do
       for _, run in ipairs(both(trace(f, some))) do
@@ -237,6 +242,13 @@ describe("trace", function()
         check.raises(function() run(all) end, "whose size depends on the values")
       end
     end
+  end)
+
+  it("holds only for the shape that a tensor for 'out' was given", function()
+    local out = tycho.zeros(2)
+    local graph = trace(function(x) return tycho.neg(x, { out = out }) end, tycho.ones(2))
+    assert.same({ -3, -4 }, graph(tycho.tensor { 3.0, 4.0 }):tolist())
+    check.raises(function() graph(tycho.ones(1)) end, "{2}")
   end)
 
   it("takes no shortcut that the values of the example allow", function()

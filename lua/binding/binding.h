@@ -243,6 +243,8 @@ void ty_lua_set_integer(lua_State *L, const char *name, int64_t value);
 
 /* tensor.c */
 
+/* Tells any trace that what follows may depend on the shape of `self`. */
+void ty_lua_note_measured(ty_binding *b, const ty_tensor *self);
 /* Replaces a first argument, which is a table, by x if it is { input = x } or { self = x }. */
 void ty_lua_take_self_by_name(lua_State *L);
 

@@ -36,6 +36,7 @@ static void store_results(lua_State *L, ty_binding *b, const ty_op *op, int out,
     if (ty_is_recording(&b->engine) && (ty_requires_grad(into) || ty_requires_grad(result)))
       ty_lua_fail(L, b, op->word, "a call with 'out' cannot be differentiated, but an argument requires grad");
     TY_LUA_TRY(L, b, op->word, ty_check_out(into, result));
+    ty_lua_note_measured(b, result);
   }
   for (int i = 0; i < count; i++)
     TY_LUA_TRY(L, b, op->word,

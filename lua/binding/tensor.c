@@ -24,7 +24,8 @@ static void push_grad_fn(lua_State *L, ty_binding *b, ty_tensor *self) {
   ty_lua_give(L, b, (ty_object *)ty_node_retain(edge.node && !ty_is_leaf_node(edge.node) ? edge.node : NULL));
 }
 
-static void note_measured(ty_binding *b, const ty_tensor *self) {
+void ty_lua_note_measured(ty_binding *b, const ty_tensor *self) {
+  b->engine.inspections++;
   b->measured = TY_MAX(b->measured, self->storage->serial);
 }
 
@@ -32,7 +33,7 @@ static void push_field(lua_State *L, ty_binding *b, ty_tensor *self, field which
   b->engine.inspections += which <= FIELD_device;
   switch (which) {
   case FIELD_shape:
-    note_measured(b, self);
+    ty_lua_note_measured(b, self);
     ty_lua_push_shape(L, b, self->ndim, self->shape);
     break;
   case FIELD_ndim: lua_pushinteger(L, self->ndim); break;
@@ -124,8 +125,7 @@ static ty_tensor *self_of(lua_State *L, const char *method, int count) {
   if (TY_UNLIKELY(lua_istable(L, 1))) ty_lua_take_self_by_name(L);
   ty_tensor *self = ty_lua_check_tensor(L, b, method, 1, "self");
   check_count(L, b, method, count);
-  b->engine.inspections++;
-  note_measured(b, self);
+  ty_lua_note_measured(b, self);
   return self;
 }
 
@@ -133,8 +133,7 @@ static int length(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
   const ty_tensor *self = ty_lua_check_tensor(L, b, "#", 1, "self");
   if (self->ndim == 0) ty_lua_fail(L, b, NULL, "a 0-dim tensor has no length: x:item() gives its value");
-  b->engine.inspections++;
-  note_measured(b, self);
+  ty_lua_note_measured(b, self);
   lua_pushinteger(L, self->shape[0]);
   return 1;
 }

@@ -62,6 +62,7 @@ end
 local function constant_text(value)
   local kind = core.type(value)
   if kind == "string" or kind == "boolean" or math.type(value) == "integer" then return ("%q"):format(value) end
+  if kind == "number" and value ~= value then return "nan" end -- of either sign
   if kind == "number" then return (("%.17g"):format(value):gsub("^%-?%d+$", "%0.0")) end
   if kind == "dtype" or debug.getmetatable(value) == core.shape_metatable then return tostring(value) end
   return ("the %s at %p"):format(kind, value)

@@ -125,14 +125,18 @@ function Tracer:value_of(x)
   return whole == x and value or self:value_of(x)
 end
 
----Notes whether the function has looked at a tensor since it last got to run. Any that is no older than a result may
----have its size from that.
-function Tracer:resume()
-  self.specialised = self.specialised or core.inspections() ~= self.inspections
-  local measured = core.measured()
+---Notes that the size of a tensor has been used. Any that is no older than a result may have its size from that.
+---@param measured integer the serial of its storage
+function Tracer:wake_checks(measured)
   for node, storage in next, measured > 0 and self.dormant or {} do
     if storage <= measured then node.dormant, self.dormant[node] = nil, nil end
   end
+end
+
+---Notes whether the function has looked at a tensor since it last got to run.
+function Tracer:resume()
+  self.specialised = self.specialised or core.inspections() ~= self.inspections
+  self:wake_checks(core.measured())
 end
 
 ---Whether the shapes of the arguments may not decide those of the results.
@@ -180,7 +184,10 @@ function Tracer:handle(op, ...)
   end
   local varies = sizes_by_values(facts, args)
   for i, result in ipairs(facts.results) do
-    self.specialised = self.specialised or result.list or not result.tensor
+    if result.list or not result.tensor then -- the graph keeps its length or value, which may come from any size
+      self.specialised = true
+      for _, x in ipairs(tree.flatten(args)) do self:wake_checks((select(2, core.identify(x)))) end
+    end
     local made = result.list and results[i] or { results[i] }
     for entry, x in ipairs(result.tensor and not result.mutated and made or {}) do
       if x then self:define(x, { node = node, result = i, entry = result.list and entry }) end
