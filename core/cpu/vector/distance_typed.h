@@ -15,8 +15,9 @@ TY_INLINE ELEMENT TYPED(folded)(ty_gap_norm norm, ELEMENT total, ELEMENT gap) {
   return TYPED(joined)(norm, total, norm == TY_NORM_EUCLIDEAN ? gap * gap : SIZE_OF(gap));
 }
 
-/* The norm of a - b, or for the Euclidean one its square. Without `b`, of `a` alone. */
-TY_INLINE ELEMENT TYPED(fold_rows)(ty_gap_norm norm, const ELEMENT *a, const ELEMENT *b, bool has_b, int64_t width) {
+/* The sum of the squares of a - b. Without `b`, of `a` alone. */
+TY_INLINE ELEMENT TYPED(sum_squares)(const ELEMENT *a, const ELEMENT *b, bool has_b, int64_t width) {
+  const ty_gap_norm norm = TY_NORM_EUCLIDEAN;
   double whole = 0;
   for (int64_t k = 0; k < width;) {
     ELEMENT lanes[LANES] = {0}, rest = 0;
@@ -28,9 +29,8 @@ TY_INLINE ELEMENT TYPED(fold_rows)(ty_gap_norm norm, const ELEMENT *a, const ELE
       if (k + l < end) rest = TYPED(folded)(norm, rest, a[k + l] - (has_b ? b[k + l] : 0));
     k = end;
     for (int half = LANES / 2; half > 0; half /= 2)
-      for (int l = 0; l < half; l++) lanes[l] = TYPED(joined)(norm, lanes[l], lanes[l + half]);
-    rest = TYPED(joined)(norm, rest, lanes[0]);
-    whole = norm == TY_NORM_LARGEST ? TYPED(joined)(norm, (ELEMENT)whole, rest) : whole + rest;
+      for (int l = 0; l < half; l++) lanes[l] += lanes[l + half];
+    whole += rest + lanes[0];
   }
   return (ELEMENT)whole;
 }
@@ -69,7 +69,7 @@ TY_INLINE void TYPED(fold_group)(ty_gap_norm norm, GROUP *totals, const ELEMENT 
   }
 }
 
-/* As `fold_rows`, for each pair of a block of wide rows. */
+/* The norm of the difference of each pair of a block of wide rows, or for the Euclidean one its square. */
 TY_INLINE void TYPED(fold_block)(ty_gap_norm norm, double *wholes, const ELEMENT *const *a, const ELEMENT *const *b,
                                  int64_t width, BITS last_lanes) {
   for (int64_t k = 0; k < width;) {
@@ -154,11 +154,11 @@ static void TYPED(root)(const ty_row_pairs *job, const tile *at) {
   const int64_t width = job->width, count = at->others;
   const ELEMENT *a = (const ELEMENT *)job->x1 + at->row * width, *b = (const ELEMENT *)job->x2 + at->other * width;
   ELEMENT squares[TILE];
-  for (int64_t j = 0; j < count; j++) squares[j] = TYPED(fold_rows)(TY_NORM_EUCLIDEAN, b + j * width, b, false, width);
+  for (int64_t j = 0; j < count; j++) squares[j] = TYPED(sum_squares)(b + j * width, b, false, width);
   for (int64_t i = 0; i < at->rows; i++, a += width) {
     const ELEMENT *products = (const ELEMENT *)job->given + at->pair + i * job->others;
     ELEMENT *out = (ELEMENT *)job->out + at->pair + i * job->others, close = 0;
-    const ELEMENT own = TYPED(fold_rows)(TY_NORM_EUCLIDEAN, a, a, false, width);
+    const ELEMENT own = TYPED(sum_squares)(a, a, false, width);
 #pragma omp simd reduction(+ : close)
     for (int64_t j = 0; j < count; j++) {
       ELEMENT both = own + squares[j], square = both - 2 * products[j], distance = ROOT_OF(square);
@@ -166,7 +166,7 @@ static void TYPED(root)(const ty_row_pairs *job, const tile *at) {
       close += square > both * CANCELLED ? (ELEMENT)0 : 1;
     }
     for (int64_t j = 0; close > 0 && j < count; j++)
-      if (out[j] < 0) out[j] = ROOT_OF(TYPED(fold_rows)(TY_NORM_EUCLIDEAN, a, b + j * width, true, width));
+      if (out[j] < 0) out[j] = ROOT_OF(TYPED(sum_squares)(a, b + j * width, true, width));
   }
 }
 
