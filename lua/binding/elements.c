@@ -17,9 +17,8 @@ typedef struct {
 } walk;
 
 static ty_status refuse(const walk *w, int depth, const char *expected, const char *got) {
-  if (depth == 0) return ty_fail(TY_EVALUE, "argument 1 'data': expected %s, got %s", expected, got);
-  return ty_fail(TY_EVALUE, "argument 1 'data': expected %s at the position %s, got %s", expected,
-                 ty_shape_text(depth, w->at).text, got);
+  if (depth == 0) return ty_fail(TY_EVALUE, "expected %s, got %s", expected, got);
+  return ty_fail(TY_EVALUE, "expected %s at the position %s, got %s", expected, ty_shape_text(depth, w->at).text, got);
 }
 
 /* The shape that the first entry at each depth gives. */
@@ -28,9 +27,7 @@ static ty_status measure(walk *w, int index) {
   lua_pushvalue(w->L, index);
   for (; lua_istable(w->L, -1); lua_rawgeti(w->L, -1, 1)) {
     if (w->shape.ndim == TY_MAX_DIMS)
-      return ty_fail(TY_ESHAPE,
-                     "argument 1 'data': a tensor has at most %d dims, but the table is nested deeper, or "
-                     "holds itself",
+      return ty_fail(TY_ESHAPE, "a tensor has at most %d dims, but the table is nested deeper, or holds itself",
                      TY_MAX_DIMS);
     w->shape.size[w->shape.ndim++] = (int64_t)lua_rawlen(w->L, -1);
   }
@@ -38,7 +35,7 @@ static ty_status measure(walk *w, int index) {
   int64_t numel = 0;
   TY_TRY(ty_count_elements(&numel, w->shape.ndim, w->shape.size));
   /* Only tables that share their rows can claim so much, and the walk would not end. */
-  return numel > (int64_t)1 << 34 ? ty_fail(TY_ENOMEM, "argument 1 'data': the table is too large") : TY_OK;
+  return numel > (int64_t)1 << 34 ? ty_fail(TY_ENOMEM, "the table is too large") : TY_OK;
 }
 
 static ty_status read_element(walk *w, int depth) {
@@ -82,9 +79,7 @@ static ty_status read_nested(walk *w, int depth) { // NOLINT(misc-no-recursion):
     if (keys.holes || (keys.names && depth > 0))
       return refuse(w, depth, "a sequence", keys.holes ? "a table with a hole" : "a table with names");
     if (keys.length != w->shape.size[depth])
-      return ty_fail(TY_ESHAPE,
-                     "argument 1 'data': expected %" PRId64 " entries at the position %s, as in the first "
-                     "row, got %lld",
+      return ty_fail(TY_ESHAPE, "expected %" PRId64 " entries at the position %s, as in the first row, got %lld",
                      w->shape.size[depth], ty_shape_text(depth, w->at).text, (long long)keys.length);
   }
   for (w->at[depth] = 1; w->at[depth] <= w->shape.size[depth]; w->at[depth]++) {
@@ -111,13 +106,16 @@ static ty_status read_tensor(ty_tensor **out, walk *w, const ty_dtype *dtype) {
   return TY_OK;
 }
 
-/* from_table(data [, dtype]) */
+/* from_table(data, dtype, name, position): the dtype may be nil; the last two place `data` in messages */
 static int from_table(lua_State *L) {
-  lua_settop(L, 2);
+  const char *name = luaL_checkstring(L, 3);
+  int position = (int)luaL_checkinteger(L, 4);
   luaL_checkstack(L, TY_MAX_DIMS + LUA_MINSTACK, NULL);
   walk w = {.L = L, .b = ty_lua_enter(L), .dtype = TY_BOOL};
   ty_tensor *tensor = NULL;
-  TY_LUA_TRY(L, w.b, "tensor", read_tensor(&tensor, &w, ty_lua_test(L, w.b, 2, TY_LUA_DTYPE)));
+  ty_status status = read_tensor(&tensor, &w, ty_lua_test(L, w.b, 2, TY_LUA_DTYPE));
+  if (status != TY_OK) ty_set_error("argument %d 'data': %s", position, ty_last_error());
+  TY_LUA_TRY(L, w.b, name, status);
   ty_lua_give(L, w.b, &tensor->object);
   return 1;
 }

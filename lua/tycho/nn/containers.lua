@@ -16,7 +16,7 @@ local records, marked = members.records, parameter.marked
 ---@field item string what a method's parameter for one is called
 ---@field items string and that for a sequence of them
 ---@field set table<any, any> has every such value as a key
----@field admit fun(container: table, value: any, place: any): any the value to store, or an error
+---@field admit fun(value: any, place: string): any the value to store, or an error that starts with `place`
 
 ---@type tycho.nn.Content
 local MODULES = {
@@ -24,9 +24,8 @@ local MODULES = {
   item = "module",
   items = "modules",
   set = records,
-  admit = function(container, value, place)
-    return records[value] and value
-      or errors.raise("%s: item %s: expected a module, got %s", class.name(container), place, class.describe(value))
+  admit = function(value, place)
+    return records[value] and value or errors.raise("%s: expected a module, got %s", place, class.describe(value))
   end,
 }
 
@@ -36,13 +35,16 @@ local PARAMETERS = {
   item = "value",
   items = "values",
   set = marked,
-  admit = function(container, value, place)
-    if not core.is_tensor(value) then
-      errors.raise("%s: item %s: expected Tensor, got %s", class.name(container), place, class.describe(value))
-    end
+  admit = function(value, place)
+    if not core.is_tensor(value) then errors.raise("%s: expected Tensor, got %s", place, class.describe(value)) end
     return marked[value] and value or parameter.new(value)
   end,
 }
+
+---@param container table
+---@param key integer|string
+---@return string place for messages
+local function item_at(container, key) return ("%s: item %s"):format(class.name(container), key) end
 
 ---The items in order, and their keys. The lists are the container's own.
 ---@param container table
@@ -81,7 +83,7 @@ local function admit_all(container, content, list, argument)
     errors.raise("%s: argument %s: expected a sequence, got %s", class.name(container), argument, class.describe(list))
   end
   local admitted = {}
-  for position = 1, #list do admitted[position] = content.admit(container, list[position], position) end
+  for position = 1, #list do admitted[position] = content.admit(list[position], item_at(container, position)) end
   for key in next, list do
     if not admitted[key] then
       errors.raise("%s: expected a sequence without holes or names, got the key '%s'", class.name(container), key)
@@ -96,12 +98,12 @@ end
 local function list_class(name, content)
   local List = Module:extend(name)
 
-  ---`position` counted from the start, if it is one of 1 to `last`.
-  local function checked(list, position, last)
+  ---`position` counted from the start, if it is one of 1 to `last`. An error starts with `place`, or the class.
+  local function checked(list, position, last, place)
     local whole = math.type(position) and math.tointeger(position)
     if whole and whole < 0 then whole = whole + #list + 1 end
     if whole and whole >= 1 and whole <= last then return whole end
-    errors.raise("%s: expected a position from 1 to %d, got %s%s", class.name(list), last,
+    errors.raise("%s: expected a position from 1 to %d, got %s%s", place or class.name(list), last,
       math.type(position) and position or class.describe(position), position == 0 and " (positions start at 1)" or "")
   end
 
@@ -126,7 +128,7 @@ local function list_class(name, content)
 
   function List:append(item)
     if class.is_plain(item) then item = select(2, read_append(self, item)) end
-    append(self, content.admit(self, item, #self + 1))
+    append(self, content.admit(item, ("append: argument 2 '%s'"):format(content.item)))
     return self
   end
 
@@ -150,7 +152,8 @@ local function list_class(name, content)
   function List:insert(...)
     local _, position, item = read_insert(self, ...)
     local values = copy((items_of(self, content)))
-    table.insert(values, checked(self, position, #values + 1), (content.admit(self, item, position)))
+    position = checked(self, position, #values + 1, "insert: argument 2 'index'")
+    table.insert(values, position, (content.admit(item, ("insert: argument 3 '%s'"):format(content.item))))
     refill(self, values)
     return self
   end
@@ -158,7 +161,7 @@ local function list_class(name, content)
   function List:pop(...)
     local _, position = read_pop(self, ...)
     local values = copy((items_of(self, content)))
-    local value = table.remove(values, checked(self, position or -1, #values))
+    local value = table.remove(values, checked(self, position or -1, #values, "pop: argument 2 'key'"))
     refill(self, values)
     return value
   end
@@ -179,8 +182,9 @@ local function list_class(name, content)
     local _, keys = items_of(self, content)
     local position = checked(self, key, #keys + 1)
     if value == nil then return keys[position] and List.pop(self, position) end
-    if not keys[position] then return List.append(self, value) end
-    members.store(self, keys[position], content.admit(self, value, key), content.kind)
+    value = content.admit(value, item_at(self, key))
+    if not keys[position] then return append(self, value) end
+    members.store(self, keys[position], value, content.kind)
   end
 
   return List
@@ -219,7 +223,7 @@ local function store_named(container, content, named)
   local admitted = {}
   for i, pair in ipairs(named) do
     members.check_name(assert(class.name(container)), container, pair[1], content.kind)
-    admitted[i] = content.admit(container, pair[2], ("'%s'"):format(pair[1]))
+    admitted[i] = content.admit(pair[2], item_at(container, ("'%s'"):format(pair[1])))
   end
   for i, pair in ipairs(named) do members.store(container, pair[1], admitted[i], content.kind) end
 end
@@ -256,7 +260,7 @@ local function dict_class(name, content)
   function Dict:pop(...)
     local _, key = read_pop(self, ...)
     local value = rawget(records[self].fields, key)
-    if not content.set[value] then errors.raise("pop: %s has no item '%s'", class.name(self), key) end
+    if not content.set[value] then errors.raise("pop: argument 2 'key': %s has no item '%s'", class.name(self), key) end
     members.store(self, key, nil, nil)
     return value
   end
@@ -296,7 +300,9 @@ function Sequential:init(...)
     if class.is_plain(first[1]) then return store_named(self, MODULES, pairs_of(self, first, "1")) end
     return Sequential.extend(self, first)
   end
-  for position = 1, count do Sequential.append(self, (select(position, ...))) end
+  for position = 1, count do
+    Sequential.append(self, MODULES.admit(select(position, ...), item_at(self, position)))
+  end
 end
 
 local function run(modules, position, ...)

@@ -10,6 +10,9 @@ local create = {}
 local OPTIONS = "dtype?: dtype, device?: string, requires_grad?: boolean"
 local TO_COPY = "x:clone() keeps it, and x:detach():clone() says that it is to go"
 
+---The position of `data` among the arguments of each function.
+local DATA_AT = { tensor = 1, as_tensor = 1, new_tensor = 2 }
+
 ---The fields of `data` that are no elements, if it has any. `next` promises no order, so every key is looked at.
 ---@param name string for messages
 ---@param data table
@@ -23,27 +26,30 @@ local function keywords_in(name, data)
       keywords = keywords or {}
       keywords[key] = value
     elseif key < 1 then
-      errors.raise("%s: argument 1 'data': got a table with the key %d, but positions start at 1", name, key)
+      errors.raise("%s: argument %d 'data': got a table with the key %d, but positions start at 1", name, DATA_AT[name],
+        key)
     end
   end
   return keywords
 end
 
----Makes the reader of a function whose first parameter is `data`. One table may hold both the data and keywords.
+---Makes the reader of a function that takes `data`. One table may hold both the data and keywords.
 ---@param name string
----@param rest string
+---@param parameters string
 ---@return fun(...: any): ...
-local function data_signature(name, rest)
-  local read = signature(name, "data: any, " .. rest)
+local function data_signature(name, parameters)
+  local read, position = signature(name, parameters), DATA_AT[name]
   return function(...)
-    local data = ...
+    local data = select(position, ...)
     local keywords = type(data) == "table" and keywords_in(name, data)
     if not keywords then return read(...) end
     errors.refuse_namespace(name, data)
-    if select(2, ...) ~= nil then
-      errors.raise("%s: argument 1 'data': expected a sequence, got a table with names", name)
+    if select(position + 1, ...) ~= nil then
+      errors.raise("%s: argument %d 'data': expected a sequence, got a table with names", name, position)
     end
-    return read((keywords.data == nil or #data > 0) and data or nil, keywords)
+    local args = { ... }
+    args[position], args[position + 1] = (keywords.data == nil or #data > 0) and data or nil, keywords
+    return read(table.unpack(args, 1, position + 1))
   end
 end
 
@@ -82,12 +88,13 @@ local function copy_of(name, data, dtype, device, requires_grad)
   elseif core.is_tensor(data) and core.has_tangent(data) then
     errors.warn("%s: the copy of a tensor has no tangent: %s", name, TO_COPY)
   end
-  local result = core.is_tensor(data) and ops._to_copy(data:detach(), { dtype = dtype }) or core.from_table(data, dtype)
+  local result = core.is_tensor(data) and ops._to_copy(data:detach(), { dtype = dtype })
+    or core.from_table(data, dtype, name, DATA_AT[name])
   if modes.tracers[1] then assume_entries(data) end
   return create.leaf(name, device and result:to(device) or result, requires_grad)
 end
 
-local read_tensor = data_signature("tensor", "*, " .. OPTIONS)
+local read_tensor = data_signature("tensor", "data: any, *, " .. OPTIONS)
 
 ---A new tensor with the values of a number, a boolean, nested sequences or a tensor. It has no history.
 ---Keywords: `dtype`, `device`, `requires_grad`.
@@ -95,7 +102,7 @@ local read_tensor = data_signature("tensor", "*, " .. OPTIONS)
 ---@return tycho.Tensor
 function create.tensor(...) return copy_of("tensor", read_tensor(...)) end
 
-local read_as_tensor = data_signature("as_tensor", "dtype?: dtype, device?: string")
+local read_as_tensor = data_signature("as_tensor", "data: any, dtype?: dtype, device?: string")
 
 ---As `tensor`, but a tensor is converted only if it must be, and keeps its history.
 ---@param ... any
@@ -106,15 +113,13 @@ function create.as_tensor(...)
   return copy_of("as_tensor", data, dtype, device)
 end
 
-local read_new_tensor = data_signature("new_tensor", "*, " .. OPTIONS)
+local read_new_tensor = data_signature("new_tensor", "self: Tensor, data: any, *, " .. OPTIONS)
 
 ---As `tensor`, with the dtype and the device of `self` unless others are given.
----@param self tycho.Tensor
 ---@param ... any
 ---@return tycho.Tensor
-function create.new_tensor(self, ...)
-  if not core.is_tensor(self) then errors.argument("new_tensor", 1, "self", "Tensor", self) end
-  local data, dtype, device, requires_grad = read_new_tensor(...)
+function create.new_tensor(...)
+  local self, data, dtype, device, requires_grad = read_new_tensor(...)
   return copy_of("new_tensor", data, dtype or self.dtype, device or self.device, requires_grad)
 end
 
