@@ -38,10 +38,33 @@ void ty_batch_forget_outdated(ty_batch_scope *scope, ty_engine *engine) {
   }
 }
 
+/* How far the elements reach past the first, by the strides that are no multiples of `period`. */
+static int64_t reach_within(const ty_tensor *self, int64_t period) {
+  int64_t reach = 0;
+  for (int axis = 0; axis < self->ndim; axis++)
+    if (self->stride[axis] % period != 0) reach += (self->shape[axis] - 1) * self->stride[axis];
+  return reach;
+}
+
+/* Whether one of the strides of `a` cuts the memory into rows of which the two have different columns. */
+static bool take_turns(const ty_tensor *a, const ty_tensor *b) {
+  for (int axis = 0; axis < a->ndim; axis++) {
+    int64_t period = a->stride[axis];
+    if (a->shape[axis] == 1 || period == 0) continue;
+    int64_t gap = ((b->offset - a->offset) % period + period) % period;
+    if (reach_within(a, period) < gap && gap + reach_within(b, period) < period) return true;
+  }
+  return false;
+}
+
+bool ty_batch_may_meet(const ty_tensor *a, const ty_tensor *b) {
+  return ty_may_overlap(a, b) && !take_turns(a, b) && !take_turns(b, a);
+}
+
 ty_status ty_batch_check_current(const ty_tensor *self) {
   for (const ty_batch_scope *scope = self->object.engine->batching.scopes; scope; scope = scope->outer)
     for (const ty_outdated *entry = scope->outdated; entry; entry = entry->next)
-      if (ty_may_overlap(self, entry->source))
+      if (ty_batch_may_meet(self, entry->source))
         return ty_fail(TY_ESTATE, "under vmap this tensor shares memory with a mapped argument that the function has "
                                   "written to, and would not show the write: read that argument, or clone one of them");
   return TY_OK;

@@ -57,6 +57,8 @@ ty_status ty_batch_escaped(void);
 /* Adds to the outdated arguments of a scope, and forgets them all. */
 ty_status ty_batch_outdate(ty_batch_scope *scope, ty_tensor *source);
 void ty_batch_forget_outdated(ty_batch_scope *scope, ty_engine *engine);
+/* Whether the two may have an element in common. Unlike ty_may_overlap, it tells the columns of a matrix apart. */
+bool ty_batch_may_meet(const ty_tensor *a, const ty_tensor *b);
 /* Fails for a tensor on the memory of an outdated argument, since a read would miss the write. */
 ty_status ty_batch_check_current(const ty_tensor *self);
 

@@ -157,10 +157,10 @@ static int has_derivatives(lua_State *L) {
   return 1;
 }
 
-/* may_overlap(a, b) */
-static int may_overlap(lua_State *L) {
+/* may_meet(a, b): see ty_batch_may_meet. */
+static int may_meet(lua_State *L) {
   ty_binding *b = ty_lua_enter(L);
-  lua_pushboolean(L, ty_may_overlap(tensor_at(L, b, 1), tensor_at(L, b, 2)));
+  lua_pushboolean(L, ty_batch_may_meet(tensor_at(L, b, 1), tensor_at(L, b, 2)));
   return 1;
 }
 
@@ -177,7 +177,7 @@ void ty_lua_open_batching(lua_State *L, ty_binding *b) {
                                        {"is_mapping", is_mapping},
                                        {"refused_batch", refused_batch},
                                        {"has_derivatives", has_derivatives},
-                                       {"may_overlap", may_overlap},
+                                       {"may_meet", may_meet},
                                        {0}};
   ty_lua_add_functions(L, b, functions);
 }

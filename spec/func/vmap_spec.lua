@@ -211,6 +211,39 @@ describe("a write under vmap", function()
     end
   end)
 
+  it("to a mapped argument leaves the caller's other elements in reach, however they interleave", function()
+    local function run(written, read)
+      local x = tycho.ones(2, 3, 4)
+      return vmap(function(a) return a:add_(1) * x[read]:mean() end)(x[written])
+    end
+    for _, parts in ipairs {
+      { { {}, 1 }, { {}, { 2, 3 } }, meeting = { {}, { 1, 2 }, 4 } },
+      { { "...", { 1, 2 } }, { 2, {}, { 3, 4 } }, meeting = { "...", { 2, 3 } } },
+      { { "...", { 2, 4, 2 } }, { "...", { 1, 4, 2 } }, meeting = { 1, 2, { 3, 4 } } },
+    } do
+      for i = 1, 2 do
+        assert.is_true(run(parts[i], parts[3 - i]):eq(2):all():item())
+        refuses("would not show the write", run, parts[i], parts.meeting)
+        refuses("would not show the write", run, parts.meeting, parts[i])
+      end
+    end
+    local x = tycho.tensor { { 1, 2 }, { 3, 4 } }
+    assert.same({ 4, 16 }, vmap(function(a, b) return a:add_(1) * b end)(x:select(2, 1), x:select(2, 2)):tolist())
+    assert.same({ { 2, 2 }, { 4, 4 } }, x:tolist())
+  end)
+
+  it("of an inner level to a part of an outer argument leaves the rest of that in reach", function()
+    for _, keywords in ipairs { {}, { chunk_size = 1 } } do
+      local x = check.leaf { { { 1, 2 }, { 3, 4 } }, { { 5, 6 }, { 7, 8 } } }
+      local y = x * 1
+      local inner = vmap(function(a, b) return a:mul_(2) * b end, keywords)
+      local products = vmap(function(m) return inner(m[1], m[2]) end, keywords)(y)
+      assert.same({ { 6, 16 }, { 70, 96 } }, products:tolist())
+      assert.same({ { { 2, 4 }, { 3, 4 } }, { { 10, 12 }, { 7, 8 } } }, y:tolist())
+      near({ { { 8, 10 }, { 3, 5 } }, { { 16, 18 }, { 11, 13 } } }, tycho.autograd.grad(products:sum() + y:sum(), x)[1])
+    end
+  end)
+
   it("through an upvalue is refused if it would reach a mapped argument", function()
     local x, calls = tycho.ones(2, 3), tycho.zeros(1)
     local function both(row)

@@ -133,7 +133,7 @@ local function write_back(argument, sources, level)
       argument.path)
   end
   local example, anchor, meetings = argument.example, argument.anchor, 0
-  for _, source in ipairs(sources) do meetings = meetings + (core.may_overlap(source, argument.source) and 1 or 0) end
+  for _, source in ipairs(sources) do meetings = meetings + (core.may_meet(source, argument.source) and 1 or 0) end
   if meetings > 1 then
     errors.raise("vmap: the function wrote to %s, which shares memory with another argument: clone one of them",
       argument.path)

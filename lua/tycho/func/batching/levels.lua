@@ -74,7 +74,7 @@ end
 function levels.refuse_bypass(x)
   for _, level in ipairs(levels.open) do
     for _, argument in ipairs(level.arguments or {}) do
-      if core.may_overlap(x, argument.source) then
+      if core.may_meet(x, argument.source) then
         errors.raise("under vmap this tensor shares memory with %s, which is being mapped: write to that argument "
           .. "itself, or to a clone", argument.path)
       end
@@ -88,6 +88,8 @@ function levels.note_write(x)
   for _, level in ipairs(levels.open) do
     for _, argument in ipairs(level.arguments or {}) do
       if not argument.outdated and core.shares_storage(x, argument.anchor) then
+        -- An inner level's write has yet to reach `x`, which must not go on reading the caller's side meanwhile.
+        if core.batch_of(x) == level.id then levels.separate(x, level) end
         core.outdate(level.id, argument.source)
         argument.outdated = true
         levels.note_write(argument.source) -- which may lie on an argument of an outer level
