@@ -94,6 +94,12 @@ static ty_status impl(ty_engine *engine, const char *name, const char *key_name,
   return ty_register(NULL, engine, op, key, (ty_functor){run_foreign, foreign, drop_foreign}, PLACE);
 }
 
+/* An extension launches its own kernels on the arrays that it has opened, after all that it has asked of the engine. */
+static ty_status flush(ty_engine *engine) {
+  TY_EACH_BIT(gpu, engine->gpu.opened) TY_TRY(engine->gpus->flush(engine, (int)gpu));
+  return TY_OK;
+}
+
 static ty_status call(ty_value *results, int result_count, ty_engine *engine, const char *name, const ty_value *args,
                       int count) {
   ty_op *op = NULL;
@@ -109,7 +115,10 @@ static ty_status call(ty_value *results, int result_count, ty_engine *engine, co
       return ty_fail(TY_EVALUE, "%s: argument %d '%s': expected %s", op->word, i + 1, schema->param[i].name,
                      ty_param_text(&schema->param[i]));
   }
-  return ty_dispatch(results, engine, op, filled);
+  TY_TRY(ty_dispatch(results, engine, op, filled));
+  ty_status status = flush(engine);
+  for (int i = 0; i < result_count && status != TY_OK; i++) ty_value_clear(&results[i], engine);
+  return status;
 }
 
 static ty_status empty(ty_tensor **out, ty_engine *engine, ty_device device, ty_dtype dtype, int ndim,
@@ -125,7 +134,18 @@ static ty_status contiguous(ty_tensor **out, ty_tensor *tensor, ty_dtype dtype) 
   TY_AUTO ty_tensor *packed = NULL;
   *out = NULL;
   TY_TRY(ty_packed(&packed, tensor, dtype));
+  TY_TRY(flush(tensor->object.engine));
   return ty_alias(out, packed);
+}
+
+static ty_status open_to_read(ty_array *out, ty_tensor *tensor) {
+  TY_TRY(ty_read(out, tensor));
+  return flush(tensor->object.engine);
+}
+
+static ty_status open_to_write(ty_array *out, ty_tensor *tensor) {
+  TY_TRY(ty_write(out, tensor));
+  return flush(tensor->object.engine);
 }
 
 static ty_device device_of(const ty_tensor *tensor) { return tensor->device; }

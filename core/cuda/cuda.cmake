@@ -29,7 +29,7 @@ get_filename_component(cuda_home "${CUDA_INCDIR}" DIRECTORY)
 set_source_files_properties(core/cuda/library.c PROPERTIES COMPILE_DEFINITIONS "TY_CUDA_HOME=\"${cuda_home}\"")
 
 # Kernels are compiled when they are first used, so their text goes into the library.
-file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/core" core/cuda/kernels/* core/formulas/*.h)
+file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/core" core/cuda/kernels/* core/formulas/*)
 list(TRANSFORM kernel_files PREPEND "${PROJECT_SOURCE_DIR}/core/" OUTPUT_VARIABLE kernel_paths)
 add_custom_command(OUTPUT cuda_sources.c
   COMMAND "${CMAKE_COMMAND}" "-DFILES=${kernel_files}" "-DOUTPUT=${PROJECT_BINARY_DIR}/cuda_sources.c" -P cuda/embed.cmake

@@ -1,6 +1,7 @@
 /* Formulas, copies, fills, ranges and optimisers' steps. */
 #include "cuda/kernels.h"
 
+#include "cuda/backlog.h"
 #include "cuda/kernels/ramp.h"
 
 #include <string.h>
@@ -18,6 +19,9 @@ static ty_status run_packets(CUfunction kernel, const ty_walk *walk, const void 
 }
 
 static ty_status map(const ty_map *job) {
+  bool postponed = false;
+  TY_TRY(ty_cuda_postpone(&postponed, job));
+  if (postponed) return TY_OK;
   ty_signature signature = ty_signatures[job->formula];
   ty_walk walk;
   ty_walk_packets(&walk, job->arrays, 1 + signature.operands, TY_ANY_ORDER);
@@ -75,6 +79,9 @@ static ty_status transpose(ty_iterator *it, int dim, const char *to, const char 
 
 static ty_status copy(const ty_array *arrays) {
   if (arrays[0].numel == 0) return TY_OK;
+  bool postponed = false;
+  TY_TRY(ty_cuda_postpone(&postponed, &(ty_map){TY_FORMULA_same, TY_FLOAT32, 0, {arrays[0], arrays[1]}}));
+  if (postponed) return TY_OK;
   bool same = arrays[0].dtype == arrays[1].dtype;
   const char *to = same ? ty_bits_name(arrays[0].dtype) : ty_dtype_name(arrays[0].dtype);
   const char *from = same ? to : ty_dtype_name(arrays[1].dtype);
@@ -89,6 +96,10 @@ static ty_status copy(const ty_array *arrays) {
 
 static ty_status fill(const ty_array *out, ty_element element) {
   if (out->numel == 0) return TY_OK;
+  bool postponed = false;
+  ty_array number = {&element, out->dtype, 0, 1};
+  TY_TRY(ty_cuda_postpone(&postponed, &(ty_map){TY_FORMULA_same, TY_FLOAT32, 1U << 1, {*out, number}}));
+  if (postponed) return TY_OK;
   ty_walk walk;
   ty_walk_packets(&walk, out, 1, TY_ANY_ORDER);
   walk.operands[1] = (ty_operand){.bits = element.integer};

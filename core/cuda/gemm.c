@@ -85,8 +85,6 @@ static cublasStatus_t run(const ty_cublas *blas, const ty_product *p, ty_gemm_op
 
 ty_status ty_cuda_gemm(bool *done, const ty_product *p) {
   enum { MOST_MATRICES = 63 * 1024 }; /* they fit the z of a grid, and the next ones start as well aligned */
-  const ty_cublas *blas = NULL;
-  TY_TRY(ty_cuda_cublas(&blas));
   TY_SCRATCH(a_copy);
   TY_SCRATCH(b_copy);
   ty_gemm_operand a, b;
@@ -95,6 +93,8 @@ ty_status ty_cuda_gemm(bool *done, const ty_product *p) {
   *done = count_of(&p->batch) == 1 && ty_cuda_gemm_with_bias(p, a, b);
   if (*done) return TY_OK;
   if (p->addend.data) TY_TRY(pack(p->out, &p->addend, p->dtype, p->batch, p->m, p->n));
+  const ty_cublas *blas = NULL;
+  TY_TRY(ty_cuda_cublas(&blas));
   cublasStatus_t result = CUBLAS_STATUS_SUCCESS;
   for (int64_t first = 0, count = count_of(&p->batch); first < count && !result; first += MOST_MATRICES)
     result = run(blas, p, a, b, first, (int)TY_MIN(count - first, MOST_MATRICES));

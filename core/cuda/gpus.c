@@ -32,6 +32,12 @@ static ty_status empty_cache(ty_engine *engine, int index) {
   return ty_cuda_empty_cache();
 }
 
+static ty_status flush(ty_engine *engine, int index) {
+  if (engine->gpu.queues[index].backlog.count == 0) return TY_OK;
+  enter(engine, index);
+  return ty_cuda_flush();
+}
+
 static ty_gpu_usage *usage(ty_engine *engine, int index) { return &engine->gpu.queues[index].pool.usage; }
 
 const ty_gpus ty_cuda_gpus = {
@@ -42,6 +48,7 @@ const ty_gpus ty_cuda_gpus = {
     .alloc = alloc,
     .free = free_data,
     .transfer = ty_cuda_transfer,
+    .flush = flush,
     .synchronize = ty_cuda_synchronize,
     .checksum = ty_cuda_checksum,
     .empty_cache = empty_cache,

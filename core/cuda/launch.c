@@ -132,6 +132,7 @@ ty_status ty_cuda_kernel_in(CUfunction *out, const char *key, const char *source
 }
 
 ty_status ty_cuda_launch(CUfunction kernel, ty_grid grid, const void **arguments) {
+  TY_TRY(ty_cuda_flush());
   return TY_DRIVER(cuLaunchKernel, kernel, grid.x, grid.y, 1, grid.threads, 1, 1, 0, ty_cuda_queue()->stream,
                    (void **)arguments, NULL);
 }

@@ -21,6 +21,7 @@ static void release_spares(ty_pool *self) {
 }
 
 ty_status ty_cuda_empty_cache(void) {
+  TY_TRY(ty_cuda_flush());
   TY_TRY(TY_DRIVER(cuStreamSynchronize, ty_cuda_queue()->stream));
   release_spares(&ty_cuda_queue()->pool);
   return TY_OK;

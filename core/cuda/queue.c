@@ -16,6 +16,15 @@ ty_queue *ty_cuda_enter(ty_engine *engine, int index) {
   return current;
 }
 
+ty_status ty_cuda_flush(void) {
+  ty_backlog *self = &current->backlog;
+  if (self->count == 0) return TY_OK;
+  void *arguments[] = {&self->jobs, &self->count};
+  TY_TRY(TY_DRIVER(cuLaunchKernel, self->kernel, 1, 1, 1, self->threads, 1, 1, 0, current->stream, arguments, NULL));
+  self->count = self->threads = 0;
+  return TY_OK;
+}
+
 typedef struct ty_running {
   struct ty_running *next;
   const ty_service *service;
@@ -38,6 +47,7 @@ static ty_status start_service(const ty_service *service) {
 }
 
 ty_status ty_cuda_service(void **out, const ty_service *service) {
+  TY_TRY(ty_cuda_flush());
   running *found = current->services;
   while (found && found->service != service) found = found->next;
   if (!found) {
@@ -125,6 +135,7 @@ ty_alarm ty_cuda_alarm(const char *noun) {
 static ty_status finish(ty_queue *self) {
   const ty_fault *fault = &self->pinned->fault;
   CUdeviceptr record = ty_device_pointer(self->fault);
+  TY_TRY(ty_cuda_flush());
   if (self->suspect) TY_TRY(TY_DRIVER(cuMemcpyDtoHAsync, &self->pinned->fault, record, sizeof *fault, self->stream));
   TY_TRY(TY_DRIVER(cuStreamSynchronize, self->stream));
   bool raised = self->suspect && fault->raised;

@@ -3,6 +3,7 @@
 #define TY_CUDA_QUEUE_H
 
 #include "cuda/driver.h"
+#include "cuda/kernels/backlog.h"
 #include "cuda/kernels/fault.h"
 #include "cuda/memory.h"
 
@@ -14,11 +15,19 @@ typedef struct {
   ty_fault fault;
 } ty_pinned;
 
+/* Work that is not in the stream yet: see backlog.h. */
+typedef struct {
+  CUfunction kernel;
+  int count, threads;
+  ty_small_jobs jobs;
+} ty_backlog;
+
 typedef struct ty_queue {
   ty_engine *engine;
   int index;
   CUcontext context;
   CUstream stream;
+  ty_backlog backlog;
   ty_pool pool;
   struct ty_running *services;
 
@@ -37,6 +46,8 @@ void ty_cuda_close(ty_engine *engine);
 /* Makes that queue this thread's current one, and gives it. */
 ty_queue *ty_cuda_enter(ty_engine *engine, int index);
 ty_queue *ty_cuda_queue(void);
+/* Launches the current queue's backlog. Nothing else may be added to its stream, or wait for it, before that. */
+ty_status ty_cuda_flush(void);
 
 /* What a queue has one of from its first use until the queue closes, such as a library's handle on its stream. */
 typedef struct {
@@ -45,7 +56,7 @@ typedef struct {
   void (*stop)(void *state);       /* also after a start that failed. Services stop in reverse order. */
 } ty_service;
 
-/* The state of a service, which is static, on the current queue. */
+/* The state of a service, which is static, on the current queue. It flushes, so that the service can add its work. */
 ty_status ty_cuda_service(void **out, const ty_service *service);
 
 /* Waits for the queue, and reports the first bad position that any of the engine's GPUs has met since the last time. */

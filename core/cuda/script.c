@@ -66,6 +66,7 @@ ty_status ty_cuda_launch_script(ty_engine *engine, int index, const ty_gpu_kerne
                    ty_shape_text(3, block).text);
   TY_TRY(allow_shared(kernel->function, how->shared));
   if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0) return TY_OK;
+  TY_TRY(ty_cuda_flush());
   return TY_DRIVER(cuLaunchKernel, kernel->function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
                    how->shared, queue->stream, values, NULL);
 }

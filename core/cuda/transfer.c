@@ -7,6 +7,7 @@
 /* Pinned memory that no copy in the queue uses. `bytes` fits in a stage. */
 static ty_status stage(char **out, ty_queue *queue, size_t bytes) {
   enum { ALIGNMENT = 64 };
+  TY_TRY(ty_cuda_flush());
   if (queue->staged + bytes > TY_STAGE_BYTES) {
     int next = (queue->stage + 1) % TY_STAGES;
     TY_TRY(TY_DRIVER(cuEventRecord, queue->stage_done[queue->stage], queue->stream));
@@ -45,12 +46,14 @@ ty_status ty_cuda_download(void *to, const void *from, size_t bytes) {
 }
 
 ty_status ty_cuda_clear(void *data, size_t bytes) {
+  TY_TRY(ty_cuda_flush());
   return TY_DRIVER(cuMemsetD8Async, ty_device_pointer(data), 0, bytes, ty_cuda_queue()->stream);
 }
 
 /* What is added to the queue of `second` from now on waits for what is in that of `first`. It enters `second`. */
 static ty_status order(ty_engine *engine, int first, int second) {
   const ty_queue *earlier = ty_cuda_enter(engine, first);
+  TY_TRY(ty_cuda_flush());
   TY_TRY(TY_DRIVER(cuEventRecord, earlier->handover, earlier->stream));
   return TY_DRIVER(cuStreamWaitEvent, ty_cuda_enter(engine, second)->stream, earlier->handover, 0);
 }
@@ -58,6 +61,7 @@ static ty_status order(ty_engine *engine, int first, int second) {
 static ty_status copy_between(ty_engine *engine, ty_address to, ty_address from, size_t bytes) {
   const ty_queue *source = &engine->gpu.queues[from.device.index], *target = &engine->gpu.queues[to.device.index];
   TY_TRY(order(engine, source->index, target->index));
+  TY_TRY(ty_cuda_flush());
   TY_TRY(TY_DRIVER(cuMemcpyPeerAsync, ty_device_pointer(to.data), target->context, ty_device_pointer(from.data),
                    source->context, bytes, target->stream));
   return order(engine, target->index, source->index); /* the source may be written to next */
@@ -70,5 +74,6 @@ ty_status ty_cuda_transfer(ty_engine *engine, ty_address to, ty_address from, si
   if (to.device.kind == TY_CPU) return ty_cuda_download(to.data, from.data, bytes);
   if (from.device.kind == TY_CPU) return ty_cuda_upload(to.data, from.data, bytes);
   if (to.device.index != from.device.index) return copy_between(engine, to, from, bytes);
+  TY_TRY(ty_cuda_flush());
   return TY_DRIVER(cuMemcpyDtoDAsync, ty_device_pointer(to.data), ty_device_pointer(from.data), bytes, queue->stream);
 }

@@ -8,7 +8,7 @@
 #ifndef TY_FORMULAS_FORMULA_H
 #define TY_FORMULAS_FORMULA_H
 
-#include <stdint.h>
+#include "formulas/types.h"
 
 typedef enum {
 #define TY_FORMULA(name, ...) TY_FORMULA_##name,
@@ -42,6 +42,8 @@ typedef struct {
   uint16_t traits;
 } ty_signature;
 
+#ifndef __cplusplus
 extern const ty_signature ty_signatures[TY_FORMULAS];
+#endif
 
 #endif

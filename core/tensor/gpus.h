@@ -58,6 +58,8 @@ typedef struct ty_gpus {
   /* Copies to or from a GPU; NULL data to copy from stands for zeros. The host's memory is done with on return, so a
      copy to the host is a synchronisation. */
   ty_status (*transfer)(ty_engine *engine, ty_address to, ty_address from, size_t bytes);
+  /* Hands all of the queue to the driver, so that work which others give it comes later. */
+  ty_status (*flush)(ty_engine *engine, int index);
   /* Waits for the queue, and fails if something in it went wrong. */
   ty_status (*synchronize)(ty_engine *engine, int index);
   /* A number that depends on all of the bytes. */
