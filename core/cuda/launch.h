@@ -28,6 +28,7 @@ ty_status ty_cuda_launch(CUfunction kernel, ty_grid grid, const void **arguments
 static inline int64_t ty_ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 /* The least power of two that reaches `count`, or `most` if that is less. */
 int ty_power_of_two(int64_t count, int most);
+ty_divisor ty_divisor_of(int64_t size);
 /* How many blocks keep the GPU busy. */
 int ty_busy_blocks(void);
 
@@ -35,6 +36,8 @@ int ty_busy_blocks(void);
 ty_grid ty_grid_for(int64_t count);
 /* The same where whole blocks do. */
 ty_grid ty_grid_of_blocks(int64_t count, int threads);
+
+enum { TY_TEAM_STEPS = 4 }; /* that make a thread worth its part in joining the team's results */
 
 /* Teams for `items`, of which each takes `work` steps. `along`: neighbours in memory belong to the same item. */
 ty_teams ty_teams_for(int64_t items, int64_t work, bool along);

@@ -13,9 +13,12 @@ static ty_line_job job_for(ty_lines lines, ty_dtype dtype, const void *input, co
 
 ty_status ty_cuda_softmax(const ty_softmax *given) {
   ty_line_job job = job_for(given->lines, given->dtype, given->input, given->grad, given->output);
+  enum { HELD = 4 }; /* packets of a line, in the registers of each lane */
+  bool held = job.vector && job.length <= HELD * TY_PACKET * TY_BLOCK;
+  if (held) job.teams = ty_teams_for(job.count, ty_ceil_div(job.length, HELD * TY_PACKET) * TY_TEAM_STEPS, true);
   CUfunction kernel = NULL;
-  TY_TRY(ty_cuda_kernel(&kernel, "softmax.cu", "softmax", "T=%s;LOG=%d;BACKWARD=%d", ty_dtype_name(given->dtype),
-                        given->log, given->grad != NULL));
+  TY_TRY(ty_cuda_kernel(&kernel, "softmax.cu", "softmax", "T=%s;LOG=%d;BACKWARD=%d;HELD=%d",
+                        ty_dtype_name(given->dtype), given->log, given->grad != NULL, held ? HELD : 0));
   return TY_LAUNCH(kernel, ty_grid_of_teams(job.teams, job.count), &job);
 }
 

@@ -20,8 +20,7 @@ ty_grid ty_grid_for(int64_t count) {
 }
 
 ty_teams ty_teams_for(int64_t items, int64_t work, bool along) {
-  enum { STEPS = 4 }; /* that make a thread worth its part in joining the team's results */
-  int lanes = ty_power_of_two(work / STEPS, along ? TY_BLOCK : TY_BLOCK / ty_power_of_two(items, TY_WARP));
+  int lanes = ty_power_of_two(work / TY_TEAM_STEPS, along ? TY_BLOCK : TY_BLOCK / ty_power_of_two(items, TY_WARP));
   int count = TY_MAX(ty_power_of_two(items, TY_BLOCK / lanes), TY_WARP / lanes);
   return (ty_teams){lanes, count, along ? 1 : count};
 }
@@ -38,7 +37,7 @@ unsigned ty_parts_for(ty_teams teams, int64_t items, int64_t work) {
 }
 
 /* By Granlund and Montgomery's method. */
-static ty_divisor divisor_of(int64_t size) {
+ty_divisor ty_divisor_of(int64_t size) {
   if (size == 1 || size > INT32_MAX) return (ty_divisor){size, 1, 0};
   uint32_t shift = 64 - __builtin_clzll(size - 1);
   return (ty_divisor){size, (uint32_t)((((UINT64_C(1) << shift) - size) << 32) / size + 1), shift};
@@ -52,7 +51,7 @@ static void plan(ty_walk *out, const ty_iterator *it, int width) {
   route->stops = 1;
   for (int dim = 0; dim < route->ndim; dim++) {
     int64_t size = dim ? it->size[dim] : ty_ceil_div(it->size[0], width);
-    route->dims[dim] = dim + 1 < route->ndim ? divisor_of(size) : (ty_divisor){size}; /* nothing divides by the last */
+    route->dims[dim] = dim + 1 < route->ndim ? ty_divisor_of(size) : (ty_divisor){size}; /* none divides by the last */
     route->stops *= size;
     for (int k = 0; k < it->count; k++) out->operands[k].step[dim] = it->step[dim][k];
   }

@@ -161,7 +161,7 @@ describe("a kernel along lines", function()
 
   it("takes softmax and its gradient", function()
     along_each(function(x, dim) agree(with_gradients(tycho.softmax), x:requires_grad_(), dim) end)
-    agree(with_gradients(tycho.log_softmax), leaf(9, 1024), 2)
+    for _, n in ipairs { 4, 20, 1024, 4096, 4100 } do agree(with_gradients(tycho.log_softmax), leaf(9, n), 2) end
     agree(tycho.softmax, noise(9, 64):bfloat16(), 2)
     agree(tycho.softmax, tycho.tensor { { -tycho.inf, -tycho.inf }, { tycho.inf, 1 }, { 0, -tycho.inf } }, 2)
   end)
