@@ -1,4 +1,4 @@
-/* Convolutions: those of floats are brought into a form that cuDNN takes, and the rest go to our own kernels. */
+/* Convolutions: those of floats, unless small, are brought into a form that cuDNN takes; the rest go to our kernels. */
 #include "cuda/cudnn.h"
 #include "cuda/kernels.h"
 #include "cuda/kernels/slides.h"
@@ -124,6 +124,8 @@ static ty_status add_bias(const ty_conv *c, ty_conv_kind kind) {
 
 static ty_status convolve(const ty_conv *c, ty_conv_kind kind) {
   bool done = false;
+  TY_TRY(ty_cuda_convolve_tiles(&done, c, kind));
+  if (done) return TY_OK;
   if (ty_is_floating(c->dtype)) TY_TRY(convolve_as(&done, c, kind, c->dtype));
   if (!done && ty_dtype_size(c->dtype) == 2) TY_TRY(convolve_as(&done, c, kind, TY_FLOAT32));
   if (!done) TY_TRY(convolve_directly(c, kind));

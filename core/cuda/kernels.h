@@ -54,6 +54,8 @@ ty_status ty_cuda_argsort(const ty_ranking *given);
 /* The positions, from 1, that sort `count` int64 keys stably. */
 ty_status ty_cuda_sort_keys(void *positions, void *keys, int64_t count);
 ty_status ty_cuda_scatter(const ty_pairing *pairing, ty_put_mode mode, ty_value alpha);
+/* With the bias. *done is false if the problem is left to others. */
+ty_status ty_cuda_convolve_tiles(bool *done, const ty_conv *conv, ty_conv_kind kind);
 ty_status ty_cuda_pool(const ty_pooling *pooling, ty_pooling_kind kind);
 
 /* script.c */

@@ -13,7 +13,18 @@ before_each(function() tycho.manual_seed(7) end)
 describe("a convolution", function()
   local conv2d = with_gradients(F.conv2d)
 
-  it("takes strides, padding, dilation and groups", function()
+  ---Small ones of float32 have a kernel of their own, and those of float64 go to cuDNN.
+  local function in_both(name, spec)
+    for _, dtype in ipairs { tycho.float32, tycho.float64 } do
+      it(("%s, in %s"):format(name, dtype), function()
+        tycho.set_default_dtype(dtype)
+        finally(function() tycho.set_default_dtype(tycho.float32) end)
+        spec()
+      end)
+    end
+  end
+
+  in_both("takes strides, padding, dilation and groups", function()
     for _, options in ipairs {
       { stride = 1 }, { stride = { 2, 3 }, padding = { 1, 4 } }, { dilation = { 2, 1 }, padding = 2 },
     } do
@@ -33,12 +44,12 @@ describe("a convolution", function()
     end
   end)
 
-  it("takes arrays that start anywhere", function()
+  in_both("takes arrays that start anywhere", function()
     local x, weight = noise(3, 1, 5, 5):narrow(1, 2, 2), noise(3, 1, 3, 3):narrow(1, 2, 2)
     agree(conv2d, x:requires_grad_(), weight:requires_grad_())
   end)
 
-  it("has more or fewer outputs than fit", function()
+  in_both("has more or fewer outputs than fit", function()
     agree(conv2d, leaf(2, 2, 5, 6), leaf(3, 2, 4, 3), leaf(3), { padding = "same" })
     agree(with_gradients(F.conv_transpose2d), leaf(1, 2, 4, 4), leaf(2, 3, 2, 2), leaf(3),
       { dilation = 3, padding = 1, output_padding = 2 })
@@ -53,19 +64,27 @@ describe("a convolution", function()
     end
   end)
 
-  it("works where cuDNN may not", function()
+  in_both("works where cuDNN may not", function()
     agree(conv2d, leaf(2, 2, 20, 3), leaf(3, 2, 17, 2), leaf(3))
     agree(conv2d, leaf(1, 1, 3, 3), leaf(1, 1, 2, 2), leaf(1), { stride = 1 << 30, padding = 1 << 30 })
     agree(F.conv2d, whole(2, 3, 6, 6), whole(4, 3, 3, 3), whole(4))
   end)
 
-  it("does without a workspace that is too large", function()
+  in_both("does without a workspace that is too large", function()
     agree(F.conv2d, noise(1, 2, 3, 3), noise(2, 2, 2, 2), noise(2), { stride = 20000, padding = 20000 })
   end)
 
-  it("keeps every bit of float32", function()
-    local fine = tycho.full({ 2, 64, 8, 8 }, 1 + 2 ^ -20)
-    assert.is_true(F.conv2d(fine:to "cuda", tycho.eye(64):view(64, 64, 1, 1):to "cuda"):cpu():equal(fine))
+  it("takes several tiles, and sums in parts", function()
+    agree(conv2d, leaf(2, 70, 7, 6), leaf(66, 70, 1, 2), leaf(66), { stride = { 2, 1 } })
+    agree(conv2d, leaf(3, 2, 30, 29), leaf(4, 1, 3, 3), leaf(4), { padding = 1, groups = 2 })
+    agree(with_gradients(F.conv_transpose2d), leaf(1, 150, 3, 3), leaf(150, 2, 3, 2), leaf(2), { stride = 2 })
+  end)
+
+  it("keeps every bit of float32, with or without cuDNN", function()
+    for _, side in ipairs { 8, 48 * math.ceil(math.sqrt(tycho.cuda.get_device_properties().multi_processor_count)) } do
+      local fine = tycho.full({ 1, 64, side, side }, 1 + 2 ^ -20)
+      assert.is_true(F.conv2d(fine:to "cuda", tycho.eye(64):view(64, 64, 1, 1):to "cuda"):cpu():equal(fine))
+    end
   end)
 end)
 
