@@ -154,6 +154,23 @@ describe("linear algebra on CUDA", function()
     end)
   end
 
+  it("gives orthonormal vectors for matrices of ones, whose remainders underflow", function()
+    for _, dtype in ipairs { tycho.float32, tycho.float64 } do
+      for _, n in ipairs { 24, 47, 100 } do
+        local A = tycho.ones(n, n, { dtype = dtype })
+        agree(function(x) return table.pack(eigh(x, "L"))[3], qr(x, "reduced") end, A)
+        agree(svd, A, false)
+      end
+    end
+  end)
+
+  it("mends vectors that have lost their length, and leaves the others", function()
+    local Q = linalg.qr(regular(tycho.float64, 2, 7, 5)):cuda()
+    local spoilt = Q:clone()
+    spoilt[2]:narrow(2, 4, 2):mul_(tycho.tensor({ 1e-3, 2.5 }):to(Q))
+    support.same(Q:cpu(), require("tycho.linalg.orthogonal").mended(spoilt))
+  end)
+
   it("works on each GPU", function()
     local A = definite(tycho.float32, 2, 3, 3)
     for index = 0, tycho.cuda.device_count() - 1 do

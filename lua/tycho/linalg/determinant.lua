@@ -3,6 +3,7 @@ local finfo = require("tycho.tensor.limits").finfo
 local matrices = require "tycho.linalg.matrices"
 local modes = require "tycho.modes"
 local ops = require("tycho.ops.builtin").ops
+local orthogonal = require "tycho.linalg.orthogonal"
 
 local determinant = {}
 
@@ -88,6 +89,7 @@ end
 ---@return tycho.Tensor
 local function cofactors_by_svd(A, directions)
   local U, S, Vh, info = ops._gesvd(A, true, false)
+  U, Vh = orthogonal.mended(U), orthogonal.mended(Vh)
   local turned = {}
   for i, direction in ipairs(directions) do turned[i] = U.mT:matmul(direction):matmul(Vh.mT) end
   local sign = determinant.slogdet(U:matmul(Vh)):masked_fill(info:ne(0), 0 / 0)

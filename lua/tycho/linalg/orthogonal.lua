@@ -6,12 +6,29 @@ local ops = require("tycho.ops.builtin").ops
 
 local orthogonal = {}
 
+local MOST_MENDS = 64 -- each doubles a length that is too short, and then the digits that are right
+
 ---LAPACK has no columns for an empty matrix, but any orthonormal ones serve.
 ---@param Q tycho.Tensor from a factorisation of `A`
 ---@param A tycho.Tensor
 ---@return tycho.Tensor
 function orthogonal.filled(Q, A)
   return A:numel() == 0 and Q:numel() > 0 and Q + matrices.identity(Q, Q:size(-1)) or Q
+end
+
+---cuSOLVER's reflections lose their length where a remainder of the matrix is so small that its squares underflow, as
+---happens on the way through a matrix of ones. Only vectors of the null space suffer, and any basis of that will do.
+---@param Q tycho.Tensor columns that a factorisation gave
+---@return tycho.Tensor Q or the nearest matrix whose columns are orthonormal
+function orthogonal.mended(Q)
+  if Q.device == "cpu" or Q:numel() == 0 then return Q end
+  local identity, rounding = matrices.identity(Q, Q:size(-1)), (100 + Q:size(-2)) * matrices.EPS[Q.dtype]
+  for _ = 1, MOST_MENDS do
+    local gram = Q.mT:matmul(Q)
+    if ops._all_true((gram - identity):abs():gt(rounding):logical_not()) then break end
+    Q = 2 * ops.linalg_solve(gram + identity, Q.mT).mT
+  end
+  return Q
 end
 
 ---The first `count` columns of Q, which the input determines, and a gradient for them that includes that of the rest.
@@ -33,7 +50,7 @@ end
 
 function orthogonal.factor(A, complete)
   local Q, factors = ops._householder(A, complete)
-  return orthogonal.filled(Q, A), factors:narrow(-2, 1, Q:size(-1)):triu()
+  return orthogonal.mended(orthogonal.filled(Q, A)), factors:narrow(-2, 1, Q:size(-1)):triu()
 end
 
 function orthogonal.qr(A, mode)

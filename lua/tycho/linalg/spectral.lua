@@ -39,7 +39,7 @@ local function diagonalise(self, UPLO, vectors)
   if not UPLO:find "^[LlUu]$" then errors.raise([[argument 2 'UPLO': expected "L" or "U", got "%s"]], UPLO) end
   local values, V, info = ops._syevd(UPLO:upper() == "U" and self.mT or self, vectors)
   matrices.refuse_failures(info, FAILURE)
-  return values, V
+  return values, orthogonal.mended(V)
 end
 
 function spectral.eigh(self, UPLO) return diagonalise(self, UPLO, true) end
@@ -76,7 +76,7 @@ local function decompose(A, driver, vectors, full)
   local wide = A:size(-2) < A:size(-1)
   local U, S, Vh, info = ops._gesvd(wide and A.mT or A, vectors, full)
   matrices.refuse_failures(info, FAILURE)
-  U = orthogonal.filled(U, A)
+  U, Vh = orthogonal.mended(orthogonal.filled(U, A)), orthogonal.mended(Vh)
   if wide then return Vh.mT:clone(), S, U.mT:clone() end -- a view could not be written to
   return U, S, Vh
 end
