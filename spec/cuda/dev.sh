@@ -90,6 +90,7 @@ copy_libraries() {
 
 dev_gpu_bundle() {
   local bundle=$root/build/tycho-gpu archive=$root/build/tycho-gpu.tar.gz lua openblas module objects commit size
+  local launcher
   build "$root/build"
   lua=$(command -v lua5.4)
   openblas=$(PATH=$PATH:/sbin ldconfig -p | awk '$1 == "libopenblas.so.0" && !found++ { print $NF }')
@@ -106,6 +107,12 @@ dev_gpu_bundle() {
   done
   cp -L -- "$lua" "$openblas" "$bundle/lib"
   mapfile -t objects < <(find "$bundle"/{main,modules} -name '*.so')
+  if launcher=$(command -v mpiexec.hydra) && mpirun --version 2>/dev/null | grep -q HYDRA; then
+    objects+=("$launcher" "${launcher%/*}/hydra_pmi_proxy")
+    cp -L -- "${objects[@]: -2}" "$bundle/lib"
+  else
+    rm -f -- "$bundle/bin/mpirun" "$bundle/main/build/tycho/mpi.so" # the specs of two ranks are then pending
+  fi
   copy_libraries "$bundle/lib" "$lua" "$openblas" "${objects[@]}"
   commit=$(git -C "$root" describe --always --dirty 2>/dev/null) || commit='of an unknown commit'
   echo "$commit, built on $(uname -m) with $(getconf GNU_LIBC_VERSION)" >"$bundle/version"
