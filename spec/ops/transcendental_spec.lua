@@ -65,11 +65,16 @@ describe("the function", function()
   end
 end)
 
-describe("the gradient of gelu", function()
-  it("is in float32 that of float64, rounded", function()
+describe("gelu", function()
+  it("has a float32 gradient that is that of float64, rounded", function()
     local x = tycho.cat { tycho.linspace(-20, 20, 4001), tycho.tensor { -1e30, 1e30, NAN } }:requires_grad_()
     local function slope(of) return tycho.autograd.grad(F.gelu(of):sum(), x) end
     tycho.testing.assert_close(slope(x), slope(x:double()), { rtol = 0, atol = 2.5e-7, equal_nan = true })
+  end)
+
+  it("has float32 values as close as rounding lets them be, far out too", function()
+    local x = tycho.cat { tycho.linspace(-20, 20, 4001), tycho.tensor { -INF, -1e30, -1e6, 1e6, 1e30, INF, NAN } }
+    tycho.testing.assert_close(F.gelu(x):double(), F.gelu(x:double()), { rtol = 2e-7, atol = 2e-7, equal_nan = true })
   end)
 end)
 

@@ -1,4 +1,4 @@
-/* Forms that vectorise, of formulas whose general form calls the C library for each element. Each gives NaN for the
+/* Forms that vectorise, of formulas whose general form makes slow calls of the C library. Each gives NaN for the
    operands that it cannot serve, which then go the general way. A part of formula_rows.h. */
 #ifndef TY_CPU_VECTOR_SHORTCUTS_H
 #define TY_CPU_VECTOR_SHORTCUTS_H
@@ -51,6 +51,17 @@ TY_INLINE T quick_erfinv(T a, T b) {
   return w < (T)2.5 ? y : (T)NAN;
 }
 
+/* For float32: the logarithm of twice the normal tail is a polynomial, fitted to within 2e-8 of the result, that goes
+   on falling past the fit's end at 6. glibc's erf for AVX-512 is slower, and leaves four times the error. */
+TY_INLINE T quick_gelu(T a, T b) {
+  (void)b;
+  float x = fabs((float)a), s = x * x;
+  float high = (-0.000132879083F + x * -0.00011180024F) + s * (2.33852463e-05F + x * -1.61846121e-06F);
+  float low = (-0.797885907F + x * -0.318291994F) + s * ((-0.0364135261F + x * 0.0049399669F) + s * high);
+  float tail = ty_decayf(x * low) / 2;
+  return a * (a < 0 ? tail : 1 - tail);
+}
+
 /* `general` is the formula's own row kernel. The result may be an operand, so it is written last. */
 TY_INLINE void take_shortcut(T quick(T, T), ty_row_kernel *general, int operands, void *const *data, int64_t n) {
   enum { RUN = 256 };
@@ -75,7 +86,8 @@ TY_INLINE void take_shortcut(T quick(T, T), ty_row_kernel *general, int operands
   X(floor_divide, 2, FMA_IS_FAST)                                                                                      \
   X(lgamma, 1, sizeof(T) == sizeof(float))                                                                             \
   X(digamma, 1, sizeof(T) == sizeof(float))                                                                            \
-  X(erfinv, 1, sizeof(T) == sizeof(float))
+  X(erfinv, 1, sizeof(T) == sizeof(float))                                                                             \
+  X(gelu, 1, sizeof(T) == sizeof(float) && TY_VECTOR_BYTES == 64)
 
 #define SHORTCUT_ROW(name, operands, applies)                                                                          \
   static void name##_shortcut(void *const *data, int64_t n, const void *context) {                                     \
