@@ -1,5 +1,5 @@
-/* Forms that vectorise, of formulas whose general form makes slow calls of the C library. Each gives NaN for the
-   operands that it cannot serve, which then go the general way. A part of formula_rows.h. */
+/* Forms that vectorise, of formulas whose general form makes slow calls of the C library. A quick form gives NaN for
+   the operands that it cannot serve, which then go the general way. A part of formula_rows.h. */
 #ifndef TY_CPU_VECTOR_SHORTCUTS_H
 #define TY_CPU_VECTOR_SHORTCUTS_H
 
@@ -51,17 +51,6 @@ TY_INLINE T quick_erfinv(T a, T b) {
   return w < (T)2.5 ? y : (T)NAN;
 }
 
-/* For float32: the logarithm of twice the normal tail is a polynomial, fitted to within 2e-8 of the result, that goes
-   on falling past the fit's end at 6. glibc's erf for AVX-512 is slower, and leaves four times the error. */
-TY_INLINE T quick_gelu(T a, T b) {
-  (void)b;
-  float x = fabs((float)a), s = x * x;
-  float high = (-0.000132879083F + x * -0.00011180024F) + s * (2.33852463e-05F + x * -1.61846121e-06F);
-  float low = (-0.797885907F + x * -0.318291994F) + s * ((-0.0364135261F + x * 0.0049399669F) + s * high);
-  float tail = ty_decayf(x * low) / 2;
-  return a * (a < 0 ? tail : 1 - tail);
-}
-
 /* `general` is the formula's own row kernel. The result may be an operand, so it is written last. */
 TY_INLINE void take_shortcut(T quick(T, T), ty_row_kernel *general, int operands, void *const *data, int64_t n) {
   enum { RUN = 256 };
@@ -86,8 +75,7 @@ TY_INLINE void take_shortcut(T quick(T, T), ty_row_kernel *general, int operands
   X(floor_divide, 2, FMA_IS_FAST)                                                                                      \
   X(lgamma, 1, sizeof(T) == sizeof(float))                                                                             \
   X(digamma, 1, sizeof(T) == sizeof(float))                                                                            \
-  X(erfinv, 1, sizeof(T) == sizeof(float))                                                                             \
-  X(gelu, 1, sizeof(T) == sizeof(float) && TY_VECTOR_BYTES == 64)
+  X(erfinv, 1, sizeof(T) == sizeof(float))
 
 #define SHORTCUT_ROW(name, operands, applies)                                                                          \
   static void name##_shortcut(void *const *data, int64_t n, const void *context) {                                     \
@@ -98,7 +86,34 @@ TY_INLINE void take_shortcut(T quick(T, T), ty_row_kernel *general, int operands
   }
 EACH_SHORTCUT(SHORTCUT_ROW)
 
+/* For float32, and for any operand: the logarithm of twice the normal tail is a polynomial, fitted to within 2e-8 of
+   the result, that goes on falling past the fit's end at 6. glibc's erf gathers from tables, and under AVX-512 leaves
+   four times the error. In one loop the chain of operations would be too long for the processor to overlap. */
+static void gelu_shortcut(void *const *data, int64_t n, const void *context) {
+  enum { RUN = 256 };
+  if (sizeof(T) > sizeof(float) || !FMA_IS_FAST) {
+    gelu_row(data, n, context);
+    return;
+  }
+  for (int64_t at = 0; at < n; at += RUN) {
+    const T *a = (const T *)data[1] + at;
+    T *out = (T *)data[0] + at;
+    float logs[RUN];
+    int count = (int)TY_MIN(RUN, n - at);
+    for (int i = 0; i < count; i++) {
+      float x = fabs((float)a[i]);
+      float high = -0.000132879083F + x * (-0.00011180024F + x * (2.33852463e-05F + x * -1.61846121e-06F));
+      logs[i] = x * (-0.797885907F + x * (-0.318291994F + x * (-0.0364135261F + x * (0.0049399669F + x * high))));
+    }
+#pragma omp simd
+    for (int i = 0; i < count; i++) {
+      float twice = ty_decayf(logs[i]);
+      out[i] = a[i] * (a[i] < 0 ? twice / 2 : 1 - twice / 2);
+    }
+  }
+}
+
 #define SHORTCUT_ENTRY(name, ...) [TY_FORMULA_##name] = name##_shortcut,
-ty_row_kernel *const TY_ISA(SHORTCUTS)[TY_FORMULAS] = {EACH_SHORTCUT(SHORTCUT_ENTRY)};
+ty_row_kernel *const TY_ISA(SHORTCUTS)[TY_FORMULAS] = {SHORTCUT_ENTRY(gelu) EACH_SHORTCUT(SHORTCUT_ENTRY)};
 
 #endif
