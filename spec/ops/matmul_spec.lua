@@ -35,7 +35,8 @@ describe("matrix products", function()
     local sizes = {
       { 1, 1, 70001 }, { 1, 1100, 45 }, { 1100, 1, 45 }, { 1, 37, 2100 }, { 3, 50, 300 }, { 50, 3, 300 },
       { 5, 300, 40 }, { 7, 8, 9 }, { 14, 33, 2 }, { 51, 90, 401 }, { 26, 500, 200 }, { 9, 11, 3000 }, { 200, 17, 60 },
-      { 12, 70, 100 }, { 7, 500, 210 }, { 331, 40, 70 }, { 1, 70, 4000 }, { 9, 300, 1 },
+      { 12, 70, 100 }, { 7, 500, 210 }, { 331, 40, 70 }, { 1, 70, 4000 }, { 9, 300, 1 }, { 6, 2, 5 }, { 21, 4, 900 },
+      { 3, 3, 30001 }, { 20003, 3, 3 }, { 15, 16, 17 },
     }
     for _, dtype in ipairs { tycho.float32, tycho.float64, tycho.int64 } do
       for _, size in ipairs(sizes) do
@@ -129,6 +130,16 @@ describe("matrix products", function()
     assert.same({ { 30000 % 256 } }, bytes:mm(bytes:t()):tolist())
     local huge = tycho.tensor { math.maxinteger, 3 }
     assert.equal(math.maxinteger * math.maxinteger + 9, huge:dot(huge):item())
+  end)
+
+  it("keep every digit of integers, whether or not a double could hold their sums", function()
+    for _, most in ipairs { 1 << 23, 1 << 24, 1 << 27, 1 << 40 } do
+      local a, b = tycho.randint(-most, 1, { 3, 20, 40 }), tycho.randint(0, most, { 3, 40, 30 })
+      local c = tycho.randint(-most, most, { 3, 1, 30 })
+      assert.is_true(c:baddbmm(a, b, { beta = -5, alpha = 1 << 20 }):equal(by_definition(a, b) * (1 << 20) - 5 * c))
+    end
+    local least = tycho.full({ 20, 20 }, math.mininteger)
+    assert.is_true(least:mm(tycho.eye(20):long()):equal(least))
   end)
 
   it("multiply one row by a 16-bit weight as float32 would", function()

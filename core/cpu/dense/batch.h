@@ -4,8 +4,11 @@
 
 #include "base/share.h"
 #include "cpu/dense/library.h"
+#include "cpu/dense/slim.h"
 #include "cpu/dense/sparse.h"
 #include "cpu/dense/thin.h"
+
+typedef void direct_method(const product *p);
 
 /* Each product of the batch is cut into pieces: stretches of the sums, and in each a grid of the result. */
 typedef struct {
@@ -15,6 +18,7 @@ typedef struct {
   int64_t height, width, depth; /* of a piece */
   int64_t down, across, deep;   /* pieces each way */
   int64_t pieces, bundle;       /* in all, and in one item of work */
+  direct_method *direct;        /* if set, it does the pieces, with no scratch memory */
   bool thin, keeps;             /* the second: pieces above each other pack `b` once */
   const ty_blas *library;       /* if it does the pieces */
   scratch space, partial;       /* for each thread; for each stretch after the first, a result */
@@ -60,8 +64,8 @@ static void multiply_pieces(void *context, int64_t item, int64_t previous, int p
   for (int64_t index = item * plan->bundle; index < end; index++) {
     product p = piece_at(plan, index);
     if (plan->keeps) p.packing = ty_continues(item, previous, plan->down) ? ALREADY_PACKED : PACK_AND_KEEP;
-    if (plan->thin)
-      multiply_thin(&p);
+    if (plan->direct)
+      plan->direct(&p);
     else if (plan->library)
       multiply_in_library(plan->library, &p);
     else
@@ -132,7 +136,7 @@ static void cut(batch_plan *plan, int parts) {
     plan->depth = round_up(divide_up(p->k, TY_MIN(stretches, TY_TURNS) * parts), LINE);
   else if (parts > 1)
     cut_result(plan, parts);
-  if (!plan->thin) plan->library = library_for(p, plan->height, plan->width, plan->depth, parts);
+  if (!plan->direct) plan->library = library_for(p, plan->height, plan->width, plan->depth, parts);
   if (parts > 1 && p->k > 1 && !plan->thin && !plan->library) cut_finer(plan, parts);
   plan->down = divide_up(p->m, plan->height);
   plan->across = divide_up(p->n, plan->width);
@@ -145,7 +149,7 @@ static ty_status multiply_in_pieces(batch_plan *plan, int parts) {
   cut(plan, parts);
   int64_t items = divide_up(plan->pieces, plan->bundle), size = plan->first.m * plan->first.n;
   parts = (int)TY_MIN(parts, items);
-  if (!plan->thin && !plan->library)
+  if (!plan->direct && !plan->library)
     TY_TRY(scratch_new(&plan->space, parts, product_scratch(plan->width, plan->depth, plan->keeps)));
   if (plan->deep > 1) TY_TRY(scratch_new(&plan->partial, plan->deep - 1, size));
   ty_share_items(items, parts, multiply_pieces, plan);
@@ -191,6 +195,7 @@ static ty_status multiply_as_given(const ty_product *whole) {
   int64_t count = 1;
   for (int axis = 0; axis < whole->batch.ndim; axis++) count *= whole->batch.size[axis];
   bool thin = is_thin(&p);
+  direct_method *direct = thin ? multiply_thin : is_slim(&p) ? multiply_slim : NULL;
   /* A product with few rows or columns takes as long as one with a vector's worth of them. */
   int64_t work = times(times(count, p.k), times(p.m + 3, p.n + LANES / 4));
   /* Tiles are so fast that a small result takes longer to fetch from another core than to make. */
@@ -198,12 +203,12 @@ static ty_status multiply_as_given(const ty_product *whole) {
   bool done = false;
   if (count == 1) TY_TRY(try_sparse(&done, &p, parts));
   if (done) return TY_OK;
-  if (count == 1 && parts == 1 && p.k > 0 && (thin || product_scratch(p.n, p.k, false) <= 2 * NEAR)) {
+  if (count == 1 && parts == 1 && p.k > 0 && (direct || product_scratch(p.n, p.k, false) <= 2 * NEAR)) {
     alignas(64) real space[2 * NEAR];
-    thin ? multiply_thin(&p) : multiply(&p, space);
+    direct ? direct(&p) : multiply(&p, space);
     return TY_OK;
   }
-  batch_plan plan = {.whole = whole, .first = p, .count = count, .thin = thin};
+  batch_plan plan = {.whole = whole, .first = p, .count = count, .direct = direct, .thin = thin};
   if (p.k == 0) {
     scale_addends(&plan);
     return TY_OK;

@@ -41,6 +41,38 @@ static inline void copy_row(real *to, const real *from, int64_t count) {
   store(to + count - LANES, load(from + count - LANES));
 }
 
+#if REAL_IS_FLOAT && defined(__AVX2__)
+#define HAS_PARTIAL_LOADS true
+#else
+#define HAS_PARTIAL_LOADS false
+#endif
+
+/* The first `count` lanes, up to all, and zeros in the others, whose memory is not touched. */
+SPECIALISED vector load_some(const real *from, int64_t count) {
+#if HAS_PARTIAL_LOADS && VECTOR_BYTES == 64
+  return (vector)_mm512_maskz_loadu_epi32((__mmask16)((1U << count * sizeof(real) / 4) - 1), from);
+#elif HAS_PARTIAL_LOADS
+  __m256i words = _mm256_set1_epi32((int)(count * sizeof(real) / 4));
+  return (vector)_mm256_maskload_ps((const float *)from,
+                                    _mm256_cmpgt_epi32(words, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+#else
+  real values[LANES] = {0};
+  copy_row(values, from, count);
+  return load(values);
+#endif
+}
+
+/* AVX2's masked store is slow on AMD's processors. */
+SPECIALISED void store_some(real *to, vector value, int64_t count) {
+#if HAS_PARTIAL_LOADS && VECTOR_BYTES == 64
+  _mm512_mask_storeu_epi32(to, (__mmask16)((1U << count * sizeof(real) / 4) - 1), (__m512i)value);
+#else
+  real values[LANES];
+  store(values, value);
+  copy_row(to, values, count);
+#endif
+}
+
 typedef real quad __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real))));
 
 #ifdef __clang__

@@ -59,6 +59,12 @@ SPECIALISED void load_planes(vector to[2], const lane_source *from, int64_t offs
     to[0] = to[1] = splat(*pixel);
     return;
   }
+  if (HAS_PARTIAL_LOADS && !apart && from->plane == 1) {
+    int64_t front = TY_MIN(from->count, LANES);
+    to[0] = load_some(pixel, front);
+    to[1] = load_some(pixel + front, from->count - front);
+    return;
+  }
   for (int64_t c = 0; !apart && c < PLANES; c++) gathered[c] = pixel[TY_MIN(c, from->count - 1) * from->plane];
   UNROLLED for (int64_t v = 0; v < 2; v++) {
     to[v] = apart == 2 ? load_evens(pixel + 2 * v * LANES) : load((apart ? pixel : gathered) + v * LANES);
