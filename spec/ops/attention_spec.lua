@@ -83,7 +83,9 @@ describe("scaled_dot_product_attention", function()
     local function heads(length, features) return tycho.randn({ 2, length, 3, features }, FLOAT64):transpose(2, 3) end
 
     it("for lengths and features that fill no tile", function()
-      for _, size in ipairs { { 1, 601, 19, 9 }, { 2, 3, 1, 35 }, { 37, 290, 8, 7 }, { 261, 23, 37, 3 } } do
+      for _, size in ipairs {
+        { 1, 601, 19, 9 }, { 2, 3, 1, 35 }, { 4, 9, 33, 5 }, { 37, 290, 8, 7 }, { 261, 23, 37, 3 },
+      } do
         local queries, keys, features, value_features = table.unpack(size)
         local operands = { heads(queries, features), heads(keys, features), heads(keys, value_features) }
         agrees(operands)

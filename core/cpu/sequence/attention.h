@@ -140,6 +140,11 @@ static void differentiate_heads(void *context, int64_t begin, int64_t end, int p
   const ty_attention *job = plan->job;
   for (int64_t index = begin; index < end; index++) {
     head h = open_head(plan, index, part);
+    if (plan->lone) {
+      for (int64_t query = 0; query < job->queries; query++)
+        differentiate_lone(&h, query, area(plan, part, WEIGHTS), area(plan, part, SPARE));
+      continue;
+    }
     clear(area(plan, part, KEY_SUMS), plan->start[AREAS] - plan->start[KEY_SUMS]);
     for (int64_t first = 0; first < job->queries; first += WIDTH) differentiate_panel(plan, &h, first, part);
     store_sums(&h, &job->key_grad, area(plan, part, KEY_SUMS), job->features);
@@ -157,7 +162,7 @@ static void lay_out(attention_plan *plan, bool backward) {
     sizes[KEYS] = times(keys, job->features);
     sizes[VALUES] = times(keys, job->value_features);
   }
-  if (backward) {
+  if (backward && !plan->lone) {
     sizes[SLOPES] = sizes[WEIGHTS];
     sizes[KEY_SUMS] = times(keys, times(divide_up(job->features, WIDTH), WIDTH));
     sizes[VALUE_SUMS] = times(keys, times(divide_up(job->value_features, WIDTH), WIDTH));
@@ -167,7 +172,7 @@ static void lay_out(attention_plan *plan, bool backward) {
 
 static ty_status run_attention(const ty_attention *job, bool backward) {
   attention_plan plan = {job, divide_up(job->queries, WIDTH)};
-  plan.lone = !backward && job->queries <= WIDTH / 4 && job->key.column == 1 && job->value.column == 1;
+  plan.lone = job->queries <= WIDTH / (backward ? 8 : 4) && job->key.column == 1 && job->value.column == 1;
   plan.gathers =
       plan.panels > GATHER_PANELS && (has_gaps(&job->key, job->features) || has_gaps(&job->value, job->value_features));
   lay_out(&plan, backward);
