@@ -66,6 +66,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endif()
   if(avx512 IN_LIST TYCHO_WIDE_SETS)
     add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mprefer-vector-width=512)
+    # These vectors are of 32 bytes, for which GCC would move each comparison through a mask register and back.
+    set_source_files_properties(core/cpu/vector/cheap.c PROPERTIES COMPILE_OPTIONS -mno-avx512f)
     set_target_properties(vector_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
 endif()

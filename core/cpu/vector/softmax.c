@@ -11,12 +11,12 @@ enum {
   GRAIN = 1 << 13,  /* elements that are worth a thread */
   CHUNK = 1024,     /* elements of a row that are summed in their own precision, before the sum joins a double */
   TILE = 512,       /* the most columns that are normalised together */
-  SHORT_ROW = 32,   /* rows with fewer elements are normalised together too, */
-  BATCH = 64,       /* this many at a time */
+  BATCH = 64,       /* the rows that are normalised together if they are shorter than SHORT_ROW */
   AHEAD = 6,        /* rows of a tile that are asked for early, since the processor does not foresee them */
   CACHED = 1 << 15, /* elements of a tile that stay in the second cache */
   NARROW = 32,      /* with fewer columns, several rows of a tile pass for one */
 };
+enum { SHORT_ROW = TY_MAX(TY_VECTOR_BYTES, 32) };
 
 /* Some rows, or some columns of one outer index, which are `step` apart from row to row. */
 typedef struct {
