@@ -70,35 +70,34 @@ static ty_status fill_with_bias(ty_tensor *result, ty_tensor *bias, int spatial)
   return ty_copy(result, spread);
 }
 
-/* Whether the input is images whose channels come last, and each channel has a filter of its own. */
-static bool is_depthwise_last(const ty_call *call, const ty_conv *conv) {
-  const ty_tensor *input = call->args[0].tensor;
-  if (input->ndim != 4 || input->contiguous || input->dtype != conv->dtype || !ty_is_floating(conv->dtype))
-    return false;
+/* Whether `images` have their channels last, and each channel has a filter of its own. */
+static bool is_depthwise_last(const ty_tensor *images, const ty_conv *conv) {
+  if (images->ndim != 4 || images->contiguous || images->numel == 0) return false;
+  if (images->dtype != conv->dtype || !ty_is_floating(conv->dtype)) return false;
   if (conv->sources != 1 || conv->filters != 1 || conv->groups < TY_DEPTHWISE_GROUPS ||
       conv->y.taps * conv->x.taps > TY_DEPTHWISE_TAPS)
     return false;
-  const int64_t *stride = input->stride;
-  return stride[1] == 1 && stride[3] == conv->groups && stride[2] == conv->groups * input->shape[3] &&
-         (input->shape[0] == 1 || stride[0] == stride[2] * input->shape[2]) && ty_backend_of(call)->conv->depthwise;
+  const int64_t *stride = images->stride;
+  return stride[1] == 1 && stride[3] == conv->groups && stride[2] == conv->groups * images->shape[3] &&
+         (images->shape[0] == 1 || stride[0] == stride[2] * images->shape[2]);
 }
 
-/* The result has its channels last too. */
-static ty_status solve_depthwise_last(ty_call *call, ty_conv *conv, const ty_shape *shape) {
-  TY_AUTO ty_tensor *weight = NULL, *bias = NULL;
-  ty_tensor *result = NULL, *given_bias = ty_optional_tensor(call->args[2]);
-  ty_array input, output;
+static ty_status return_channels_last(ty_array *out, ty_call *call, ty_dtype dtype, const ty_shape *shape) {
+  ty_tensor *result = NULL;
   int64_t stride[4];
   ty_dense_strides(stride, 4, shape->size, (const int64_t[]){4, 1, 3, 2});
-  TY_TRY(ty_empty_strided(&result, call->engine, call->device, conv->dtype, 4, shape->size, stride));
+  TY_TRY(ty_empty_strided(&result, call->engine, call->device, dtype, 4, shape->size, stride));
   ty_return(call, 0, result);
-  TY_TRY(ty_open_packed(&conv->weight, &weight, call->args[1].tensor, conv->dtype));
-  if (given_bias) TY_TRY(ty_open_packed((void **)&conv->bias, &bias, given_bias, conv->dtype));
-  TY_TRY(ty_read(&input, call->args[0].tensor));
-  TY_TRY(ty_write(&output, result));
-  conv->input = input.data;
-  conv->output = output.data;
-  return ty_backend_of(call)->conv->depthwise(conv);
+  return ty_write(out, result);
+}
+
+/* Opens an operand packed, or else where it lies. */
+static ty_status open_operand(void **data, ty_tensor **held, ty_tensor *tensor, ty_dtype dtype, bool packed) {
+  if (packed) return ty_open_packed(data, held, tensor, dtype);
+  ty_array array;
+  TY_TRY(ty_read(&array, tensor));
+  *data = array.data;
+  return TY_OK;
 }
 
 /* Computes the array that `kind` names from the two that are args[0] and args[1], and a bias if args[2] is one. */
@@ -121,20 +120,23 @@ static ty_status solve(ty_call *call, const problem *p, ty_conv_kind kind) {
   ty_shape shape = ty_images_shape(roles[kind].images);
   int64_t numel = 0;
   TY_TRY(ty_count_elements(&numel, shape.ndim, shape.size));
-  if (kind == TY_CONV_OUTPUT && numel > 0 && is_depthwise_last(call, &conv))
-    return solve_depthwise_last(call, &conv, &shape);
+  const ty_conv_kernels *kernels = ty_backend_of(call)->conv;
+  bool of_weight = kind == TY_CONV_WEIGHT;
+  bool last = kernels->depthwise && numel > 0 && is_depthwise_last(first, &conv) &&
+              (!of_weight || is_depthwise_last(second, &conv));
   ty_array out;
-  TY_TRY(ty_output(&out, call, 0, conv.dtype, shape.ndim, shape.size));
+  TY_TRY(last && !of_weight ? return_channels_last(&out, call, conv.dtype, &shape)
+                            : ty_output(&out, call, 0, conv.dtype, shape.ndim, shape.size));
   if (out.numel == 0 || first->numel == 0 || second->numel == 0) {
     TY_TRY(fill_with_bias(call->results[0].tensor, bias, p->weight.spatial));
     return ty_narrow_result(call, first->dtype);
   }
   TY_AUTO ty_tensor *held_first = NULL, *held_second = NULL, *held_bias = NULL;
   *roles[kind].result = out.data;
-  TY_TRY(ty_open_packed(roles[kind].first, &held_first, first, conv.dtype));
-  TY_TRY(ty_open_packed(roles[kind].second, &held_second, second, conv.dtype));
+  TY_TRY(open_operand(roles[kind].first, &held_first, first, conv.dtype, !last));
+  TY_TRY(open_operand(roles[kind].second, &held_second, second, conv.dtype, !last || !of_weight));
   if (bias) TY_TRY(ty_open_packed((void **)&conv.bias, &held_bias, bias, conv.dtype));
-  TY_TRY(ty_backend_of(call)->conv->convolve(&conv, kind));
+  TY_TRY((last ? kernels->depthwise : kernels->convolve)(&conv, kind));
   return ty_narrow_result(call, first->dtype);
 }
 

@@ -44,9 +44,9 @@ typedef struct ty_conv_kernels {
   /* TY_MAX_INPUT fails on a position outside the plane. */
   ty_status (*pool)(const ty_pooling *pooling, ty_pooling_kind kind);
   bool lean_pooling; /* the kernels for an output take an `interleaved` input, and NULL for `positions` */
-  /* The output for one source and one filter a group, with the channels of `input` and `output` last. It takes at most
-     TY_DEPTHWISE_TAPS taps, at least TY_DEPTHWISE_GROUPS groups, and floats. May be NULL. */
-  ty_conv_kernel *depthwise;
+  /* As `convolve`, for one source and one filter a group, with the channels of `input` and `output` last. It takes at
+     most TY_DEPTHWISE_TAPS taps, at least TY_DEPTHWISE_GROUPS groups, and floats. May be NULL. */
+  ty_status (*depthwise)(const ty_conv *conv, ty_conv_kind kind);
 } ty_conv_kernels;
 
 #endif

@@ -7,7 +7,7 @@
 const ty_dense_kernels REAL_KERNELS = {
     .multiply = multiply_batch,
     .convolve = {[TY_CONV_OUTPUT] = conv_output, [TY_CONV_INPUT] = conv_input, [TY_CONV_WEIGHT] = conv_weight},
-    .depthwise = depthwise_output,
+    .depthwise = convolve_depthwise,
     .pool = {[TY_MAX_OUTPUT] = max_output,
              [TY_MAX_INPUT] = max_input,
              [TY_MEAN_OUTPUT] = mean_output,

@@ -9,7 +9,8 @@
 
 typedef struct {
   ty_status (*multiply)(const ty_product *product);
-  ty_conv_kernel *convolve[TY_CONV_KERNELS], *depthwise;
+  ty_conv_kernel *convolve[TY_CONV_KERNELS];
+  ty_status (*depthwise)(const ty_conv *conv, ty_conv_kind kind);
   ty_pooling_kernel *pool[TY_POOLING_KERNELS];
 } ty_dense_kernels;
 

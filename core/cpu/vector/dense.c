@@ -1,6 +1,6 @@
 /* Sends products, convolutions and pooling to the kernels of their element type. */
 #include "base/pool.h"
-#include "cpu/dense/kernels.h"
+#include "cpu/dense/integers.h"
 #include "cpu/vector/convert.h"
 
 static const ty_dense_kernels *kernels_for(ty_dtype dtype) {
@@ -8,7 +8,9 @@ static const ty_dense_kernels *kernels_for(ty_dtype dtype) {
   return dtype == TY_FLOAT64 ? &TY_ISA(ty_dense_float64) : &ty_dense_int64;
 }
 
-static ty_status multiply(const ty_product *product) { return kernels_for(product->dtype)->multiply(product); }
+static ty_status multiply(const ty_product *product) {
+  return product->dtype == TY_INT64 ? multiply_integers(product) : kernels_for(product->dtype)->multiply(product);
+}
 
 typedef struct {
   const ty_product *product;
@@ -63,7 +65,9 @@ static ty_status convolve(const ty_conv *conv, ty_conv_kind kind) {
   return kernels_for(conv->dtype)->convolve[kind](&laid);
 }
 
-static ty_status depthwise(const ty_conv *conv) { return kernels_for(conv->dtype)->depthwise(conv); }
+static ty_status depthwise(const ty_conv *conv, ty_conv_kind kind) {
+  return kernels_for(conv->dtype)->depthwise(conv, kind);
+}
 
 static ty_status pool(const ty_pooling *pooling, ty_pooling_kind kind) {
   return kernels_for(pooling->dtype)->pool[kind](pooling);
