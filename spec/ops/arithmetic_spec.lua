@@ -155,6 +155,26 @@ describe("the derivative", function()
     check({ 0 }, gradients(function(x) return x ^ 0 end, { 0 }))
   end)
 
+  it("of pow by its base changes with an exponent of 0", function()
+    local x, y = doubles { 2, 0 }:requires_grad_(), doubles { 0, 0 }:requires_grad_()
+    local slope = tycho.autograd.grad((x ^ y):sum(), x, { create_graph = true })[1]
+    local by_x, by_y = table.unpack(tycho.autograd.grad(slope:sum(), { x, y }))
+    check({ 0, 0 }, by_x)
+    check({ 1 / 2, 0 }, by_y)
+  end)
+
+  it("of pow and xlogy in 16 bits takes a single operand as unrounded as they do", function()
+    local function slope(at, fn)
+      local x = tycho.tensor({ at }, { dtype = tycho.bfloat16, requires_grad = true })
+      return tycho.autograd.grad(fn(x), x)[1]
+    end
+    for _, near_one in ipairs { 0.999, tycho.tensor(0.999) } do
+      check({ 0.999 ^ 1000 * math.log(0.999) }, slope(1000, function(x) return near_one ^ x end), 1e-2)
+      check({ math.log(0.999) }, slope(1000, function(x) return x:xlogy(near_one) end), 1e-2)
+      check({ 0.999 * 2 ^ -0.1 }, slope(2 ^ 100, function(x) return x ^ near_one end), 1e-2)
+    end
+  end)
+
   it("of a maximum is shared in a tie", function()
     local a, b = gradients(tycho.maximum, { 1, 2, 3 }, { 2, 2, 2 })
     check({ 0, 0.5, 1 }, a)

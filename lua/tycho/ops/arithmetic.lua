@@ -3,6 +3,7 @@ local builtin = require "tycho.ops.builtin"
 local overloads = require "tycho.ops.overloads"
 local slopes = require "tycho.ops.slopes"
 local op, ops = builtin.op, builtin.ops
+local dtypes = require("tycho.core").dtypes
 local either_side = overloads.either_side
 
 local TRUNCATING = { rounding_mode = "trunc" }
@@ -15,9 +16,10 @@ local function derivatives(backward) return { backward = backward, jvp = "elemen
 ---`grad` times a number, which is nearly always 1.
 local function scaled(grad, factor) return factor == 1 and grad or grad * factor end
 
----A tensor or a number, as a tensor of the dtype of `grad`.
+---A tensor or a number, as a tensor in the dtype of the op's arithmetic. In 16 bits, a base of 0.999 would be 1.
 local function as_tensor(value, grad)
-  return type(value) == "number" and grad:new_full({}, value) or value:to(grad.dtype)
+  local dtype = grad.dtype == dtypes.float64 and dtypes.float64 or dtypes.float32
+  return type(value) == "number" and grad:new_full({}, value, { dtype = dtype }) or value:to(dtype)
 end
 
 either_side "add(Tensor self, Tensor other, *, Number alpha=1) -> Tensor" (derivatives {
@@ -57,14 +59,16 @@ overloads.number_last("fmod(Tensor self, Tensor other) -> Tensor", "Number")(der
   other = function(grad, self, other) return -grad * ops.div(self, other, TRUNCATING) end,
 })
 
--- x^0 is constant in x, and 0^y in y >= 0, although the general formulas give NaN there.
+-- x^0 is constant in x, and 0^y in y >= 0, although the general formulas can give NaN there. Only those places are
+-- masked: elsewhere the slope of x^0 is 0, but still changes with the exponent.
 either_side "pow(Tensor self, Tensor exponent) -> Tensor" (derivatives {
   self = function(grad, self, exponent)
     if exponent == 0 then return slopes.zero(grad) end
     if exponent == 2 then return grad * (self * 2) end
     if type(exponent) == "number" then return grad * (self ^ (exponent - 1) * exponent) end
-    exponent = exponent:to(grad.dtype)
-    return ops.where(exponent:eq(0), 0, grad * (self ^ (exponent - 1) * exponent))
+    exponent = as_tensor(exponent, grad)
+    local flat = exponent:eq(0) & ~self:reciprocal():isfinite()
+    return ops.where(flat, 0, grad * (ops.where(flat, 1, self) ^ (exponent - 1) * exponent))
   end,
   exponent = function(grad, self, exponent, result)
     local base = as_tensor(self, grad)
