@@ -198,4 +198,16 @@ describe("logsumexp", function()
     close({ -inf }, tycho.full({ 10000 }, -inf):logsumexp(1))
     close({ -inf }, tycho.zeros(0):logsumexp(1))
   end)
+
+  it("has a gradient that adds up to 1, however coarsely the result is rounded", function()
+    for dtype, large in pairs { [tycho.float32] = -1e9, [tycho.bfloat16] = 1000, [tycho.float16] = 60000 } do
+      local x = tycho.full({ 2, 2 }, large, { dtype = dtype, requires_grad = true })
+      close({ 0.5, 0.5, 0.5, 0.5 }, tycho.autograd.grad(x:logsumexp(2):sum(), x)[1])
+      close({ 0.25, 0.25, 0.25, 0.25 }, tycho.autograd.grad(x:logsumexp { 1, 2 }, x)[1])
+    end
+  end)
+
+  it("gives no gradient to an element that an infinite one outweighs", function()
+    close({ 0, nan, 1, 0 }, gradient({ { 1, inf }, { 1, -inf } }, function(x) return x:logsumexp(2):sum() end))
+  end)
 end)

@@ -25,8 +25,10 @@ op "mean(Tensor self, Dim[1]? dim=None, bool keepdim=False, *, ScalarType? dtype
 op "logsumexp(Tensor self, Dim[1] dim, bool keepdim=False) -> Tensor" {
   backward = {
     self = function(grad, self, result, dim)
+      -- The powers would add up to 1 but for the rounding of the result, which grows with its size.
       local shape = self.shape
-      return with_dims(grad, shape, dim) * (self - with_dims(result, shape, dim)):exp()
+      local powers = (reduced.widened(self) - with_dims(result:detach(), shape, dim)):exp_()
+      return with_dims(grad, shape, dim) / powers:sum(dim, true):nan_to_num(1) * powers
     end,
   },
 }
