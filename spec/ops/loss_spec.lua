@@ -26,6 +26,17 @@ describe("cross_entropy", function()
     close({ -(2 * log(0.5) + 6 * log(0.7)) / 8 }, F.cross_entropy(logits, labels, weight))
   end)
 
+  it("takes the mean of more weights than float16 can count", function()
+    local count = 1 << 17
+    local x, first = tycho.zeros(count, 2, { dtype = tycho.float16, requires_grad = true }), tycho.ones(count):long()
+    for _, options in ipairs { { weight = x:new_ones(2) }, { label_smoothing = 0.5 } } do
+      local loss, share = F.cross_entropy(x, first, options), 0.5 - (options.label_smoothing or 0) / 2
+      assert.equal(tycho.float16, loss.dtype)
+      close({ log(2) }, loss, 1e-3)
+      close({ -share, share }, tycho.autograd.grad(loss, x)[1][1]:float() * count, 1e-2)
+    end
+  end)
+
   it("gives the weights their gradient", function()
     close({ -log(0.5), 0, -log(0.7) },
       gradient({ 2, 1, 6 }, function(w) return F.cross_entropy(logits, labels, w, { reduction = "sum" }) end))
@@ -105,6 +116,11 @@ describe("binary cross entropy", function()
   it("stays finite, with a gradient, for a prediction that is certain and wrong", function()
     close({ 100 }, F.binary_cross_entropy(tensor { 0.0 }, tensor { 1.0 }))
     close({ -1e12 }, gradient({ 0 }, function(p) return F.binary_cross_entropy(p, tycho.ones_like(p)) end))
+  end)
+
+  it("has the gradient 0 for a float16 prediction that is certain and right", function()
+    local x = tensor({ 0, 1 }, { dtype = tycho.float16, requires_grad = true })
+    close({ 0, 0 }, tycho.autograd.grad(F.binary_cross_entropy(x, x:detach()), x)[1])
   end)
 
   it("weighs the positive targets", function()

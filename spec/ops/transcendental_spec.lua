@@ -73,6 +73,18 @@ describe("the gradient of gelu", function()
   end)
 end)
 
+describe("the gradient in 16 bits", function()
+  it("of atan2 holds where the squared length is out of range", function()
+    local x = tycho.tensor({ 512, 2 ^ -14 }, { dtype = tycho.float16, requires_grad = true })
+    check({ 2 ^ -10, 2 ^ 13 }, tycho.autograd.grad(x:atan2(x:detach()):sum(), x)[1])
+  end)
+
+  it("of logit is 0 at a 0 or a 1 that a small eps clamps", function()
+    local x = tycho.tensor({ 0, 0.5, 1 }, { dtype = tycho.bfloat16, requires_grad = true })
+    check({ 0, 4, 0 }, tycho.autograd.grad(x:logit(1e-3):sum(), x)[1])
+  end)
+end)
+
 describe("exp and log", function()
   for _, format in ipairs { { "float32", 23, -126, 127 }, { "float64", 52, -1022, 1023 } } do
     local name, digits, least, greatest = table.unpack(format)

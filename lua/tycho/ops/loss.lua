@@ -4,6 +4,7 @@ local core = require "tycho.core"
 local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
+local widened = require("tycho.ops.reduced").widened
 
 ---Declares a function of tycho.nn.functional that is made of other ops.
 ---@param schema string
@@ -33,7 +34,10 @@ local function reduced(losses, reduction, weights)
   check_reduction(reduction)
   if reduction == "none" then return losses end
   if reduction == "sum" then return losses:sum() end
-  return weights and losses:sum() / weights:sum() or losses:mean()
+  if not weights then return losses:mean() end
+  local wide = widened(losses) -- in float16, a sum of many would overflow
+  local mean = wide:sum() / widened(weights):sum()
+  return wide == losses and mean or mean:to(losses.dtype)
 end
 
 -- Classification.
@@ -185,7 +189,10 @@ op "_binary_cross_entropy(Tensor input, Tensor target) -> Tensor" {
     return (target - 1) * bounded_log(input:neg():log1p()) - target * bounded_log(input:log())
   end,
   backward = {
-    input = function(grad, input, target) return grad * (input - target) / ((1 - input) * input):clamp(1e-12) end,
+    input = function(grad, input, target)
+      input = widened(input) -- in float16, the bound would be 0
+      return grad * (input - target) / ((1 - input) * input):clamp(1e-12)
+    end,
     target = function(grad, input) return grad * (bounded_log(input:neg():log1p()) - bounded_log(input:log())) end,
   },
   jvp = "elementwise",

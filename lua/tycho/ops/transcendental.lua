@@ -1,6 +1,7 @@
 -- Roots, exponentials, logarithms, trigonometry and special functions.
 local builtin = require "tycho.ops.builtin"
-local op, ops = builtin.op, builtin.ops
+local reduced = require "tycho.ops.reduced"
+local op, ops, widened = builtin.op, builtin.ops, reduced.widened
 
 local LN2, LN10, HALF_ROOT_PI = math.log(2), math.log(10), math.sqrt(math.pi) / 2
 
@@ -70,6 +71,7 @@ op "_sigmoid_backward(Tensor grad_output, Tensor output) -> Tensor" {
 op "logit(Tensor self, float? eps=None) -> Tensor" {
   backward = {
     self = function(grad, self, eps)
+      self = widened(self) -- in 16 bits, 1 - eps may be 1
       local clamped = eps and eps >= 0
       local least = clamped and eps or 0
       local outside = self:lt(least) | self:gt(1 - least)
@@ -82,8 +84,9 @@ op "logit(Tensor self, float? eps=None) -> Tensor" {
   fuse = true,
 }
 
----`grad` over the squared length of (x, y), and 0 at the origin.
+---`grad` over the squared length of (x, y), and 0 at the origin. In float16 the squares would soon be out of range.
 local function over_squared_length(grad, x, y)
+  grad = widened(grad)
   x, y = x:to(grad.dtype), y:to(grad.dtype)
   local squared = x * x + y * y
   return grad / squared:masked_fill(squared:eq(0), math.huge)
