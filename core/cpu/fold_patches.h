@@ -2,7 +2,7 @@
 #ifndef TY_CPU_FOLD_PATCHES_H
 #define TY_CPU_FOLD_PATCHES_H
 
-#include "ops/resample.h"
+#include "ops/conv.h"
 
 void ty_cpu_fold_patches(const ty_folding *folding);
 

@@ -1,4 +1,4 @@
-/* The device kernels of convolution and pooling. Their arrays are contiguous, and of a ty_dense_dtype. */
+/* The device kernels of convolution, pooling and patches. Their arrays are contiguous, and of a ty_dense_dtype. */
 #ifndef TY_OPS_CONV_H
 #define TY_OPS_CONV_H
 
@@ -30,6 +30,15 @@ typedef struct {
   int64_t *positions;  /* of each maximum in its plane, from 1 */
 } ty_pooling;
 
+/* Each element of an image is the sum of the taps that fall on it. Both arrays are contiguous, and not empty. */
+typedef struct {
+  ty_dtype dtype; /* float32 or float64 */
+  int64_t planes;
+  ty_slide y, x;
+  const void *patches; /* [planes][y.taps][x.taps][y.outputs][x.outputs] */
+  void *images;        /* [planes][y.inputs][x.inputs] */
+} ty_folding;
+
 typedef ty_status ty_conv_kernel(const ty_conv *conv);
 typedef ty_status ty_pooling_kernel(const ty_pooling *pooling);
 
@@ -47,6 +56,7 @@ typedef struct ty_conv_kernels {
   /* The output for one source and one filter a group, with the channels of `input` and `output` last. It takes at most
      TY_DEPTHWISE_TAPS taps, at least TY_DEPTHWISE_GROUPS groups, and floats. May be NULL. */
   ty_conv_kernel *depthwise;
+  void (*fold)(const ty_folding *folding); /* only on the CPU */
 } ty_conv_kernels;
 
 #endif

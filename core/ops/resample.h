@@ -1,8 +1,7 @@
-/* The CPU's kernels for interpolation along one axis, and for sums of patches. A GPU makes them of other ops. */
+/* The CPU's kernels for interpolation. A GPU makes them of other ops. */
 #ifndef TY_OPS_RESAMPLE_H
 #define TY_OPS_RESAMPLE_H
 
-#include "formulas/slide.h"
 #include "ops/backend.h"
 
 typedef enum {
@@ -27,21 +26,11 @@ typedef struct {
   void *output;
 } ty_resampling;
 
-/* Each element of an image is the sum of the taps that fall on it. Both arrays are contiguous, and not empty. */
-typedef struct {
-  ty_dtype dtype; /* float32 or float64 */
-  int64_t planes;
-  ty_slide y, x;
-  const void *patches; /* [planes][y.taps][x.taps][y.outputs][x.outputs] */
-  void *images;        /* [planes][y.inputs][x.inputs] */
-} ty_folding;
-
 typedef struct ty_resample_kernels {
   ty_status (*resample)(const ty_resampling *resampling);
   /* Both at once, for a nearest filter on floats: along the rows of `outer` planes, and along each of those. Only
      `down` has arrays. */
   ty_status (*pick)(const ty_resampling *down, const ty_resampling *across);
-  void (*fold)(const ty_folding *folding);
 } ty_resample_kernels;
 
 #endif

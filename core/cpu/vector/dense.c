@@ -1,6 +1,7 @@
 /* Sends products, convolutions and pooling to the kernels of their element type. */
 #include "base/pool.h"
 #include "cpu/dense/kernels.h"
+#include "cpu/fold_patches.h"
 #include "cpu/vector/convert.h"
 
 static const ty_dense_kernels *kernels_for(ty_dtype dtype) {
@@ -70,4 +71,5 @@ static ty_status pool(const ty_pooling *pooling, ty_pooling_kind kind) {
 }
 
 const ty_matmul_kernels TY_ISA(ty_cpu_matmul) = {multiply, multiply_narrow};
-const ty_conv_kernels TY_ISA(ty_cpu_conv) = {convolve, pool, .lean_pooling = true, .depthwise = depthwise};
+const ty_conv_kernels TY_ISA(ty_cpu_conv) = {convolve, pool, .lean_pooling = true, .depthwise = depthwise,
+                                             .fold = ty_cpu_fold_patches};

@@ -2,7 +2,6 @@
    too short for vectors, several slices are interleaved first, and taken apart again after. */
 #include "base/blocks.h"
 #include "base/pool.h"
-#include "cpu/fold_patches.h"
 #include "cpu/taps.h"
 #include "cpu/vector/math.h"
 #include "cpu/vector/move.h"
@@ -122,4 +121,4 @@ static ty_status pick(const ty_resampling *down, const ty_resampling *across) {
   return TY_OK;
 }
 
-const ty_resample_kernels TY_ISA(ty_cpu_resample) = {resample, pick, ty_cpu_fold_patches};
+const ty_resample_kernels TY_ISA(ty_cpu_resample) = {resample, pick};
