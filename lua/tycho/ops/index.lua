@@ -102,11 +102,11 @@ op "gather(Tensor self, Dim dim, IndexTensor index) -> Tensor" {
   jvp = "linear",
 }
 
----Widens a gradient of the index's shape to that of `src`, whose elements beyond the index were not used.
+---Pads a gradient of the index's shape to that of `src`, whose elements beyond the index were not used.
 ---@param grad tycho.Tensor
 ---@param shape integer[]
 ---@return tycho.Tensor
-local function widened(grad, shape)
+local function padded_to(grad, shape)
   if grad:numel() == 0 then return grad:new_zeros(shape) end
   if #shape == 0 then return grad:reshape(shape) end
   if grad.ndim == 0 then grad = grad:unsqueeze(1) end
@@ -130,7 +130,7 @@ op "scatter(Tensor self, Dim dim, IndexTensor index, Tensor src) -> Tensor" {
     src = function(grad, dim, index, src_shape)
       local function read(whole) return whole:gather(dim, index) end
       local function write(whole, values) whole:scatter_(dim, index, values) end
-      return widened(of_last_writes(grad, read, write), src_shape)
+      return padded_to(of_last_writes(grad, read, write), src_shape)
     end,
   },
   jvp = "linear",
@@ -146,7 +146,7 @@ op "scatter_add(Tensor self, Dim dim, IndexTensor index, Tensor src) -> Tensor" 
   backward = {
     self = function(grad) return grad end,
     index = false,
-    src = function(grad, dim, index, src_shape) return widened(grad:gather(dim, index), src_shape) end,
+    src = function(grad, dim, index, src_shape) return padded_to(grad:gather(dim, index), src_shape) end,
   },
   jvp = "linear",
   inplace = true,
@@ -203,10 +203,10 @@ op "_scatter_combine(Tensor self, Dim dim, IndexTensor index, Tensor src, str re
     src = function(grad, self, dim, index, src, reduce, result)
       local values = part_read(src, index)
       if reduce == "prod" then
-        return widened(grad:gather(dim, index) * other_factors(self, dim, index, values, result), src.shape)
+        return padded_to(grad:gather(dim, index) * other_factors(self, dim, index, values, result), src.shape)
       end
       local share, _, tied = share_of_ties(grad, self, dim, index, values, result)
-      return widened(ops.where(tied, share:gather(dim, index), 0), src.shape)
+      return padded_to(ops.where(tied, share:gather(dim, index), 0), src.shape)
     end,
   },
 }

@@ -13,8 +13,8 @@ local ESSENTIAL = {
 local OTHERS = {
   "convert", "reshape", "logic", "extremes", "parts", "replace", "random", "transcendental", "choice", "activation",
   "matmul", "join", "index", "softmax", "optimizer", "loss", "standardize", "norm", "attention", "recurrent", "pick",
-  "arrange", "order", "rank", "search", "scan", "spread", "distance", "diagonal", "linalg", "conv", "pad", "patches",
-  "interpolate", "pooling",
+  "arrange", "order", "rank", "search", "count", "scan", "spread", "distance", "diagonal", "linalg", "conv", "pad",
+  "patches", "interpolate", "pooling",
 }
 
 local declared = 0

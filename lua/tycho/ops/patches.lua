@@ -2,6 +2,7 @@
 local builtin = require "tycho.ops.builtin"
 local dtypes = require("tycho.core").dtypes
 local errors = require "tycho.errors"
+local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
@@ -97,7 +98,7 @@ end
 op("_fold(Tensor self, int[2] output_size, " .. WINDOW) {
   cuda = function(self, output_size, kernel_size, dilation, padding, stride)
     local grid = grid_of(output_size, kernel_size, dilation, padding, stride)
-    local values = self:element_size() == 2 and self:float() or self
+    local values = reduced.widened(self)
     local channels = self:size(-2) // (kernel_size[1] * kernel_size[2])
     local shape = table.move({ channels, table.unpack(grid.padded) }, 1, 3, self.ndim - 1, shapes.batch(self, 2))
     local padded = values:new_zeros(shape)
