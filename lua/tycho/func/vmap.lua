@@ -242,7 +242,7 @@ local function run(mapping, args, level, chunk)
   level.arguments = arguments
   local results, out_dims = table.pack(mapping.f(table.unpack(given, 1, args.n))), mapping.out_dims
   level.arguments = nil
-  core.outdate(level.id)
+  if not chunk then core.outdate(level.id) end -- a chunk's results are copied before its writes are
   settle(arguments, sources, level, chunk and chunk.commits)
   if results.n == 1 and tree.is_branch(results[1]) then out_dims = { out_dims } end
   local dims, storages = {}, {}

@@ -196,6 +196,11 @@ local function route(op, plan, keys, id, size, ...)
   return serve(op, plan, level, ...)
 end
 
+---@param x tycho.Tensor
+local function note_if_reached(x)
+  if core.was_reached(x) then levels.note_write(x) end
+end
+
 ---@param op tycho.Op
 ---@param keys integer those below Batched
 ---@param id integer the highest level of the arguments; 0 if none is batched, for an op that draws or writes
@@ -207,8 +212,11 @@ function core.helpers.run_batched(op, keys, id, size, ...)
   if not plan.facts.mutates then return route(op, plan, keys, id, size, ...) end
   each_target(plan.facts, levels.refuse_bypass, nil, ...)
   if id == 0 then return route(op, plan, keys, id, size, ...) end -- nothing may fail after this write
-  local results = table.pack(route(op, plan, keys, id, size, ...))
+  local outcome = table.pack(pcall(route, op, plan, keys, id, size, ...))
+  -- A script's kernel may have written before it failed.
+  local note = (outcome[1] or not plans[op]) and levels.note_write or note_if_reached
   -- Until the last lane, the write is under way, and its other arguments are to have their old values.
-  if not levels.get(id, size).lane then each_target(plan.facts, levels.note_write, nil, ...) end
-  return table.unpack(results, 1, results.n)
+  if not levels.get(id, size).lane then each_target(plan.facts, note, nil, ...) end
+  if not outcome[1] then error(outcome[2], 0) end
+  return table.unpack(outcome, 2, outcome.n)
 end
