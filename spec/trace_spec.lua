@@ -196,6 +196,7 @@ describe("trace", function()
       function(n) return x:add(x, { alpha = n }) end,
       function(n) return tycho.full({ 2 }, n * 2) end,
       function(n) return x:narrow(1, n, 1) end,
+      function(n) return tycho.arange { stop = n } end,
       function(n) return tycho.zeros(2, n) end,
       function(n) return tycho.zeros { n, 2, dtype = tycho.int64 } end,
       function(n) return x[n] end,
@@ -229,10 +230,13 @@ describe("trace", function()
     local some, all = double { 0, 2, 4 }, double { 5, 6, 7 }
     local function picked(x) return x[x:gt(1)] end
     assert.equal(6, trace(function(x) return picked(x):mean() + 0 * #x end, some)(all):item())
+    local function positions(x) return x:nonzero():squeeze(2):to(x.dtype) end
+    assert.same({ 1, 2, 3 }, trace(positions, some)(all):tolist())
     for _, f in ipairs {
       function(x) return x:sum() / #picked(x) end,
       function(x) return x:sum() / (x:nonzero() + 1):numel() end,
       function(x) return x:clamp(2):unique():var() end,
+      function(x) return x * x[x:gt(3)]:squeeze().ndim end,
       function(x) return tycho.stack(picked(x):unbind()) end,
       function(x) return tycho.neg(picked(x), { out = tycho.empty({ 0 }, { dtype = x.dtype }) }) end,
       func.grad(function(x) return picked(x):mean() end),

@@ -139,6 +139,16 @@ replay.assume_shape = declare.op("graph::_assume_shape(Tensor self, int[] size) 
   backward = false,
 }, "trace", {})
 
+---The same for the count of dims that `squeeze` has left of such a shape.
+replay.assume_ndim = declare.op("graph::_assume_ndim(Tensor self, int ndim) -> ()", {
+  forward = function(self, ndim)
+    if self.ndim == ndim then return end
+    errors.raise("squeeze left %d dims of a result whose size depends on the values when the graph was traced, but now "
+      .. "leaves %d: trace the function again", ndim, self.ndim)
+  end,
+  backward = false,
+}, "trace", {})
+
 local NO_BACKWARD = "graph: it holds the forward of a Function but not its backward, so it cannot be differentiated: %s"
 
 ---Refuses to let a gradient reach `tensors`.

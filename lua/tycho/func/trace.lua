@@ -48,6 +48,8 @@ end
 
 core.helpers.assume = replay.assume
 
+local OTHER_SPELLINGS = { ["end"] = "stop", self = "input" }
+
 ---Has the traces note each tensor that a call gives for a number.
 ---@param op tycho.Op the overload that the values fit
 ---@param ... any as the script gave them
@@ -61,7 +63,8 @@ function core.helpers.assume_numbers(op, ...)
   end
   for position = 1, math.max(values.n, #parameters) do
     local parameter = parameters[position] or {} -- sizes may be spread
-    if not parameter.tensor then note(keywords[parameter.name or false] or values[position]) end
+    local named = keywords[parameter.name or false] or keywords[OTHER_SPELLINGS[parameter.name] or false]
+    if not parameter.tensor then note(named or values[position]) end
   end
 end
 

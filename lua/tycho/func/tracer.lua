@@ -39,7 +39,8 @@ local Value = {}
 ---@class tycho.Tracer
 ---@field nodes tycho.GraphNode[]
 ---@field memories table<integer, tycho.Memory> by the serial of the storage
----@field dormant table<tycho.GraphNode, integer> such checks, with the serial of their tensor's storage
+---@field dormant table<tycho.GraphNode, integer> such checks, with the serial of their tensor's storage, or 0 for one
+---of its count of dims
 ---@field started integer the engine's serial then
 ---@field recording boolean whether gradients were enabled then
 ---@field applications integer how many Functions were being applied then
@@ -126,17 +127,18 @@ function Tracer:value_of(x)
 end
 
 ---Notes that the size of a tensor has been used. Any that is no older than a result may have its size from that.
----@param measured integer the serial of its storage
+---@param measured integer the serial of its storage; 0 if no more than its count of dims was
 function Tracer:wake_checks(measured)
-  for node, storage in next, measured > 0 and self.dormant or {} do
+  for node, storage in next, self.dormant do
     if storage <= measured then node.dormant, self.dormant[node] = nil, nil end
   end
 end
 
 ---Notes whether the function has looked at a tensor since it last got to run.
 function Tracer:resume()
-  self.specialised = self.specialised or core.inspections() ~= self.inspections
-  self:wake_checks(core.measured())
+  local looked, measured = core.inspections() ~= self.inspections, core.measured()
+  self.specialised = self.specialised or looked
+  if looked or measured > 0 then self:wake_checks(measured) end
 end
 
 ---Whether the shapes of the arguments may not decide those of the results.
@@ -152,11 +154,14 @@ local function sizes_by_values(facts, args)
 end
 
 ---Adds a check of a result's shape, which counts once the function looks at that.
+---@param check tycho.Op
 ---@param x tycho.Tensor
-function Tracer:watch_shape(x)
-  local facts, value = calls.facts(replay.assume_shape), self:value_of(x)
-  local node = { op = facts.name, facts = facts, args = { value, x.shape, n = 2 }, reads = { value }, writes = {} }
-  self.nodes[#self.nodes + 1], node.dormant, self.dormant[node] = node, true, select(2, core.identify(x))
+---@param expected integer|integer[]
+---@param storage integer as in `dormant`
+function Tracer:watch(check, x, expected, storage)
+  local facts, value = calls.facts(check), self:value_of(x)
+  local node = { op = facts.name, facts = facts, args = { value, expected, n = 2 }, reads = { value }, writes = {} }
+  self.nodes[#self.nodes + 1], node.dormant, self.dormant[node] = node, true, storage
 end
 
 ---@param op tycho.Op
@@ -191,8 +196,12 @@ function Tracer:handle(op, ...)
     local made = result.list and results[i] or { results[i] }
     for entry, x in ipairs(result.tensor and not result.mutated and made or {}) do
       if x then self:define(x, { node = node, result = i, entry = result.list and entry }) end
-      if x and varies then self:watch_shape(x) end
+      if x and varies then self:watch(replay.assume_shape, x, x.shape, (select(2, core.identify(x)))) end
     end
+  end
+  if next(self.dormant) and facts.name:find "^tycho::squeeze" then
+    local squeezed = written[1] or results[1]
+    self:watch(replay.assume_ndim, squeezed, squeezed.ndim, 0)
   end
   self.inspections = core.inspections()
   core.measured(true)
