@@ -100,6 +100,12 @@ static ty_status flush(ty_engine *engine) {
   return TY_OK;
 }
 
+/* The same for the GPU of one tensor. To flush another would make its context the thread's. */
+static ty_status flush_for(const ty_tensor *tensor) {
+  ty_engine *engine = tensor->object.engine;
+  return tensor->device.kind == TY_CPU ? TY_OK : engine->gpus->flush(engine, tensor->device.index);
+}
+
 static ty_status call(ty_value *results, int result_count, ty_engine *engine, const char *name, const ty_value *args,
                       int count) {
   ty_op *op = NULL;
@@ -134,18 +140,18 @@ static ty_status contiguous(ty_tensor **out, ty_tensor *tensor, ty_dtype dtype) 
   TY_AUTO ty_tensor *packed = NULL;
   *out = NULL;
   TY_TRY(ty_packed(&packed, tensor, dtype));
-  TY_TRY(flush(tensor->object.engine));
+  TY_TRY(flush_for(tensor));
   return ty_alias(out, packed);
 }
 
 static ty_status open_to_read(ty_array *out, ty_tensor *tensor) {
   TY_TRY(ty_read(out, tensor));
-  return flush(tensor->object.engine);
+  return flush_for(tensor);
 }
 
 static ty_status open_to_write(ty_array *out, ty_tensor *tensor) {
   TY_TRY(ty_write(out, tensor));
-  return flush(tensor->object.engine);
+  return flush_for(tensor);
 }
 
 static ty_device device_of(const ty_tensor *tensor) { return tensor->device; }
@@ -160,8 +166,8 @@ static const ty_api api = {.fail = fail,
                            .call = call,
                            .empty = empty,
                            .contiguous = contiguous,
-                           .read = ty_read,
-                           .write = ty_write,
+                           .read = open_to_read,
+                           .write = open_to_write,
                            .device = device_of,
                            .retain = ty_retain,
                            .release = ty_release,

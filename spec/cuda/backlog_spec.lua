@@ -1,5 +1,6 @@
 -- Small elementwise ops on float32 wait, and share a launch.
 local support = require "spec.cuda.support"
+local system = require "spec.support.system"
 local tycho = require "tycho"
 local F = tycho.nn.functional
 local agree = support.agree
@@ -49,6 +50,20 @@ describe("small elementwise ops", function()
         return x:add_(1), result * 2
       end, noise(5, 600))
     end
+  end)
+
+  it("are in the stream before a C extension opens a tensor", function()
+    local include, lua_include = os.getenv "TYCHO_INCLUDE", os.getenv "TYCHO_LUA_INCLUDE"
+    if not lua_include then return pending "it needs a compiler, and the headers that ./dev finds" end
+    local folder, quote = system.make_folder(), system.quote
+    finally(function() system.remove(folder) end)
+    local compiled = system.run(("cc -shared -fPIC -I%s -I%s spec/fixtures/device_reader.c -ldl -o %s/reader.so")
+      :format(quote(include), quote(lua_include), quote(folder)))
+    assert(compiled.status == 0, compiled.err)
+    tycho.ops.load_library(folder .. "/reader.so")
+    local x = tycho.ones(9):cuda()
+    assert.equal(3, tycho.ops.reader.first(x:add_(2)))
+    assert.equal(5, tycho.ops.reader.first_(x:add_(2)))
   end)
 
   it("are done before their memory is given back", function()
