@@ -88,7 +88,10 @@ end
 ---@return any ...
 function modes.switch(name, mask, ...)
   local first = ...
-  if type(first) == "boolean" then return modes.manage(name, mask, first and mask or 0, select(2, ...)) end
+  if type(first) == "boolean" then
+    if select("#", ...) > 1 then errors.check_callable(name, 2, "fn", (select(2, ...))) end
+    return modes.manage(name, mask, first and mask or 0, select(2, ...))
+  end
   local on, rest = errors.take_keyword(first, "mode")
   if on == nil and mask == core.ANOMALY then on, rest = errors.take_keyword(first, "check_nan") end
   if on == nil then return modes.manage(name, mask, mask, ...) end

@@ -130,6 +130,7 @@ describe("inference mode", function()
     end)
     assert.same({ true, false, false, true },
       { frozen:is_inference(), frozen.requires_grad, normal:is_inference(), normal.requires_grad })
+    check.raises(function() tycho.inference_mode(true, nil) end, "argument 2 'fn'")
     check.raises(function() frozen:requires_grad_() end, "inference")
     local y = w * 1
     check.raises(function() y:mul_(frozen) end, "inference")

@@ -212,9 +212,9 @@ describe("a write under vmap", function()
   end)
 
   it("to a mapped argument is not missed by a chunk's result, or after the kernel has failed", function()
+    local fails = tycho.library.op "mapped::fails(Tensor(a!) x) -> ()" { forward = function(x) error(x:add_(1)) end }
     local x = tycho.zeros(2, 2)
     refuses("would not show the write", vmap(function(row) return row:add_(1), x end, { chunk_size = 1 }), x)
-    local fails = tycho.library.op "mapped::fails(Tensor(a!) x) -> ()" { forward = function(row) error(row:add_(1)) end }
     refuses("would not show the write", vmap(function(row) return pcall(fails, row) or x:sum() end), x)
     assert.same({ 0, 0 }, vmap(function(row) return pcall(row.add_, row, tycho.ones(3)) or x:sum() end)(x):tolist())
   end)
