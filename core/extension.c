@@ -100,7 +100,7 @@ static ty_status flush(ty_engine *engine) {
   return TY_OK;
 }
 
-/* The same for the GPU of one tensor. To flush another would make its context the thread's. */
+/* The same for the GPU of one tensor. */
 static ty_status flush_for(const ty_tensor *tensor) {
   ty_engine *engine = tensor->object.engine;
   return tensor->device.kind == TY_CPU ? TY_OK : engine->gpus->flush(engine, tensor->device.index);

@@ -1,6 +1,7 @@
 #include "cuda/gpus.h"
 
 #include "cuda/kernels.h"
+#include "dispatch/schema.h"
 
 static const ty_backend kernels = {
     .name = "CUDA",
@@ -32,10 +33,16 @@ static ty_status empty_cache(ty_engine *engine, int index) {
   return ty_cuda_empty_cache();
 }
 
+/* The caller is an extension, which may go on to launch in the context that was current. */
 static ty_status flush(ty_engine *engine, int index) {
   if (engine->gpu.queues[index].backlog.count == 0) return TY_OK;
+  const ty_queue *before = ty_cuda_queue();
   enter(engine, index);
-  return ty_cuda_flush();
+  ty_status status = ty_cuda_flush();
+  TY_EACH_BIT(gpu, engine->gpu.opened) {
+    if (&engine->gpu.queues[gpu] == before) enter(engine, (int)gpu);
+  }
+  return status;
 }
 
 static ty_gpu_usage *usage(ty_engine *engine, int index) { return &engine->gpu.queues[index].pool.usage; }
