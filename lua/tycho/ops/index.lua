@@ -4,8 +4,10 @@ local builtin = require "tycho.ops.builtin"
 local core = require "tycho.core"
 local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
+local sums = require "tycho.ops.sums"
 local tracers = require("tycho.modes").tracers
 local op, ops = builtin.op, builtin.ops
+local widened = require("tycho.ops.reduced").widened
 
 ---Which of some writes to a tensor no later one overwrote.
 ---@param picked tycho.Tensor has an element for each write
@@ -36,7 +38,7 @@ end
 
 op "index_select(Tensor self, Dim dim, IndexTensor index) -> Tensor" {
   backward = {
-    self = function(grad, self_shape, dim, index) return grad:new_zeros(self_shape):index_add_(dim, index, grad) end,
+    self = function(grad, self_shape, dim, index) return sums.of_slices(grad, self_shape, dim, index) end,
     index = false,
   },
   jvp = "linear",
@@ -96,7 +98,7 @@ op "index_fill.Scalar(Tensor self, Dim dim, IndexTensor index, Scalar value) -> 
 
 op "gather(Tensor self, Dim dim, IndexTensor index) -> Tensor" {
   backward = {
-    self = function(grad, self_shape, dim, index) return grad:new_zeros(self_shape):scatter_add_(dim, index, grad) end,
+    self = function(grad, self_shape, dim, index) return sums.of_elements(grad, self_shape, dim, index) end,
     index = false,
   },
   jvp = "linear",
@@ -254,15 +256,6 @@ op("scatter_reduce(Tensor self, Dim dim, IndexTensor index, Tensor src, str redu
 
 -- Several dims at once. An entry of `indices` is a tensor of positions, a mask, or None to keep a dim.
 
-op "index(Tensor self, Tensor?[] indices) -> Tensor" {
-  backward = {
-    self = function(grad, self_shape, indices) return grad:new_zeros(self_shape):index_put_(indices, grad, true) end,
-    indices = false,
-  },
-  jvp = "linear",
-  expose = "",
-}
-
 ---Whether `indices` might name an element twice, which masks cannot.
 ---@param indices (tycho.Tensor|false)[]
 ---@return boolean
@@ -272,6 +265,18 @@ local function may_repeat(indices)
   end
   return false
 end
+
+op "index(Tensor self, Tensor?[] indices) -> Tensor" {
+  backward = {
+    self = function(grad, self_shape, indices)
+      if may_repeat(indices) then grad = widened(grad) end
+      return grad:new_zeros(self_shape):index_put_(indices, grad, true)
+    end,
+    indices = false,
+  },
+  jvp = "linear",
+  expose = "",
+}
 
 op "index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor" {
   backward = {

@@ -4,6 +4,7 @@ local dtypes = require("tycho.core").dtypes
 local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
+local widened = require("tycho.ops.reduced").widened
 
 local MOST = 1 << 60 -- a size and two such counts add up without overflow
 
@@ -104,6 +105,7 @@ op "_pad_borders(Tensor input, int[] pad, str mode, Scalar value) -> Tensor" {
         return grad
       end
       if #pad == 0 then return grad end
+      grad = widened(grad)
       local sums, first = grad:new_zeros(input_shape), ndim - #pad // 2 + 1
       local positions = sources(sides_of(sums, pad), mode, grad.device)
       return sums:flatten(first):index_add_(-1, positions, grad:flatten(first)):view(input_shape)

@@ -4,7 +4,9 @@ local core = require "tycho.core"
 local errors = require "tycho.errors"
 local modes = require "tycho.modes"
 local shapes = require "tycho.ops.shapes"
+local sums = require "tycho.ops.sums"
 local op, ops = builtin.op, builtin.ops
+local widened = require("tycho.ops.reduced").widened
 
 local SPARSE = 64 -- on a GPU, elements for each one taken, from which its coordinates cost less than a flat copy
 
@@ -17,6 +19,7 @@ op "take(Tensor self, IndexTensor index) -> Tensor" {
   end,
   backward = {
     self = function(grad, self_shape, index)
+      grad = widened(grad)
       return grad:new_zeros(self_shape):view(-1):index_put_({ index }, grad, true):view(self_shape)
     end,
     index = false,
@@ -93,10 +96,11 @@ op "_embedding(IndexTensor input, Tensor weight, Index? padding_idx, bool scale_
     input = false,
     weight = function(grad, input, weight_shape, padding_idx, scale_grad_by_freq)
       local rows = input:reshape(-1):long()
-      local sums = grad:new_zeros(weight_shape):index_add_(1, rows, grad:reshape(#rows, weight_shape[2]))
-      if padding_idx then sums:index_fill_(1, rows:new_full({}, padding_idx), 0) end
-      if not scale_grad_by_freq then return sums end
-      return sums / rows:new_zeros(weight_shape[1]):index_add_(1, rows, rows:new_ones(#rows)):clamp(1):unsqueeze(2)
+      grad = grad:reshape(#rows, weight_shape[2])
+      local totals = sums.of_slices(scale_grad_by_freq and widened(grad) or grad, weight_shape, 1, rows)
+      if padding_idx then totals:index_fill_(1, rows:new_full({}, padding_idx), 0) end
+      if not scale_grad_by_freq then return totals end
+      return totals / rows:new_zeros(weight_shape[1]):index_add_(1, rows, rows:new_ones(#rows)):clamp(1):unsqueeze(2)
     end,
   },
   jvp = "linear", -- the padding and the frequencies bend only the gradient

@@ -105,11 +105,14 @@ end
 local function filtered(input, axes, filter, align_corners, antialias)
   local blends, dtype = not filter:find "^nearest", input.dtype
   local is_wide, is_bytes = dtype == dtypes.float32 or dtype == dtypes.float64, dtype == dtypes.uint8
-  local result = blends and not (is_wide or is_bytes) and input:float() or input
+  -- Repeating an element rounds nothing, but its gradient is a sum along each dim.
+  local widens = not (is_wide or is_bytes) and (blends or input.requires_grad)
+  local result = widens and input:float() or input
+  is_wide = is_wide or widens
   -- The last dim costs most, so its turn comes when the tensor is smallest. Bytes round in a fixed order.
   local last_first = is_bytes and blends or axes[1].to >= axes[1].from
   if is_wide and not (blends or last_first) and #axes == 2 and axes[2].dim == input.ndim then
-    return ops._pick_pixels(input, axes[1].to, axes[1].step, axes[2].to, axes[2].step, filter)
+    return ops._pick_pixels(result, axes[1].to, axes[1].step, axes[2].to, axes[2].step, filter):to(dtype)
   end
   for i = 1, #axes do
     local axis = axes[last_first and #axes + 1 - i or i]

@@ -4,6 +4,7 @@ local core = require "tycho.core"
 local errors = require "tycho.errors"
 local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
+local sums = require "tycho.ops.sums"
 local op, ops = builtin.op, builtin.ops
 
 ---`x` moved on by one along `dim`, with the number `first` in front.
@@ -97,7 +98,7 @@ for _, name in ipairs { "max", "min" } do
   op("cum" .. name .. "(Tensor self, Dim dim) -> (Tensor values, Tensor indices)") {
     backward = {
       self = function(grad_values, dim, indices)
-        return grad_values:new_zeros(grad_values.shape):scatter_add_(dim, indices, grad_values)
+        return sums.of_elements(grad_values, grad_values.shape, dim, indices)
       end,
     },
     cuda = function(self, dim)

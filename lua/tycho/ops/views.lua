@@ -4,6 +4,7 @@ local core = require "tycho.core"
 local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
+local widened = require("tycho.ops.reduced").widened
 
 ---The definition of a view whose gradient is `formula`.
 ---@param formula function
@@ -34,6 +35,7 @@ end
 
 ---A vector of `count` sums: each value is added at its position.
 local function gathered(count, where, values)
+  values = widened(values)
   return values:new_zeros { count }:index_add(1, where:reshape(-1), values:reshape(-1))
 end
 
