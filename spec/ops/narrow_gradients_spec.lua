@@ -68,3 +68,77 @@ describe("a 16-bit gradient that many elements add to", function()
     assert.same((counts[1] * 2):tolist(), select(2, func.jvp(slope, { weight }, { weight })):tolist())
   end)
 end)
+
+describe("a float16 gradient whose formula passes through larger or smaller numbers", function()
+  local function like(x, value) return tycho.full_like(x, value) end
+  local function slope_of(f) return func.grad(function(x) return f(x):sum() end) end
+
+  -- The input, the gradient of the result, and the function.
+  for name, case in pairs {
+    atan = { 1000, 1024, tycho.atan },
+    log10 = { 60000, 1024, tycho.log10 },
+    reciprocal = { 2 ^ -10, 2 ^ -10, tycho.reciprocal },
+    ["reciprocal of a large number"] = { 2 ^ 14, 1024, tycho.reciprocal },
+    rsqrt = { 2 ^ -12, 2 ^ -10, tycho.rsqrt },
+    ["rsqrt of a large number"] = { 2 ^ 14 * 3, 1024, tycho.rsqrt },
+    tan = { 1.5703125, 2 ^ -10, tycho.tan },
+    asin = { 1 - 2 ^ -6 - 2 ^ -11, 1, tycho.asin },
+    erf = { 4.5, 2 ^ 15, tycho.erf },
+    erfc = { 4.5, 2 ^ 15, tycho.erfc },
+    erfinv = { 0.5, 2 ^ 10 * 54, tycho.erfinv },
+    lgamma = { 2 ^ -20, 2 ^ -10, tycho.lgamma },
+    digamma = { 2 ^ -10, 2 ^ -10, tycho.digamma },
+    ["a divisor"] = { 2 ^ -10, 2 ^ -10, function(x) return 1 / x end },
+    ["a large divisor"] = { 2 ^ 14, 1024, function(x) return like(x, 1) / x end },
+    ["a modulus"] = { 2 ^ -4, 2 ^ -10, function(x) return like(x, 60000) % x end },
+    fmod = { 2 ^ -4, 2 ^ -10, function(x) return like(x, 60000):fmod(x) end },
+    square = { 60000, 2 ^ -10, tycho.square },
+    ["a power"] = { 2 ^ -6, 2 ^ -10, function(x) return x ^ -2 end },
+    ["a power by a tensor"] = { 2 ^ 10, 1024, function(x) return x ^ like(x, -2):sum() end },
+    ["an exponent"] = { 1, 2 ^ -10, function(x) return (2 ^ 15) ^ x end },
+    xlogy = { 1024, 1024, function(x) return like(x, 1024):xlogy(x) end },
+    addcmul = { 1, 1024, function(x) return like(x, 0):addcmul(x, like(x, 1024), { value = 2 ^ -10 }) end },
+    addcdiv = { 1, 1024, function(x) return like(x, 0):addcdiv(x, like(x, 2 ^ -10), { value = 2 ^ -10 }) end },
+    ["the divisor of addcdiv"] = { 2 ^ -10, 2 ^ -10, function(x) return like(x, 0):addcdiv(like(x, 1), x) end },
+    addmm = { 1, 1024, function(x) return x:addmm(x:view(1, 1), like(x, 1024):view(1, 1), { alpha = 2 ^ -10 }) end },
+    baddbmm = {
+      1, 1024, function(x) return x:baddbmm(like(x, 1024):view(1, 1, 1), x:view(1, 1, 1), { alpha = 2 ^ -10 }) end,
+    },
+    lerp = { 0.5, 2 ^ -10, function(x) return like(x, -60000):lerp(like(x, 60000), x) end },
+    logaddexp = { -20, 2 ^ 15, function(x) return x:logaddexp(like(x, 0)) end },
+    logsigmoid = { 20, 2 ^ 15, F.logsigmoid },
+    softplus = { -20, 2 ^ 15, F.softplus },
+    elu = { -20, 2 ^ 15, F.elu },
+    mish = { -20, 2 ^ 15, F.mish },
+    mse_loss = { 60000, 2 ^ -10, function(x) return F.mse_loss(x, like(x, -60000)) end },
+    ["the slope of digamma"] = { 2 ^ -6, 2 ^ -10, slope_of(tycho.digamma) },
+    ["the slope of gelu"] = { 300, 1, slope_of(function(x) return F.gelu(x) + x * x end) },
+    ["the slope of gelu by tanh"] = {
+      300, 1, slope_of(function(x) return F.gelu(x, { approximate = "tanh" }) + x * x end),
+    },
+    ["the slope of silu"] = { -20, 2 ^ 15, slope_of(F.silu) },
+  } do
+    it("is right in " .. name, function()
+      agrees(case[3], tycho.tensor({ case[1] }, { dtype = tycho.float16 }), case[2], 2e-3)
+    end)
+  end
+
+  it("is shared among more elements than float16 can count", function()
+    local x = tycho.ones(1 << 17, { dtype = tycho.float16 })
+    local first = tycho.ones(#x):long()
+    for _, f in ipairs {
+      tycho.mean, tycho.max, tycho.amin, tycho.nanmean, tycho.median,
+      function(v) return v:new_zeros(1):scatter_reduce(1, first, v, "amax") end,
+      function(v) return v:new_zeros(1):scatter_reduce(1, first, v, "mean") end,
+      function(v) return F.nll_loss(v:view(-1, 1), first) end,
+    } do
+      agrees(f, x, 1024, 2e-3)
+    end
+    local function loss_slope(scale)
+      local _, pull = func.vjp(function(v) return F.nll_loss(v:view(-1, 1), first) end, x:to(scale.dtype))
+      return pull(scale)
+    end
+    agrees(loss_slope, x:new_ones({}), 1)
+    agrees(function(v) return F.mse_loss(v * 1, tycho.full_like(v, -1023)) end, x, 2 ^ -10, 2e-3)
+  end)
+end)

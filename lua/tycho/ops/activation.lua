@@ -4,6 +4,7 @@ local errors = require "tycho.errors"
 local shapes = require "tycho.ops.shapes"
 local slopes = require "tycho.ops.slopes"
 local op, ops = builtin.op, builtin.ops
+local widened = require("tycho.ops.reduced").widened
 local dtypes = require("tycho.core").dtypes
 
 ---Declares NAME(self, parameters) with its `name_` form, and F.NAME, which picks one by PyTorch's `inplace` flag.
@@ -77,7 +78,7 @@ activation("elu", ", float alpha=1.0", {
   backward = {
     self = function(grad, self, alpha)
       local below = self:le(0)
-      return ops.where(below, grad * ops.where(below, self, 0):exp() * alpha, grad) -- no exp that overflows
+      return ops.where(below, grad * ops.where(below, widened(self), 0):exp() * alpha, grad) -- no exp that overflows
     end,
   },
   jvp = "elementwise",
@@ -110,6 +111,7 @@ op "_silu_backward(Tensor grad_output, Tensor self) -> Tensor" {
   backward = {
     grad_output = silu_slope,
     self = function(grad, grad_output, self)
+      grad, self = widened(grad), widened(self)
       local gate = self:sigmoid()
       return ops._sigmoid_backward(grad * grad_output, gate) * (2 + self * (1 - gate * 2))
     end,
@@ -120,6 +122,7 @@ op "_silu_backward(Tensor grad_output, Tensor self) -> Tensor" {
 activation("mish", "", {
   backward = {
     self = function(grad, self)
+      self = widened(self)
       local gate = ops.softplus(self):tanh()
       return grad * (gate + ops._tanh_backward(self * self:sigmoid(), gate))
     end,
@@ -144,6 +147,7 @@ op "_gelu_backward(Tensor grad_output, Tensor self, str approximate) -> Tensor" 
   backward = {
     grad_output = gelu_slope,
     self = function(grad, grad_output, self, approximate)
+      grad, self = widened(grad), widened(self)
       local both, square = grad * grad_output, self * self
       if approximate == "none" then return both * (square * -0.5):exp() * (2 - square) / math.sqrt(2 * math.pi) end
       local gate, rate = (self * (LINEAR + square * CUBIC)):sigmoid(), LINEAR + square * (3 * CUBIC)
@@ -156,7 +160,7 @@ op "_gelu_backward(Tensor grad_output, Tensor self, str approximate) -> Tensor" 
 op "softplus(Tensor self, float beta=1.0, float threshold=20.0) -> Tensor" {
   backward = {
     self = function(grad, self, beta, threshold)
-      local z = self * beta
+      local z = widened(self) * beta
       return ops.where(z:gt(threshold), grad, grad * ops.sigmoid(z))
     end,
   },
@@ -166,7 +170,7 @@ op "softplus(Tensor self, float beta=1.0, float threshold=20.0) -> Tensor" {
 }
 
 op "logsigmoid(Tensor self) -> Tensor" {
-  backward = { self = function(grad, self) return grad * ops.sigmoid(-self) end },
+  backward = { self = function(grad, self) return grad * ops.sigmoid(-widened(self)) end },
   jvp = "elementwise",
   expose = "functional",
   fuse = true,

@@ -57,7 +57,7 @@ op "_nll_loss_backward(Tensor grad_output, IndexTensor target, int ignore_index,
     grad_output = function(grad, target, ignore_index, reduction)
       -- The mean of no losses is NaN, but its gradient is zero whatever comes in.
       if reduction ~= "mean" then return ops._nll_loss(grad, target, ignore_index, reduction) end
-      return ops._nll_loss(grad, target, ignore_index, "sum") / target:long():ne(ignore_index):sum():clamp(1)
+      return ops._nll_loss(widened(grad), target, ignore_index, "sum") / target:long():ne(ignore_index):sum():clamp(1)
     end,
     target = false,
   },
@@ -259,8 +259,10 @@ local function weighted(losses, weight)
   return losses * weight
 end
 
-local function squared_error_slope(grad, gap, reduction)
-  return gap * (grad * (reduction == "mean" and 2 / math.max(gap:numel(), 1) or 2))
+---The gradient of `x`. In float16, the gap could overflow, and a mean's share of `grad` underflow.
+local function squared_error_slope(grad, x, y, reduction)
+  local gap = widened(x) - widened(y)
+  return gap * (widened(grad) * (reduction == "mean" and 2 / math.max(gap:numel(), 1) or 2))
 end
 
 -- One node, which saves nothing but its inputs.
@@ -271,8 +273,8 @@ op "_mse_loss(Tensor input, Tensor target, str reduction) -> Tensor" {
     return reduced(gap:mul_(gap), reduction)
   end,
   backward = {
-    input = function(grad, input, target, reduction) return squared_error_slope(grad, input - target, reduction) end,
-    target = function(grad, input, target, reduction) return squared_error_slope(grad, target - input, reduction) end,
+    input = function(grad, input, target, reduction) return squared_error_slope(grad, input, target, reduction) end,
+    target = function(grad, input, target, reduction) return squared_error_slope(grad, target, input, reduction) end,
   },
 }
 

@@ -1,7 +1,7 @@
 -- Matrix products.
 local builtin = require "tycho.ops.builtin"
 local errors = require "tycho.errors"
-local op = builtin.op
+local op, ops = builtin.op, builtin.ops
 
 ---The vectors along the last dim, as the rows of one matrix.
 ---@param x tycho.Tensor
@@ -24,6 +24,17 @@ local function contract(x, y) return rows(x):t():mm(rows(y)) end
 local function scaled(x, factor)
   if factor == 1 or factor == true then return x end
   return x * (factor or 0)
+end
+
+---The product of two matrices, or of two batches, times `alpha`. It is scaled before it is rounded to 16 bits.
+---@param x tycho.Tensor
+---@param y tycho.Tensor
+---@param alpha number|boolean
+---@return tycho.Tensor
+local function scaled_product(x, y, alpha)
+  local batched = x.ndim == 3
+  if alpha == 1 then return batched and x:bmm(y) or x:mm(y) end
+  return (batched and ops.baddbmm or ops.addmm)(x:new_zeros({}), x, y, { beta = 0, alpha = alpha })
 end
 
 -- The gradients of `x` and of `vector` in the product of the two.
@@ -79,8 +90,8 @@ op "matmul(Tensor self, Tensor other) -> Tensor" {
 op "addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor" {
   backward = {
     self = function(grad, beta) return scaled(grad, beta) end,
-    mat1 = function(grad, mat2, alpha) return scaled(grad:mm(mat2:t()), alpha) end,
-    mat2 = function(grad, mat1, alpha) return scaled(mat1:t():mm(grad), alpha) end,
+    mat1 = function(grad, mat2, alpha) return scaled_product(grad, mat2:t(), alpha) end,
+    mat2 = function(grad, mat1, alpha) return scaled_product(mat1:t(), grad, alpha) end,
   },
   inplace = true,
 }
@@ -88,8 +99,8 @@ op "addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=
 op "baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor" {
   backward = {
     self = function(grad, beta) return scaled(grad, beta) end,
-    batch1 = function(grad, batch2, alpha) return scaled(grad:bmm(batch2.mT), alpha) end,
-    batch2 = function(grad, batch1, alpha) return scaled(batch1.mT:bmm(grad), alpha) end,
+    batch1 = function(grad, batch2, alpha) return scaled_product(grad, batch2.mT, alpha) end,
+    batch2 = function(grad, batch1, alpha) return scaled_product(batch1.mT, grad, alpha) end,
   },
   inplace = true,
 }
