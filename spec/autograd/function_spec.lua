@@ -187,6 +187,24 @@ describe("a second derivative", function()
       raises(function() tycho.func.jvp(tycho.func.grad(f), { double(0) }, { double(1) }) end, text)
     end)
   end
+
+  it("is not blamed where a once_differentiable op only lacks a jvp", function()
+    local function twice(_, g) return 2 * g end
+    local function declare(name, backward)
+      return tycho.library.op("once::" .. name .. "(Tensor x) -> Tensor") {
+        forward = function(x) return 2 * x end,
+        backward = backward,
+        once_differentiable = true,
+      }
+    end
+    for _, f in ipairs {
+      Function({ forward = twice, backward = twice, once_differentiable = true }).apply,
+      declare("by_context", twice),
+      declare("by_formula", { x = { "grad", function(g) return 2 * g end } }),
+    } do
+      raises(function() tycho.func.jvp(f, { double(0) }, { double(1) }) end, "once_differentiable", "give it a 'jvp'")
+    end
+  end)
 end)
 
 describe("an error in a script's callback", function()

@@ -46,6 +46,7 @@ return function(definition)
   if not definition.forward then errors.raise("%s: a Function needs a 'forward'", name) end
   local backward = definition.backward or function() errors.raise("%s: the Function has no 'backward'", name) end
   local rule = jvp and require("tycho.autograd.tangents").context_rule(jvp)
+    or definition.once_differentiable and require("tycho.autograd.tangents").once_rule or nil
   local native = core.new_function(name, definition.forward, core.context_class(backward), rule,
     definition.setup_context, definition.once_differentiable)
   local function apply(...)

@@ -19,6 +19,7 @@ local is_tensor = core.is_tensor
 ---@field node tycho.Node
 ---@field ctx tycho.Context?
 ---@field materializes boolean whether a `jvp` gets zeros, or nil, for an input without a tangent
+---@field once boolean? whether its backward may not be differentiated
 
 ---One entry for each tensor, with false for zero.
 ---@alias tycho.Row (tycho.Tensor|false)[]
@@ -127,8 +128,9 @@ end
 
 local TOLERANCES = { [core.dtypes.float64] = 1e-7, [core.dtypes.float32] = 1e-3 }
 
-local UNSEEN = "%s: forward mode cannot derive a tangent from its backward, which is not made of differentiable ops "
-  .. "that are linear in the gradient: give it a 'jvp'"
+local UNDERIVED = "%%s: forward mode cannot derive a tangent from its backward, which is %s: give it a 'jvp'"
+local UNSEEN = UNDERIVED:format "not made of differentiable ops that are linear in the gradient"
+local ONCE = UNDERIVED:format "declared once_differentiable"
 
 ---A backward that leaves autograd's sight, wholly or in part, would give too small a tangent. With g = Jᵀu, it shows in
 ---that <g, g> and <u, Jg> differ.
@@ -180,6 +182,9 @@ local function transpose_backward(push, records)
   for i, tangent in ipairs(push.tangents) do needed[i] = tangent and true end
   local gradients = core.apply_node(push.node, given, needed)
   if #probes == 0 then return given end
+  for _, gradient in ipairs(push.once and gradients or {}) do
+    if gradient then errors.raise(ONCE, push.name) end
+  end
   if not push.builtin then check_adjoint(push.name, probes, gradients) end
   for i, tangent in ipairs(push.tangents) do
     local gradient = tangent and gradients[i]
@@ -200,6 +205,13 @@ local function derived(push)
     if tangent and tangent.requires_grad and modes.is_grad_enabled() then records = true end
   end
   return modes.enable_grad(transpose_backward, push, records)
+end
+
+---The rule for what is `once_differentiable` and has no `jvp`.
+---@type tycho.TangentRule
+function tangents.once_rule(push)
+  push.once = true
+  return derived(push)
 end
 
 ---The rule for `jvp = function(ctx, tangent...)`.

@@ -102,8 +102,9 @@ end
 ---@return (string|tycho.TangentRule)?
 local function rule_of(name, fields, parameters, results)
   local jvp = fields.jvp
-  if not jvp or type(jvp) == "string" then return jvp or nil end
+  if type(jvp) == "string" or not (jvp or fields.once_differentiable and fields.backward) then return jvp or nil end
   local tangents = require "tycho.autograd.tangents"
+  if not jvp then return tangents.once_rule end
   if not errors.is_callable(fields.backward) then
     return tangents.named_rule(name, spelt_out(name, "'jvp'", jvp), parameters, results)
   end
