@@ -83,6 +83,18 @@ describe("logcumsumexp", function()
     near({ 3, 3.5 }, (select(2, tycho.func.jvp(f, { x:detach() }, { double { 1, 2, 3, 4 } }))))
   end)
 
+  it("shares the gradient among ties, however coarsely the result is rounded", function()
+    for dtype, large in pairs { float64 = 1e300, float32 = -1e9, bfloat16 = 1e9, float16 = 60000 } do
+      local x = tycho.full({ 4 }, large, { dtype = tycho[dtype] })
+      local function f(v) return v:logcumsumexp(1) end
+      local slope = tycho.func.grad(function(v) return f(v)[2] + f(v)[4] end)
+      local first = tycho.eye(4, { dtype = x.dtype })[1]
+      near({ 0.75, 0.75, 0.25, 0.25 }, slope(x))
+      near({ 1, 0.5, 1 / 3, 0.25 }, select(2, tycho.func.jvp(f, { x }, { first })), 2e-3)
+      near({ 7 / 16, -5 / 16, -1 / 16, -1 / 16 }, (select(2, tycho.func.jvp(slope, { x }, { first }))))
+    end
+  end)
+
   it("refuses integers", function()
     raises("expected a floating-point dtype, got int64", function() tensor { 1 }:logcumsumexp(1) end)
   end)

@@ -42,12 +42,13 @@ op "cumprod(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor" {
 op "logcumsumexp(Tensor self, Dim dim) -> Tensor" {
   backward = {
     self = function(grad, self, dim, result)
-      local wide = reduced.widened(result)
-      if wide ~= result then wide = self:float():logcumsumexp(dim) end -- a rounded logarithm is too coarse
+      -- The powers would add up to 1 at each step but for the rounding of the result, which grows with its size.
+      local shift = reduced.widened(result:detach())
+      local decay = (delayed(shift, dim, -math.huge) - shift):nan_to_num():exp()
       -- An element of -inf is masked out: it gets no gradient, and spoils no other's.
-      local decay = (delayed(wide, dim, -math.huge) - wide):nan_to_num():exp()
-      local shares = (self - wide):masked_fill(self:eq(-math.huge), -math.huge):exp()
-      return ops._recurrence(grad:to(wide.dtype), dim, decay, true) * shares
+      local powers = (self - shift):masked_fill(self:eq(-math.huge), -math.huge):exp()
+      local totals = ops._recurrence(powers, dim, decay, false)
+      return ops._recurrence(grad / ops.where(totals:gt(0), totals, 1), dim, decay, true) * powers
     end,
   },
 }
