@@ -89,6 +89,27 @@ describe("gather and scatter", function()
     close({ 5, 5, 0, 1, 1 }, tycho.autograd.grad(slope:sum(), x)[1])
   end)
 
+  it("differentiate a product that underflows or overflows", function()
+    local at = tensor { 1, 2, 1, 2, 3, 3, 4, 4 }
+    local function f(x) return x:new_ones(4):scatter_reduce(1, at, x, "prod"):sum() end
+    for dtype, large in pairs { float64 = 2 ^ 600, float32 = 2 ^ 70, bfloat16 = 2 ^ 100, float16 = 2 ^ 14 } do
+      local x = tensor({ 1 / large, large, -3 / large, 3 * large, 0, 5, 2, 3 }, { dtype = tycho[dtype] })
+      local slope, exactly = tycho.func.grad(f), { rtol = 1e-12, atol = 0 }
+      tycho.testing.assert_close(slope(x), x[tensor { 3, 4, 1, 2, 6, 5, 8, 7 }], exactly)
+      tycho.testing.assert_close(tycho.func.vmap(slope)(x:expand(2, 8))[2], slope(x), exactly)
+      local row = tycho.func.grad(function(v) return slope(v)[1] end)(x)
+      tycho.testing.assert_close(row, tycho.eye(8, { dtype = x.dtype })[3], { rtol = 1e-12, atol = 1e-12 })
+    end
+  end)
+
+  it("give no share of an infinite extreme to the element that is left out", function()
+    for reduce, worst in pairs { amax = -math.huge, amin = math.huge } do
+      local start, x = tycho.ones(2):requires_grad_(), tycho.full({ 2 }, worst):requires_grad_()
+      start:scatter_reduce(1, tensor { 1, 1 }, x, reduce, { include_self = false }):sum():backward()
+      assert.same({ { 0, 1 }, { 0.5, 0.5 } }, { start.grad:tolist(), x.grad:tolist() })
+    end
+  end)
+
   it("refuse an index that reaches beyond the other dims", function()
     raises("expected dim 2 to be no larger than in 'self'", function() grid():gather(1, tensor { { 1, 1, 1, 1 } }) end)
     raises("no larger than in 'src'", function() grid():scatter(2, tensor { { 1, 1 } }, tensor { { 1 } }) end)

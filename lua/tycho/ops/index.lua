@@ -166,48 +166,35 @@ local function part_read(src, index)
   return src
 end
 
--- A product with more zero factors than this has no derivative, up to this order, that is not zero.
-local MOST_ZEROS = 8
-
----For each factor that a scatter multiplies into `self`, the product of all the others at its element.
-local function other_factors(self, dim, index, factors, product)
-  local zeros = factors:eq(0)
-  local others = ops.where(zeros, 0, product:gather(dim, index) / ops.where(zeros, 1, factors))
-  -- A zero cannot be divided out. Each round leaves out one zero at every element, and multiplies the rest again.
-  local turns = ops.arange(1, index:numel() + 1, { device = index.device }):view(index.shape)
-  for _ = 1, MOST_ZEROS do
-    if not tracers[1] and not core.all_examples(zeros):any():item() then break end
-    local latest = ops._scatter_combine(turns:new_zeros(self.shape), dim, index, ops.where(zeros, turns, 0), "amax")
-    local left_out = latest:gather(dim, index):eq(turns)
-    local rest = ops._scatter_combine(self, dim, index, ops.where(left_out, 1, factors), "prod")
-    others = ops.where(left_out, rest:gather(dim, index), others)
-    zeros = ops.logical_and(zeros, left_out:logical_not())
-  end
-  return others
-end
-
 ---What each element that ties for an extreme gets of the gradient, and which elements of `self` and `src` tie.
-local function share_of_ties(grad, self, dim, index, src, result)
+local function share_of_ties(grad, self, dim, index, src, include_self, result)
   local own = ops.logical_or(self:eq(result), self:isnan())
   local incoming = ops.logical_or(src:eq(result:gather(dim, index)), src:isnan())
-  return grad / own:long():scatter_add_(dim, index, incoming:long()), own, incoming
+  local ties = own:long():scatter_add_(dim, index, incoming:long())
+  if include_self then return grad / ties, own, incoming end
+  local beside_others = own & ties:gt(1)
+  return grad / (ties - beside_others:long()), own & ~beside_others, incoming
 end
 
--- `reduce` is "prod", "amax" or "amin".
-op "_scatter_combine(Tensor self, Dim dim, IndexTensor index, Tensor src, str reduce) -> Tensor" {
+-- `reduce` is "prod", "amax" or "amin". Without `include_self`, the elements of `self` that values reach are neutral.
+op("_scatter_combine(Tensor self, Dim dim, IndexTensor index, Tensor src, str reduce, bool include_self=True) "
+  .. "-> Tensor") {
   backward = {
-    self = function(grad, self, dim, index, src, reduce, result)
-      if reduce == "prod" then return grad * ops._scatter_combine(ops.ones_like(self), dim, index, src, reduce) end
-      local share, tied = share_of_ties(grad, self, dim, index, part_read(src, index), result)
+    self = function(grad, self, dim, index, src, reduce, include_self, result)
+      if reduce == "prod" then
+        return grad * ops._scatter_combine(ops.ones_like(widened(self)), dim, index, widened(src), reduce)
+      end
+      local share, tied = share_of_ties(grad, self, dim, index, part_read(src, index), include_self, result)
       return ops.where(tied, share, 0)
     end,
     index = false,
-    src = function(grad, self, dim, index, src, reduce, result)
+    src = function(grad, self, dim, index, src, reduce, include_self, result)
       local values = part_read(src, index)
       if reduce == "prod" then
-        return padded_to(grad:gather(dim, index) * other_factors(self, dim, index, values, result), src.shape)
+        local others = require "tycho.ops.factors"(self, dim, index, values, result)
+        return padded_to(grad:gather(dim, index) * others, src.shape)
       end
-      local share, _, tied = share_of_ties(grad, self, dim, index, values, result)
+      local share, _, tied = share_of_ties(grad, self, dim, index, values, include_self, result)
       return padded_to(ops.where(tied, share:gather(dim, index), 0), src.shape)
     end,
   },
@@ -244,7 +231,7 @@ op("scatter_reduce(Tensor self, Dim dim, IndexTensor index, Tensor src, str redu
       -- No integer is infinite, but any of the values does as well to start an extreme from.
       self = self:scatter(dim, index, (floating or math.abs(neutral) <= 1) and neutral or src)
     end
-    if neutral ~= 0 then return ops._scatter_combine(self, dim, index, src, reduce) end
+    if neutral ~= 0 then return ops._scatter_combine(self, dim, index, src, reduce, include_self) end
     local sum = self:scatter_add(dim, index, src)
     if reduce == "sum" then return sum end
     local count = arrivals(self, dim, index, include_self and 1 or 0):clamp(1)
