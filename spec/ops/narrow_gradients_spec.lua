@@ -57,6 +57,17 @@ describe("a 16-bit gradient that many elements add to", function()
     assert.same({ { 0, 258, 0 } }, pull(grad):tolist())
   end)
 
+  it("is rounded once as a tangent too", function()
+    local x = tycho.zeros(MANY, 2, { dtype = tycho.bfloat16 })
+    for _, f in ipairs {
+      function(v) return v:new_zeros(2, 2):index_add_(1, twos, v, { alpha = -1 }):neg() end,
+      function(v) return v:new_zeros(2, 2):scatter_add(1, twos:view(-1, 1):expand(MANY, 2), v) end,
+      function(v) return v:new_zeros(2, 2):index_put({ twos }, v, true) end,
+    } do
+      assert.same({ { 0, 0 }, { 3008, 3008 } }, select(2, func.jvp(f, { x }, { x + 1 })):tolist())
+    end
+  end)
+
   it("has derivatives in turn, and maps, where a few rows of many are read", function()
     local weight = tycho.ones(40, 2, { dtype = tycho.bfloat16 })
     local ids = tycho.tensor { { 2, 9, 2 }, { 40, 1, 7 } }

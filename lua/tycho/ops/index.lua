@@ -53,7 +53,9 @@ op "index_add(Tensor self, Dim dim, IndexTensor index, Tensor source, *, Number 
       return alpha == 1 and picked or picked * alpha
     end,
   },
-  jvp = "linear",
+  jvp = function(self_tangent, dim, index, source_tangent, alpha)
+    return widened(self_tangent):index_add(dim, index, widened(source_tangent), { alpha = alpha })
+  end,
   inplace = true,
 }
 
@@ -150,7 +152,9 @@ op "scatter_add(Tensor self, Dim dim, IndexTensor index, Tensor src) -> Tensor" 
     index = false,
     src = function(grad, dim, index, src_shape) return padded_to(grad:gather(dim, index), src_shape) end,
   },
-  jvp = "linear",
+  jvp = function(self_tangent, dim, index, src_tangent)
+    return widened(self_tangent):scatter_add(dim, index, widened(src_tangent))
+  end,
   inplace = true,
 }
 
@@ -277,7 +281,10 @@ op "index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=Fal
       return of_last_writes(grad, read, function(whole, values) whole:index_put_(indices, values) end)
     end,
   },
-  jvp = "linear",
+  jvp = function(self_tangent, indices, values_tangent, accumulate)
+    if accumulate then self_tangent, values_tangent = widened(self_tangent), widened(values_tangent) end
+    return self_tangent:index_put(indices, values_tangent, accumulate)
+  end,
   inplace = true,
 }
 
