@@ -72,6 +72,51 @@ describe("trace", function()
     assert.error_matches(function() graph(double { { 1, 2 }, { 3, 4 }, { 5, 6 } }.T[1]) end, "strides")
   end)
 
+  describe("for other strides", function()
+    local function rows() return double { { 1, 2 }, { 3, 4 } } end
+    local function columns() return double({ { 1, 3 }, { 2, 4 } }).T end
+
+    it("refuses where they decide what a write reaches", function()
+      for _, f in ipairs {
+        function(x) return x:contiguous():add_(1) end,
+        function(x) return x:flatten():add_(1) end,
+        function(x) return tycho.nn.Flatten(1)(x):add_(1) end,
+        function(x)
+          local y = x * 2
+          local z = y:contiguous()
+          y[1]:zero_()
+          return z
+        end,
+      } do
+        local function each(x) return func.vmap(f)(x:unsqueeze(1)) end
+        for _, g in ipairs { f, func.functionalize(f), each } do
+          for traced, other in pairs { [rows] = columns, [columns] = rows } do
+            local graph = trace(g, traced())
+            for _, run in ipairs { trace(graph, traced()), table.unpack(both(graph)) } do
+              assert.same(g(traced()):tolist(), run(traced()):tolist())
+              check.raises(function() run(other()) end, "with the strides")
+            end
+          end
+        end
+      end
+    end)
+
+    it("runs where they do not", function()
+      for _, f in ipairs {
+        function(x) return x:contiguous() + 1 end,
+        function(x) return (x:contiguous() * 2):add_(1) end,
+        function(x) return (x * 2):add_(1):contiguous() end,
+        function(x) return tycho.zeros(4):double():reshape(2, 2):add_(x) end,
+        function(x) return tycho.nn.functional.batch_norm(x, double { 0, 1 }, double { 1, 1 }):relu_() end,
+        func.grad(function(x) return (x:contiguous() * x + x:exp()):sum() end),
+      } do
+        for traced, other in pairs { [rows] = columns, [columns] = rows } do
+          assert.same(f(other()):tolist(), trace(f, traced())(other()):tolist())
+        end
+      end
+    end)
+  end)
+
   it("makes a tensor from a table anew in each run", function()
     local graph = trace(function(x) return double({ 10, 20 }):add_(x), double { 1 } end, double(1))
     for _, run in ipairs(both(graph)) do

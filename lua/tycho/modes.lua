@@ -28,6 +28,15 @@ function modes.assume_all(x)
   return x:tolist()
 end
 
+---Tells the traces that the strides of `x` have decided whether `result` shares its memory.
+---@param x tycho.Tensor
+---@param result tycho.Tensor
+---@return tycho.Tensor result
+function modes.view_or_copy(x, result)
+  if modes.tracers[1] then core.helpers.view_or_copy(x, result) end
+  return result
+end
+
 ---@class tycho.ModeScope
 ---@field mask integer the flags that it has yet to restore
 ---@field before integer their values then

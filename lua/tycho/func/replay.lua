@@ -102,6 +102,7 @@ function replay.inputs(assumed, ...)
         assumed[i] or "no further argument", given[i] or "no such argument")
     end
   end
+  for _, tracer in ipairs(assumed.strides and modes.tracers or {}) do tracer.assumes_strides = true end
   if not assumed.tracked or not modes.is_grad_enabled() then return inputs end
   local tracked = {}
   for _, position in ipairs(assumed.tracked) do tracked[position] = true end

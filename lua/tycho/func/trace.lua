@@ -48,6 +48,29 @@ end
 
 core.helpers.assume = replay.assume
 
+local LIBRARY = debug.getinfo(1, "S").source:match "^(.*)func.trace%.lua$"
+local PASSING_ON = { ["ops/convert.lua"] = true, ["ops/reshape.lua"] = true, ["modes.lua"] = true }
+
+---Whether an op is at work on temporaries of its own, as opposed to passing a view or a copy on to the function.
+---@return boolean
+local function is_within_op()
+  for level = 3, math.maxinteger do
+    local frame = debug.getinfo(level, "S")
+    local file = frame and frame.source:sub(1, #LIBRARY) == LIBRARY and frame.source:sub(#LIBRARY + 1) or ""
+    if not frame or frame.what ~= "C" and not PASSING_ON[file] then
+      return (file:find "^ops/" or file:find "^linalg/" or file:find "^func/batching/rules/") ~= nil
+    end
+  end
+  return false
+end
+
+---@param x tycho.Tensor
+---@param result tycho.Tensor
+function core.helpers.view_or_copy(x, result)
+  if is_within_op() then return end
+  for _, tracer in ipairs(tracers) do tracer:note_choice(core.all_examples(x), core.all_examples(result)) end
+end
+
 local OTHER_SPELLINGS = { ["end"] = "stop", self = "input" }
 
 ---Has the traces note each tensor that a call gives for a number.
@@ -80,7 +103,7 @@ end
 local function define_inputs(tracer, args)
   return tree.map(args, function(x, position)
     if tracer:memory_of(x).values[core.identify(x)] then x = x:view(x.shape) end
-    tracer:define(x, { input = position })
+    tracer:define(x, { input = position }).memory.follows_inputs = true
     return x
   end)
 end
@@ -108,6 +131,7 @@ end
 ---@return tycho.Assumptions
 local function assumptions(tracer, nodes, examples, tracked)
   local assumed = { shapes = tracer.specialised or nil, aliasing = tracer.assumes_aliasing or nil }
+  assumed.strides = tracer.assumes_strides
   for _, node in ipairs(nodes) do
     assumed.strides = assumed.strides or node.op:find "^%a+::_as_strided" and not node.op:find "scatter$" or nil
     assumed.tracked = assumed.tracked or node.no_grad and tracked or nil

@@ -23,6 +23,8 @@ local Value = {}
 ---@field outer boolean whether it is older than the run
 ---@field values table<integer, tycho.Value> by identity
 ---@field recorded boolean? whether it has been written to with gradients enabled
+---@field follows_inputs boolean? whether the strides of tensors on it may depend on those of the inputs
+---@field chosen boolean? whether those strides have decided if two tensors share it
 ---@field base tycho.Value? of an inner one: the value that other tensors on it are taken from,
 ---@field layout tycho.Layout? and where that lies
 
@@ -47,6 +49,7 @@ local Value = {}
 ---@field inspections integer the engine's count when the function last got to run
 ---@field specialised boolean? the function has looked at a shape or a dtype
 ---@field assumes_aliasing boolean? the nodes hold only for inputs that share memory as these do
+---@field assumes_strides boolean? or that have these strides
 ---@field hides_backward boolean? a value has derivatives that its nodes do not give
 local Tracer = { Value = Value }
 Tracer.__index = Tracer
@@ -141,6 +144,14 @@ function Tracer:resume()
   if looked or measured > 0 then self:wake_checks(measured) end
 end
 
+---Notes that `result` is a view or a copy of `x`, as its strides have decided. Only a write can tell which.
+---@param x tycho.Tensor
+---@param result tycho.Tensor
+function Tracer:note_choice(x, result)
+  local source = self:memory_of(x)
+  if source.follows_inputs then source.chosen, self:memory_of(result).chosen = true, true end
+end
+
 ---Whether the shapes of the arguments may not decide those of the results.
 ---@param facts tycho.OpFacts
 ---@param args tycho.Arguments
@@ -175,8 +186,10 @@ function Tracer:handle(op, ...)
   node.no_grad = self.recording and not modes.is_grad_enabled()
   local grad_enabled = select(self.applications + 1, core.applications())
   if grad_enabled ~= nil then node.in_function = { constant = self.recording and not grad_enabled } end
+  local follows_inputs = false
   node.args = tree.map(args, function(x, position)
     node.reads[position] = self:value_of(x)
+    follows_inputs = follows_inputs or node.reads[position].memory.follows_inputs
     return node.reads[position]
   end)
   local written = tree.flatten(calls.mutated(facts, args))
@@ -186,6 +199,7 @@ function Tracer:handle(op, ...)
   for i, x in ipairs(written) do
     self:memory_of(x).values[core.identify(x)] = node.writes[i] -- with a new shape it has a new identity
     node.writes[i].memory.recorded = node.writes[i].memory.recorded or not node.no_grad
+    self.assumes_strides = self.assumes_strides or self:memory_of(x).chosen
   end
   local varies = sizes_by_values(facts, args)
   for i, result in ipairs(facts.results) do
@@ -195,7 +209,8 @@ function Tracer:handle(op, ...)
     end
     local made = result.list and results[i] or { results[i] }
     for entry, x in ipairs(result.tensor and not result.mutated and made or {}) do
-      if x then self:define(x, { node = node, result = i, entry = result.list and entry }) end
+      local memory = x and self:define(x, { node = node, result = i, entry = result.list and entry }).memory
+      if memory then memory.follows_inputs = memory.follows_inputs or follows_inputs end
       if x and varies then self:watch(replay.assume_shape, x, x.shape, (select(2, core.identify(x)))) end
     end
   end
@@ -215,6 +230,7 @@ end
 function Tracer:learn(x, found, written)
   local memory = self:memory_of(x)
   self.assumes_aliasing = self.assumes_aliasing or written and memory.outer
+  self.assumes_strides = self.assumes_strides or written and memory.chosen or nil
   local values = {}
   for i, each in ipairs(found) do values[i] = self:value_of(each.value) end
   for i, each in ipairs(found) do

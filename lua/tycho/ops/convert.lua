@@ -1,5 +1,6 @@
 -- Changes of layout, dtype and device, which copy only if they must.
 local builtin = require "tycho.ops.builtin"
+local modes = require "tycho.modes"
 local op, ops = builtin.op, builtin.ops
 local dtypes = require("tycho.core").dtypes
 
@@ -11,7 +12,7 @@ local function conversion(signature, composite)
 end
 
 conversion("contiguous(Tensor(a) self", function(self)
-  return self:is_contiguous() and self or ops._row_major_copy(self)
+  return modes.view_or_copy(self, self:is_contiguous() and self or ops._row_major_copy(self))
 end)
 
 local function convert(self, device, dtype, copy)

@@ -1,6 +1,7 @@
 -- Changes of shape and order that are made of other views.
 local builtin = require "tycho.ops.builtin"
 local errors = require "tycho.errors"
+local modes = require "tycho.modes"
 local shapes = require "tycho.ops.shapes"
 local op, ops = builtin.op, builtin.ops
 
@@ -8,7 +9,8 @@ op "_viewable(Tensor self, int[] shape) -> bool" { backward = false }
 
 op "reshape(Tensor(a) self, int[] shape) -> Tensor(a)" {
   composite = function(self, shape)
-    return ops.view((self:is_contiguous() or ops._viewable(self, shape)) and self or self:contiguous(), shape)
+    local viewable = self:is_contiguous() or ops._viewable(self, shape)
+    return ops.view(modes.view_or_copy(self, viewable and self or ops._row_major_copy(self)), shape)
   end,
 }
 
