@@ -4,6 +4,7 @@ local core = require "tycho.core"
 local errors = require "tycho.errors"
 local reduced = require "tycho.ops.reduced"
 local shapes = require "tycho.ops.shapes"
+local sums = require "tycho.ops.sums"
 local op, ops = builtin.op, builtin.ops
 
 ---`x` moved on by one along `dim`, with the number `first` in front.
@@ -41,12 +42,13 @@ op "cumprod(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor" {
 op "logcumsumexp(Tensor self, Dim dim) -> Tensor" {
   backward = {
     self = function(grad, self, dim, result)
-      local wide = reduced.widened(result)
-      if wide ~= result then wide = self:float():logcumsumexp(dim) end -- a rounded logarithm is too coarse
+      -- The powers would add up to 1 at each step but for the rounding of the result, which grows with its size.
+      local shift = reduced.widened(result:detach())
+      local decay = (delayed(shift, dim, -math.huge) - shift):nan_to_num():exp()
       -- An element of -inf is masked out: it gets no gradient, and spoils no other's.
-      local decay = (delayed(wide, dim, -math.huge) - wide):nan_to_num():exp()
-      local shares = (self - wide):masked_fill(self:eq(-math.huge), -math.huge):exp()
-      return ops._recurrence(grad:to(wide.dtype), dim, decay, true) * shares
+      local powers = (self - shift):masked_fill(self:eq(-math.huge), -math.huge):exp()
+      local totals = ops._recurrence(powers, dim, decay, false)
+      return ops._recurrence(grad / ops.where(totals:gt(0), totals, 1), dim, decay, true) * powers
     end,
   },
 }
@@ -97,7 +99,7 @@ for _, name in ipairs { "max", "min" } do
   op("cum" .. name .. "(Tensor self, Dim dim) -> (Tensor values, Tensor indices)") {
     backward = {
       self = function(grad_values, dim, indices)
-        return grad_values:new_zeros(grad_values.shape):scatter_add_(dim, indices, grad_values)
+        return sums.of_elements(grad_values, grad_values.shape, dim, indices)
       end,
     },
     cuda = function(self, dim)
