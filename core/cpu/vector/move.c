@@ -9,6 +9,8 @@ enum {
   SQUARE_BYTES = 16, /* of one side of what is transposed in registers */
   PIECE = 32,        /* the most bytes that move at once */
   LINE = 64,
+  FAR = 2048,             /* bytes between rows, from which few sets of the cache may have to hold them all */
+  STAGE_BYTES = 32 << 10, /* holds any square block of tiles.c */
 };
 
 TY_INLINE char *at(ty_grid grid, int64_t column, int64_t row) {
@@ -139,19 +141,38 @@ TY_INLINE void transpose_square(ty_grid to, ty_grid from, int size) {
   for (int i = 0; i < side; i++) memcpy(at(to, 0, i), &lines[now][i], SQUARE_BYTES);
 }
 
-/* The rows of `to` and the columns of `from` are contiguous, and hold a square. The last squares overlap others. */
-TY_INLINE void transpose(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
+TY_INLINE void fetch_rows(ty_grid grid, int64_t first, int64_t end, int64_t bytes) {
+  for (int64_t row = first; row < end; row++)
+    for (int64_t offset = 0; offset < bytes; offset += LINE) __builtin_prefetch(at(grid, 0, row) + offset, 0, 2);
+}
+
+/* The rows of `to` and the columns of `from` are contiguous, and hold a square. The last squares overlap others.
+   Meanwhile the rows of `later`, if there is one, are fetched. */
+TY_INLINE void transpose(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows, const ty_grid *later) {
   const int side = SQUARE_BYTES / size;
+  const int64_t share = later ? (rows * side - 1) / columns + 1 : 0;
   to.step = from.pitch = size;
-  for (int64_t next = 0; next < columns; next += side) {
-    for (int64_t ahead = next + AHEAD; ahead < next + AHEAD + side && ahead < columns; ahead++)
-      for (int64_t row = 0; row < rows; row += LINE / size) __builtin_prefetch(at(from, ahead, row), 0, 2);
+  for (int64_t next = 0, fetched = 0; next < columns; next += side, fetched += share) {
+    fetch_rows(turned(from), next + AHEAD, TY_MIN(next + AHEAD + side, columns), rows * size);
+    if (later) fetch_rows(*later, fetched, TY_MIN(fetched + share, rows), columns * size);
     int64_t column = TY_MIN(next, columns - side);
     for (int64_t below = 0; below < rows; below += side) {
       int64_t row = TY_MIN(below, rows - side);
       transpose_square(moved(to, column, row), moved(from, column, row), size);
     }
   }
+}
+
+/* Rows that lie far apart would push each other out of the cache between two squares, so they are written whole. */
+TY_INLINE void transpose_block(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows) {
+  if (llabs(to.pitch) < FAR || rows <= 8 || columns * rows * size > STAGE_BYTES) {
+    transpose(to, from, size, columns, rows, NULL);
+    return;
+  }
+  _Alignas(LINE) char memory[STAGE_BYTES];
+  ty_grid stage = {memory, size, columns * size};
+  transpose(stage, from, size, columns, rows, &to);
+  lay_rows(to, stage, 0, columns * size, rows);
 }
 
 /* The ways for rows that are contiguous in `to`. False if none suits. */
@@ -162,7 +183,7 @@ TY_INLINE bool move_to_rows(ty_grid to, ty_grid from, int size, int64_t columns,
   else if (from.step == 0)
     lay_rows(to, from, size, columns * size, rows);
   else if (crossed && TY_MIN(columns, rows) >= TY_MAX(SQUARE_BYTES / size, 4))
-    transpose(to, from, size, columns, rows);
+    transpose_block(to, from, size, columns, rows);
   else if (dense && columns == 2)
     interleave(to.data, from, size, 2, rows);
   else if (dense && columns == 3)
