@@ -68,6 +68,42 @@ TY_INLINE bool float_small(ty_dtype to, void *restrict out, const int64_t *restr
   return seen < 2 * half_range;
 }
 
+enum { PAIR = 2 * TY_FLOATS }; /* the floats of two groups */
+
+#ifdef __AVX512F__
+TY_INLINE void widen_pair(float *out, ty_dtype from, const uint16_t *in) {
+  __m256i bits = _mm256_loadu_si256((const void *)in);
+  _mm512_storeu_ps(out, from == TY_FLOAT16 ? _mm512_cvtph_ps(bits)
+                                           : (__m512)_mm512_slli_epi32(_mm512_cvtepu16_epi32(bits), 16));
+}
+
+TY_INLINE __m256i round_to_bfloat16(__m512 values) {
+  __m512i bits = (__m512i)values, odd = _mm512_and_si512(_mm512_srli_epi32(bits, 16), _mm512_set1_epi32(1));
+  __m512i rounded = _mm512_mask_add_epi32((__m512i)_mm512_set1_ps(NAN), _mm512_cmp_ps_mask(values, values, _CMP_ORD_Q),
+                                          _mm512_add_epi32(bits, _mm512_set1_epi32(0x7FFF)), odd);
+  return _mm512_cvtepi32_epi16(_mm512_srli_epi32(rounded, 16));
+}
+
+TY_INLINE void narrow_pair(ty_dtype to, uint16_t *out, const float *in) {
+  __m512 values = _mm512_loadu_ps(in);
+  _mm256_storeu_si256((void *)out, to == TY_FLOAT16 ? _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)
+                                                    : round_to_bfloat16(values));
+}
+#else
+TY_INLINE void widen_pair(float *out, ty_dtype from, const uint16_t *in) {
+  ty_floats front = ty_load_halves(from, in), back = ty_load_halves(from, in + TY_FLOATS);
+  memcpy(out, &front, sizeof front);
+  memcpy(out + TY_FLOATS, &back, sizeof back);
+}
+
+TY_INLINE void narrow_pair(ty_dtype to, uint16_t *out, const float *in) {
+  ty_floats front, back;
+  memcpy(&front, in, sizeof front);
+  memcpy(&back, in + TY_FLOATS, sizeof back);
+  ty_store_halves(out, to, front, back);
+}
+#endif
+
 TY_INLINE void convert_row(ty_dtype to, void *restrict out, ty_dtype from, const void *restrict in, int64_t n) {
   if (to == from) {
     memcpy(out, in, n * ty_dtype_size(to));
@@ -76,18 +112,10 @@ TY_INLINE void convert_row(ty_dtype to, void *restrict out, ty_dtype from, const
   if (ty_is_floating(from) && !ty_is_floating(to) && to != TY_BOOL && truncate_small(to, out, from, in, n)) return;
   if (from == TY_INT64 && ty_is_floating(to) && float_small(to, out, in, n)) return;
   int64_t i = 0;
-  for (; to == TY_FLOAT32 && ty_is_half(from) && i + 2 * TY_FLOATS <= n; i += 2 * TY_FLOATS) {
-    ty_floats front = ty_load_halves(from, (const uint16_t *)in + i);
-    ty_floats back = ty_load_halves(from, (const uint16_t *)in + i + TY_FLOATS);
-    memcpy((float *)out + i, &front, sizeof front);
-    memcpy((float *)out + i + TY_FLOATS, &back, sizeof back);
-  }
-  for (; ty_is_half(to) && from == TY_FLOAT32 && i + 2 * TY_FLOATS <= n; i += 2 * TY_FLOATS) {
-    ty_floats front, back;
-    memcpy(&front, (const float *)in + i, sizeof front);
-    memcpy(&back, (const float *)in + i + TY_FLOATS, sizeof back);
-    ty_store_halves((uint16_t *)out + i, to, front, back);
-  }
+  for (; to == TY_FLOAT32 && ty_is_half(from) && i + PAIR <= n; i += PAIR)
+    widen_pair((float *)out + i, from, (const uint16_t *)in + i);
+  for (; ty_is_half(to) && from == TY_FLOAT32 && i + PAIR <= n; i += PAIR)
+    narrow_pair(to, (uint16_t *)out + i, (const float *)in + i);
   for (; i < n; i++) convert_one(to, out, from, in, i);
 }
 

@@ -1,13 +1,12 @@
 #include "cpu/vector/move.h"
 
-#include "cpu/vector/math.h"
+#include "cpu/vector/squares.h"
 
 #include <stdlib.h>
 
 enum {
   AHEAD = 12, /* how many columns ahead a transposition asks for its source, whose short runs are hard to foresee */
-  SQUARE_BYTES = 16, /* of one side of what is transposed in registers */
-  PIECE = 32,        /* the most bytes that move at once */
+  PIECE = 32, /* the most bytes that move at once */
   LINE = 64,
   FAR = 2048,             /* bytes between rows, from which few sets of the cache may have to hold them all */
   STAGE_BYTES = 32 << 10, /* holds any square block of tiles.c */
@@ -102,64 +101,33 @@ TY_INLINE void lay_rows(ty_grid to, ty_grid from, int size, int64_t bytes, int64
     lay_pieces(to, from, size, 1, bytes, rows);
 }
 
-typedef uint8_t of_1 __attribute__((vector_size(SQUARE_BYTES)));
-typedef uint16_t of_2 __attribute__((vector_size(SQUARE_BYTES)));
-typedef uint32_t of_4 __attribute__((vector_size(SQUARE_BYTES)));
-typedef uint64_t of_8 __attribute__((vector_size(SQUARE_BYTES)));
-
-#define ZIP_1(type, i) ((type)a)[i], ((type)b)[i]
-#define ZIP_2(type, i) ZIP_1(type, i), ZIP_1(type, (i) + 1)
-#define ZIP_4(type, i) ZIP_2(type, i), ZIP_2(type, (i) + 2)
-#define ZIP_8(type, i) ZIP_4(type, i), ZIP_4(type, (i) + 4)
-
-/* The elements of one half of `a` and of `b`, by turns. */
-TY_INLINE of_1 zip(of_1 a, of_1 b, int size, int half) {
-  switch (size) {
-  case 1: return (of_1){ZIP_8(of_1, 8 * half)};
-  case 2: return (of_1)(of_2){ZIP_4(of_2, 4 * half)};
-  case 4: return (of_1)(of_4){ZIP_2(of_4, 2 * half)};
-  default: return (of_1)(of_8){ZIP_1(of_8, half)};
-  }
-}
-
-/* A perfect shuffle of the rows turns the bits of each element's place by one, so a few swap its row and column. */
-TY_INLINE void transpose_square(ty_grid to, ty_grid from, int size) {
-  const int side = SQUARE_BYTES / size;
-  of_1 lines[2][SQUARE_BYTES];
-  int now = 0;
-#pragma GCC unroll 16
-  for (int i = 0; i < side; i++) memcpy(&lines[0][i], at(from, i, 0), SQUARE_BYTES);
-#pragma GCC unroll 4
-  for (int span = 1; span < side; span *= 2, now = !now) {
-#pragma GCC unroll 8
-    for (int i = 0; i < side / 2; i++) {
-      lines[!now][2 * i] = zip(lines[now][i], lines[now][i + side / 2], size, 0);
-      lines[!now][2 * i + 1] = zip(lines[now][i], lines[now][i + side / 2], size, 1);
-    }
-  }
-#pragma GCC unroll 16
-  for (int i = 0; i < side; i++) memcpy(at(to, 0, i), &lines[now][i], SQUARE_BYTES);
-}
-
 TY_INLINE void fetch_rows(ty_grid grid, int64_t first, int64_t end, int64_t bytes) {
   for (int64_t row = first; row < end; row++)
     for (int64_t offset = 0; offset < bytes; offset += LINE) __builtin_prefetch(at(grid, 0, row) + offset, 0, 2);
 }
 
+TY_INLINE void transpose_columns(ty_grid to, ty_grid from, int size, int64_t second, int64_t rows) {
+  const int side = TY_SQUARE_BYTES / size;
+  for (int64_t row = 0; row + side < rows; row += side)
+    ty_transpose_squares(at(to, 0, row), to.pitch, at(from, 0, row), from.step, size, second);
+  ty_transpose_squares(at(to, 0, rows - side), to.pitch, at(from, 0, rows - side), from.step, size, second);
+}
+
 /* The rows of `to` and the columns of `from` are contiguous, and hold a square. The last squares overlap others.
    Meanwhile the rows of `later`, if there is one, are fetched. */
 TY_INLINE void transpose(ty_grid to, ty_grid from, int size, int64_t columns, int64_t rows, const ty_grid *later) {
-  const int side = SQUARE_BYTES / size;
-  const int64_t share = later ? (rows * side - 1) / columns + 1 : 0;
+  const int side = TY_SQUARE_BYTES / size, width = TY_SQUARES * side;
+  const int64_t share = later ? (rows * width - 1) / columns + 1 : 0;
   to.step = from.pitch = size;
-  for (int64_t next = 0, fetched = 0; next < columns; next += side, fetched += share) {
-    fetch_rows(turned(from), next + AHEAD, TY_MIN(next + AHEAD + side, columns), rows * size);
+  if (columns < width) {
+    transpose_columns(to, from, size, columns - side, rows);
+    return;
+  }
+  for (int64_t next = 0, fetched = 0; next < columns; next += width, fetched += share) {
+    fetch_rows(turned(from), next + AHEAD, TY_MIN(next + AHEAD + width, columns), rows * size);
     if (later) fetch_rows(*later, fetched, TY_MIN(fetched + share, rows), columns * size);
-    int64_t column = TY_MIN(next, columns - side);
-    for (int64_t below = 0; below < rows; below += side) {
-      int64_t row = TY_MIN(below, rows - side);
-      transpose_square(moved(to, column, row), moved(from, column, row), size);
-    }
+    int64_t column = TY_MIN(next, columns - width);
+    transpose_columns(moved(to, column, 0), moved(from, column, 0), size, side, rows);
   }
 }
 
@@ -182,7 +150,7 @@ TY_INLINE bool move_to_rows(ty_grid to, ty_grid from, int size, int64_t columns,
     lay_rows(to, from, 0, columns * size, rows);
   else if (from.step == 0)
     lay_rows(to, from, size, columns * size, rows);
-  else if (crossed && TY_MIN(columns, rows) >= TY_MAX(SQUARE_BYTES / size, 4))
+  else if (crossed && TY_MIN(columns, rows) >= TY_MAX(TY_SQUARE_BYTES / size, 4))
     transpose_block(to, from, size, columns, rows);
   else if (dense && columns == 2)
     interleave(to.data, from, size, 2, rows);
