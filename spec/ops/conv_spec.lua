@@ -61,6 +61,7 @@ describe("conv2d", function()
     ["a group for each channel"] = { { 3, 7, 25, 26 }, { 14, 1, 3, 3 }, { padding = 1, groups = 7 } },
     ["few filters and a stride"] = { { 3, 2, 25, 26 }, { 2, 1, 3, 3 }, { stride = 2, groups = 2 } },
     ["one tap"] = { { 2, 18, 12, 13 }, { 22, 9, 1, 1 }, { groups = 2 } },
+    ["one tap on small images"] = { { 5, 40, 5, 3 }, { 35, 40, 1, 1 }, {} },
     ["many filters and few pixels"] = { { 1, 50, 4, 4 }, { 300, 50, 3, 3 }, { dilation = 2, padding = 2 } },
     ["one long row"] = { { 1, 2, 1, 1500 }, { 17, 2, 1, 5 }, {} },
     ["one long column"] = { { 2, 3, 700, 1 }, { 9, 3, 5, 1 }, { stride = 2, dilation = 3 } },

@@ -229,7 +229,7 @@ static ty_matrices turned_over(const ty_matrices *self) { return (ty_matrices){s
    which reads that operand where it lies. */
 static ty_status multiply_batch(const ty_product *p) {
   bool turns = p->batch.ndim == 0 && p->m > 2 && p->m <= 2 * PANEL && p->b.row == 1 && p->n >= 4 * TY_MAX(p->m, THIN) &&
-               p->k >= 8 * TY_MAX(p->m, THIN);
+               p->k >= 8 * TY_MAX(p->m, THIN) && !(p->a.column == 1 && suits_dots(p->m, p->n, p->k));
   if (!turns) return multiply_as_given(p);
   SCRATCH result = {0};
   TY_TRY(scratch_new(&result, 1, p->m * p->n));

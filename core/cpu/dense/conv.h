@@ -16,6 +16,15 @@ static bool is_identity(const ty_slide *slide) {
   return slide->taps == 1 && slide->stride == 1 && slide->padding == 0 && slide->inputs == slide->outputs;
 }
 
+/* If each output has only the input at its own place, the rows are one long row, which is cheaper to copy. */
+static layer with_rows_joined(layer l) {
+  ty_conv *conv = &l.conv;
+  if (!is_identity(&conv->y) || !is_identity(&conv->x) || l.out_column != 1 || l.out_row != conv->x.outputs) return l;
+  l.out_row = conv->x.inputs = conv->x.outputs *= conv->y.outputs;
+  conv->y.inputs = conv->y.outputs = 1;
+  return l;
+}
+
 /* With one tap and no stride, the planes of an image are a matrix as they stand. */
 static ty_status pointwise_output(const layer *l) {
   const ty_conv *conv = &l->conv;
@@ -36,7 +45,8 @@ static ty_status pointwise_output(const layer *l) {
 static ty_status plain_output(const layer *l) {
   int64_t plane = l->conv.y.outputs * l->conv.x.outputs;
   bool pointwise = is_identity(&l->conv.y) && is_identity(&l->conv.x) && l->out_plane == plane && plane >= 8 * PANEL;
-  return pointwise ? pointwise_output(l) : direct_output(l);
+  layer joined = with_rows_joined(*l);
+  return pointwise ? pointwise_output(l) : direct_output(&joined);
 }
 
 static ty_status conv_output(const ty_conv *conv) {
@@ -47,7 +57,7 @@ static ty_status conv_output(const ty_conv *conv) {
 }
 
 static ty_status conv_weight(const ty_conv *conv) {
-  layer l = layer_of(conv);
+  layer l = with_rows_joined(layer_of(conv));
   bool done = false;
   TY_TRY(try_winograd(&done, &l, true));
   return done ? TY_OK : direct_weight(&l);

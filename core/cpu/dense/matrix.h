@@ -26,19 +26,17 @@ static inline void fetch_rows(const real *first, int64_t apart, int64_t rows, in
     for (int64_t j = 0; j < length; j += LINE) __builtin_prefetch(first + i * apart + j, 0, 2);
 }
 
-/* Rows are often a few vectors long, and a call of memcpy then costs more than the copy. */
-static inline void copy_row(real *to, const real *from, int64_t count) {
-  if (count < LANES) {
-    UNROLLED for (int half = LANES / 2; half > 0; half /= 2) {
-      if (count < half) continue;
-      memcpy(to, from, half * sizeof(real));
-      memcpy(to + count - half, from + count - half, half * sizeof(real));
-      return;
-    }
-    return;
+/* Copies up to a vector's worth as two pieces that may overlap. The compiler must see that their sizes are constants.
+ */
+SPECIALISED void copy_some(real *to, const real *from, int64_t count) {
+#define COPY_IF_HALF(half)                                                                                             \
+  if ((half) <= LANES && count >= (half)) {                                                                            \
+    memcpy(to, from, (half) * sizeof(real));                                                                           \
+    memcpy(to + count - (half), from + count - (half), (half) * sizeof(real));                                         \
+    return;                                                                                                            \
   }
-  for (int64_t i = 0; i + LANES < count; i += LANES) store(to + i, load(from + i));
-  store(to + count - LANES, load(from + count - LANES));
+  COPY_IF_HALF(8) COPY_IF_HALF(4) COPY_IF_HALF(2) COPY_IF_HALF(1)
+#undef COPY_IF_HALF
 }
 
 #if REAL_IS_FLOAT && defined(__AVX2__)
@@ -57,7 +55,7 @@ SPECIALISED vector load_some(const real *from, int64_t count) {
                                     _mm256_cmpgt_epi32(words, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
 #else
   real values[LANES] = {0};
-  copy_row(values, from, count);
+  copy_some(values, from, count);
   return load(values);
 #endif
 }
@@ -69,8 +67,20 @@ SPECIALISED void store_some(real *to, vector value, int64_t count) {
 #else
   real values[LANES];
   store(values, value);
-  copy_row(to, values, count);
+  copy_some(to, values, count);
 #endif
+}
+
+/* Rows are often a few vectors long, and a call of memcpy then costs more than the copy. */
+static inline void copy_row(real *to, const real *from, int64_t count) {
+  if (count >= LANES) {
+    for (int64_t i = 0; i + LANES < count; i += LANES) store(to + i, load(from + i));
+    store(to + count - LANES, load(from + count - LANES));
+  } else if (VECTOR_BYTES == 64 && count > 0) {
+    store_some(to, load_some(from, count), count);
+  } else {
+    copy_some(to, from, count);
+  }
 }
 
 typedef real quad __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real))));

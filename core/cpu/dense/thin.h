@@ -2,54 +2,9 @@
 #ifndef TY_CPU_DENSE_THIN_H
 #define TY_CPU_DENSE_THIN_H
 
-#include "cpu/dense/product.h"
+#include "cpu/dense/dots.h"
 
-enum {
-  THIN = 8,    /* the most rows and columns of a result that is made of dot products */
-  RUN = 1024,  /* the elements that one lane sums before they join the total, and the columns that are done together */
-  AT_ONCE = 4, /* the rows or columns of the matrix that one pass reads */
-};
-
-#if REAL_IS_FLOAT
-typedef double total;
-#else
-typedef real total;
-#endif
-
-/* The dot products of `x` with `count` vectors that are `apart`. Each has AT_ONCE / count chains of additions. */
-SPECIALISED void dot_some(real *out, const real *x, const real *y, int64_t apart, int64_t length, int count) {
-  const int64_t chains = AT_ONCE / count, step = chains * LANES;
-  total totals[AT_ONCE] = {0};
-  int64_t i = 0;
-  while (i + step <= length) {
-    vector sums[AT_ONCE] = {0};
-    for (int64_t end = TY_MIN(length, i + RUN * LANES / 8); i + step <= end; i += step) {
-      UNROLLED for (int s = 0; s < AT_ONCE; s++) {
-        int64_t at = i + s % chains * LANES;
-        if (count > 1) __builtin_prefetch(y + (s + count) * apart + at, 0, 2);
-        sums[s] += load(x + at) * load(y + s / chains * apart + at);
-      }
-    }
-    UNROLLED for (int s = 0; s < AT_ONCE; s++) totals[s / chains] += sum_lanes(sums[s]);
-  }
-  for (; i < length; i++) {
-    UNROLLED for (int j = 0; j < count; j++) totals[j] += x[i] * y[j * apart + i];
-  }
-  UNROLLED for (int j = 0; j < count; j++) out[j] = (real)totals[j];
-}
-
-static real dot(const real *x, const real *y, int64_t length) {
-  real result = 0;
-  dot_some(&result, x, y, 0, length, 1);
-  return result;
-}
-
-/* out = x b, for a `b` whose columns are contiguous, as `x` is. */
-static void dot_columns(real *out, const real *x, matrix b, int64_t k, int64_t n) {
-  int64_t j = 0;
-  for (; j + AT_ONCE <= n; j += AT_ONCE) dot_some(out + j, x, b.data + j * b.column, b.column, k, AT_ONCE);
-  for (; j < n; j++) out[j] = dot(x, b.data + j * b.column, k);
-}
+enum { THIN = 8 }; /* the most rows and columns of a small result that is made of dot products */
 
 SPECIALISED void add_rows(real *restrict out, matrix x, matrix b, int64_t n, int count) {
   real factors[AT_ONCE];
@@ -108,10 +63,28 @@ static void multiply_row(real *out, matrix x, matrix b, int64_t k, int64_t n) {
   }
 }
 
+/* The same for up to DOT_ROWS rows, whose results are RUN apart. */
+static void multiply_few_rows(real *out, matrix x, matrix b, int64_t rows, int64_t k, int64_t n) {
+  if (rows == 1 || n < DOT_COLUMNS || x.column != 1 || b.row != 1) {
+    for (int64_t i = 0; i < rows; i++) multiply_row(out + i * RUN, matrix_at(x, i, 0), b, k, n);
+    return;
+  }
+  for (int64_t next = 0; next < n; next += DOT_COLUMNS) {
+    int64_t j = TY_MIN(next, n - DOT_COLUMNS);
+    UNROLLED for (int count = 2; count <= DOT_ROWS; count++) {
+      if (count == rows) dot_tile(out + j, x, matrix_at(b, 0, j), k, count);
+    }
+  }
+}
+
+/* A tile would leave lanes empty, and dot products leave none. They end in sums across lanes, which take time. */
+static bool suits_dots(int64_t m, int64_t n, int64_t k) {
+  int64_t few = TY_MIN(m, n);
+  return k >= 8 * LANES && (few <= 2 || TY_MAX(m, n) <= THIN || (few <= 3 * LANES / 4 && k >= 32 * few));
+}
+
 static bool is_thin(const product *p) {
-  if (p->m == 1 || p->n == 1) return true;
-  return (TY_MIN(p->m, p->n) <= 2 || TY_MAX(p->m, p->n) <= THIN) && p->a.column == 1 && p->b.row == 1 &&
-         p->k >= 8 * LANES;
+  return p->m == 1 || p->n == 1 || (p->a.column == 1 && p->b.row == 1 && suits_dots(p->m, p->n, p->k));
 }
 
 static void multiply_thin(const product *p) {
@@ -120,12 +93,15 @@ static void multiply_thin(const product *p) {
   matrix addend = turned ? transposed(p->addend) : p->addend;
   int64_t m = TY_MIN(p->m, p->n), n = TY_MAX(p->m, p->n);
   int64_t out_row = turned ? 1 : p->out_row, out_column = turned ? p->out_row : 1;
-  int64_t width = m == 1 ? even_block(n, RUN, LINE) : TY_MIN(round_up(divide_up(NEAR, p->k), AT_ONCE), RUN);
-  real sums[RUN];
+  int64_t width = m == 1 ? even_block(n, RUN, LINE) : TY_MIN(round_up(divide_up(NEAR, p->k), DOT_COLUMNS), RUN);
+  real rows[DOT_ROWS * RUN];
   for (int64_t first = 0; first < n; first += width) {
     int64_t columns = TY_MIN(width, n - first);
     for (int64_t i = 0; i < m; i++) {
-      multiply_row(sums, matrix_at(few, i, 0), matrix_at(many, 0, first), p->k, columns);
+      if (i % DOT_ROWS == 0)
+        multiply_few_rows(rows, matrix_at(few, i, 0), matrix_at(many, 0, first), TY_MIN(m - i, DOT_ROWS), p->k,
+                          columns);
+      const real *sums = rows + i % DOT_ROWS * RUN;
       const real *added = matrix_at(addend, i, first).data;
       real *out = p->out + i * out_row + first * out_column;
       for (int64_t j = 0; j < columns; j++)
