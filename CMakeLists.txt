@@ -44,6 +44,8 @@ target_include_directories(engine SYSTEM PUBLIC ${JANSSON_INCDIR} PRIVATE ${STB_
 target_link_libraries(engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB Iconv::Iconv ${JANSSON_LIBRARY})
 # stb's arithmetic may overflow on a damaged image, which then decodes to noise.
 set_source_files_properties(core/io/image.c PROPERTIES COMPILE_OPTIONS "-fwrapv;-fno-sanitize=shift")
+# A vector that is loaded just after its elements were stored one by one has to wait for them.
+set_source_files_properties(core/cpu/small_linalg.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
 # The kernels of core/cpu/vector are compiled once for each instruction set; core/cpu/isa.c picks one at load.
 file(GLOB vector_sources CONFIGURE_DEPENDS core/cpu/vector/*.c)

@@ -1,5 +1,7 @@
 #include "cpu/small_linalg.h"
 
+#include "cpu/specialised.h"
+
 #include <math.h>
 
 enum { MOST_ORDER = 10, MOST_COLUMNS = 12 };

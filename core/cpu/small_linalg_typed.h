@@ -17,19 +17,35 @@ static inline void TYPED(swap_rows)(ELEMENT *a, int64_t n, int64_t columns, int6
   }
 }
 
-static int TYPED(getrf)(void *matrix, int n, int32_t *pivots) {
-  ELEMENT *a = matrix, *column = a;
+SPECIALISED int TYPED(eliminate)(ELEMENT *a, int n, int32_t *pivots) {
+  ELEMENT *column = a;
   int info = 0;
+#pragma GCC unroll 4
   for (int j = 0; j < n; j++, column += n) {
     for (int i = 1; i < n; i++) column[i] = TYPED(less_dot)(column[i], a + i, n, column, 1, TY_MIN(i, j));
     int best = j;
-    for (int i = j + 1; i < n; i++) best = fabs((double)column[i]) > fabs((double)column[best]) ? i : best;
+    double largest = fabs((double)column[j]);
+    for (int i = j + 1; i < n; i++) { /* without a branch, which could not be foreseen */
+      double size = fabs((double)column[i]);
+      best += (size > largest) * (i - best);
+      largest = size > largest ? size : largest;
+    }
     pivots[j] = best + 1;
     TYPED(swap_rows)(a, n, n, j, best);
     if (column[j] == 0 && info == 0) info = j + 1;
     for (int i = j + 1; i < n && column[j] != 0; i++) column[i] /= column[j];
   }
   return info;
+}
+
+/* The smallest are mostly the control of loops, unless their size is a constant. */
+static int TYPED(getrf)(void *matrix, int n, int32_t *pivots) {
+  switch (n) {
+  case 2: return TYPED(eliminate)(matrix, 2, pivots);
+  case 3: return TYPED(eliminate)(matrix, 3, pivots);
+  case 4: return TYPED(eliminate)(matrix, 4, pivots);
+  default: return TYPED(eliminate)(matrix, n, pivots);
+  }
 }
 
 static int TYPED(potrf)(void *matrix, int n) {
