@@ -54,8 +54,9 @@ end)
 
 describe("contiguous", function()
   it("transposes elements of each size, with blocks left over", function()
+    local shapes = { { 131, 70 }, { 3, 1500 }, { 1500, 3 }, { 5, 6 }, { 2051, 75 }, { 2048, 9 }, { 19, 21 } }
     for _, dtype in ipairs { tycho.int8, tycho.int16, tycho.float32, tycho.float64 } do
-      for _, shape in ipairs { { 131, 70 }, { 3, 1500 }, { 1500, 3 }, { 5, 6 }, { 2051, 75 }, { 2048, 9 }, { 19, 21 } } do
+      for _, shape in ipairs(shapes) do
         local x = jumbled(shape, dtype):t()
         assert.is_true(x:contiguous():is_contiguous())
         check(flat(x), x:contiguous())

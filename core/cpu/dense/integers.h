@@ -5,6 +5,8 @@
 #include "base/blocks.h"
 #include "cpu/dense/kernels.h"
 
+#include <string.h>
+
 /* How many elements lie from the first of a batch of matrices to the last. */
 static int64_t span_of(const ty_matrices *self, const ty_shape *batch, int64_t rows, int64_t columns) {
   int64_t span = (rows - 1) * self->row + (columns - 1) * self->column + 1;

@@ -16,7 +16,7 @@ enum {
   CACHED = 1 << 15, /* elements of a tile that stay in the second cache */
   NARROW = 32,      /* with fewer columns, several rows of a tile pass for one */
 };
-enum { SHORT_ROW = TY_MAX(TY_VECTOR_BYTES, 32) };
+enum { SHORT_ROW = TY_VECTOR_BYTES == 64 ? 64 : 32 };
 
 /* Some rows, or some columns of one outer index, which are `step` apart from row to row. */
 typedef struct {
