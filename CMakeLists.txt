@@ -63,7 +63,11 @@ add_instruction_set(baseline)
 set(TYCHO_WIDE_SETS avx2 avx512 CACHE STRING "The instruction sets of x86-64 that get kernels of their own")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   if(avx2 IN_LIST TYCHO_WIDE_SETS)
-    add_instruction_set(avx2 -mavx2 -mfma -mf16c)
+    # Otherwise GCC makes a memcpy of 32 bytes two moves of 16.
+    if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+      set(whole_moves "$<$<CONFIG:Release>:-mmove-max=256>" "$<$<CONFIG:Release>:-mstore-max=256>")
+    endif()
+    add_instruction_set(avx2 -mavx2 -mfma -mf16c ${whole_moves})
     set_target_properties(vector_baseline PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # one is enough for clang-tidy
   endif()
   if(avx512 IN_LIST TYCHO_WIDE_SETS)
