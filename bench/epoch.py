@@ -2,6 +2,7 @@
 
 Usage: python bench/epoch.py [THREADS [IMAGES [MODEL...]]], with `tycho` on the PATH. The models are those of
 samples/fashion_mnist.lua, and the images are the first of the 60,000. Reading the files is not timed.
+The sides take turns for three rounds, and each one's best counts.
 Each side uses its own DataLoader as a script would. PyTorch's fetches the images of a batch one by one, so with the
 small model the speed-up measures loading as well as training.
 """
@@ -21,7 +22,7 @@ from torch.utils.data import DataLoader, TensorDataset
 THREADS = int(sys.argv[1]) if len(sys.argv) > 1 else 2
 IMAGES = int(sys.argv[2]) if len(sys.argv) > 2 else 60000
 ROOT = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist, which Tycho reads too
-BATCH, WARM_UP = 128, 512
+BATCH, WARM_UP, ROUNDS = 128, 512, 3
 
 MODELS = {
     "mlp": lambda: nn.Sequential(
@@ -52,6 +53,11 @@ def epoch(name, images, labels):
     return time.perf_counter() - started, total / len(loader)
 
 
+def in_tycho(name, count):
+    command = ["tycho", Path(__file__).with_suffix(".lua"), name, *map(str, [THREADS, count, BATCH, WARM_UP])]
+    return tuple(map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()))
+
+
 def main():
     torch.set_num_threads(THREADS)
     torch.manual_seed(1)
@@ -59,10 +65,9 @@ def main():
     labels = read_idx("train-labels-idx1-ubyte.gz", 8)[:IMAGES].long()
     print(f"{'model':8}{'PyTorch s':>12}{'Tycho s':>12}{'speed-up':>10}  mean losses")
     for name in sys.argv[3:] or MODELS:
-        command = ["tycho", Path(__file__).with_suffix(".lua"), name, *map(str, [THREADS, len(images), BATCH, WARM_UP])]
-        seconds, loss = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
         epoch(name, images[:WARM_UP], labels[:WARM_UP])
-        peer, expected = epoch(name, images, labels)
+        rounds = [(in_tycho(name, len(images)), epoch(name, images, labels)) for _ in range(ROUNDS)]
+        (seconds, loss), (peer, expected) = map(min, zip(*rounds))
         if not math.isclose(loss, expected, rel_tol=0.15):  # the two draw other weights and another order
             sys.exit(f"{name}: Tycho's mean loss is {loss}, PyTorch's {expected}")
         print(f"{name:8}{peer:12.3f}{seconds:12.3f}{peer / seconds:10.2f}  {expected:.3f} {loss:.3f}")
