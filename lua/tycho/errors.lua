@@ -98,6 +98,18 @@ function errors.check_room(name, parameter, count, bytes)
   errors.raise("%s: '%s': out of memory: cannot hold %d", name, parameter, count)
 end
 
+local MAX_DEPTH = 1000
+
+---The depth of a table within one at `depth`, for a walk of a script's tables. The limit ends a cycle too, and bounds
+---the memory of a walk that keeps the path of each level.
+---@param name string the function, for the message
+---@param depth integer? nil outside any table
+---@return integer
+function errors.deeper(name, depth)
+  if depth ~= MAX_DEPTH then return (depth or 0) + 1 end
+  return errors.raise("%s: expected tables at most %d deep; does one hold itself?", name, MAX_DEPTH)
+end
+
 ---The fewest insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
 ---@param a string
 ---@param b string

@@ -136,6 +136,18 @@ describe("a module's members", function()
     assert.is_false(module:eval().layers[2].training)
   end)
 
+  it("are found beside a long linked list, whose paths would fill the memory", function()
+    local module = nn.Module()
+    module.history = { { weight = parameter(1) } }
+    for _ = 1, 20000 do module.history.earlier = { earlier = module.history.earlier } end
+    collectgarbage "stop"
+    local before = collectgarbage "count"
+    local found, spent = names(module:named_parameters()), collectgarbage "count" - before
+    collectgarbage "restart"
+    assert.equal("history.0.weight", found)
+    assert.is_true(spent < 50000)
+  end)
+
   it("are listed once when shared, but saved under each name", function()
     local layer = nn.Linear(2, 2)
     local model = nn.Sequential(layer, layer, nn.Linear(2, 2, false))

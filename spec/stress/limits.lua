@@ -34,6 +34,11 @@ end
 
 local deepest, one = tycho.ones(repeated(16, 1)), tycho.ones(1)
 local wide, hollow = one:expand(HUGE), tycho.ones((1 << 31) - 1, 0)
+local function ring()
+  local list = { one }
+  list[2] = list
+  return list
+end
 local function square(size) return one:expand(size, size) end
 
 local LIMITS = {
@@ -111,6 +116,19 @@ local LIMITS = {
   },
   ["200"] = {
     function() tycho.save(nested(202), "deep.safetensors") end,
+  },
+  ["at most 1000 deep"] = {
+    function() data.default_collate { nested(5000) } end,
+    function() data.default_collate { ring(), ring() } end,
+    function() tycho.func.vmap(tycho.sin)(one, nested(100000)) end,
+    function() tycho.func.grad(tycho.sin)(nested(100000)) end,
+    function() tycho.autograd.gradcheck(tycho.sin, { ring() }) end,
+    function() tycho.amp.GradScaler("cpu"):scale(ring()) end,
+    function()
+      local scheduler = tycho.optim.lr_scheduler.StepLR(tycho.optim.SGD({ nn.Parameter(one) }, { lr = 1 }), 1)
+      scheduler.notes = ring()
+      scheduler:state_dict()
+    end,
   },
   pixels = {
     function()

@@ -77,14 +77,15 @@ end
 
 ---@param outputs any
 ---@param factor number
+---@param depth integer?
 ---@return any
-local function scaled(outputs, factor)
+local function scaled(outputs, factor, depth)
   if core.is_tensor(outputs) then
     return outputs * ops.full({}, factor, { dtype = core.dtypes.float32, device = outputs.device })
   end
   if not class.is_plain(outputs) then errors.argument("scale", 2, "outputs", "Tensor or a table of them", outputs) end
   local results = {}
-  for key, output in next, outputs do results[key] = scaled(output, factor) end
+  for key, output in next, outputs do results[key] = scaled(output, factor, errors.deeper("scale", depth)) end
   return results
 end
 

@@ -24,15 +24,16 @@ local gradcheck = {
 ---A copy of a list of values (with `n`), in which `fn` has replaced each tensor, those in sequences too.
 ---@param values table
 ---@param fn fun(tensor: tycho.Tensor): tycho.Tensor
+---@param depth integer?
 ---@return table
-function gradcheck.map(values, fn)
+function gradcheck.map(values, fn, depth)
   local mapped = { n = values.n }
   for i = 1, values.n or #values do
     local value = values[i]
     if is_tensor(value) then
       value = fn(value)
     elseif type(value) == "table" and getmetatable(value) == nil and (is_tensor(value[1]) or value[1] == false) then
-      value = gradcheck.map(value, fn)
+      value = gradcheck.map(value, fn, errors.deeper("gradcheck", depth))
     end
     mapped[i] = value
   end
@@ -165,8 +166,12 @@ local function first_difference(mode, analytical, expected, checked, tolerances)
   for o, by_input in ipairs(expected) do
     for i, columns in pairs(checked[o] and by_input or {}) do
       for at, column in ipairs(columns) do
+        local derivatives = analytical[o] and analytical[o][i][at]
+        if not derivatives or #derivatives ~= #column then
+          return ("output %d does not have the same size in %s as in finite differences"):format(o, mode)
+        end
         for row, wanted in ipairs(column) do
-          local got = analytical[o][i][at][row]
+          local got = derivatives[row]
           local close = got == wanted or math.abs(got - wanted) <= tolerances.atol + tolerances.rtol * math.abs(wanted)
           if not close then
             return ("the derivative of element %d of output %d by element %d of input %d is %.6g in %s, but %.6g by "

@@ -34,7 +34,7 @@ end
 ---@return any
 function tree.map(value, fn)
   local position, open = 0, {}
-  local function visit(item)
+  local function visit(item, depth)
     if core.is_tensor(item) then
       position = position + 1
       return (fn(item, position))
@@ -42,8 +42,8 @@ function tree.map(value, fn)
     if not tree.is_branch(item) then return item end
     if open[item] then errors.raise("expected tensors in nested tables, got a table that holds itself") end
     open[item] = true
-    local copy = {}
-    for _, key in ipairs(tree.keys(item)) do copy[key] = visit(item[key]) end
+    local copy, inner = {}, errors.deeper("a transform", depth)
+    for _, key in ipairs(tree.keys(item)) do copy[key] = visit(item[key], inner) end
     open[item] = nil
     return copy
   end

@@ -23,15 +23,21 @@ local records, is_plain, is_tensor = members.records, class.is_plain, core.is_te
 ---@type table<table, table<any, boolean>>
 local reported = setmetatable({}, { __mode = "k" })
 
----@param prefix string
+---A plain table's path is spelled out only for a member within it, since a linked list or a graph can be very deep.
+---@alias tycho.nn.Path string|{ prefix: tycho.nn.Path, name: any }
+
+---@param prefix tycho.nn.Path
 ---@param name any
 ---@return string
-local function join(prefix, name) return prefix == "" and tostring(name) or prefix .. "." .. tostring(name) end
+local function join(prefix, name)
+  if type(prefix) == "table" then prefix = join(prefix.prefix, prefix.name) end
+  return prefix == "" and tostring(name) or prefix .. "." .. tostring(name)
+end
 
 ---Warns, once for each field, of something that looks trainable but that no optimiser will be given.
 ---@param holder table
 ---@param key any
----@param prefix string
+---@param prefix tycho.nn.Path
 ---@param reason string
 local function report(holder, key, prefix, reason)
   local keys = reported[holder] or setmetatable({}, getmetatable(reported))
@@ -43,7 +49,7 @@ end
 ---@param search tycho.nn.Search
 ---@param holder table
 ---@param key any of a tensor that is no parameter and no buffer
----@param prefix string
+---@param prefix tycho.nn.Path
 local function check_loose(search, holder, key, prefix)
   local tensor = holder[key]
   if tensor.requires_grad and (search.new or tensor.is_leaf) then
@@ -59,7 +65,7 @@ end
 ---The keys of a plain table that are worth a visit, in order.
 ---@param search tycho.nn.Search
 ---@param plain table
----@param prefix string
+---@param prefix tycho.nn.Path
 ---@return (string|integer)[]
 local function keys_of(search, plain, prefix)
   local keys = {}
@@ -85,7 +91,7 @@ end
 ---@return tycho.nn.Entry[]
 local function walk(root, search)
   local entries, skipped = {}, {}
-  local visit ---@type fun(value: any, path: string, depth: integer)
+  local visit ---@type fun(value: any, path: tycho.nn.Path, depth: integer)
 
   local function add(entry)
     if skipped[entry.value] then return end
@@ -123,7 +129,8 @@ local function walk(root, search)
       if depth > 0 then visit_module(value, path, depth) end
     elseif is_plain(value) then
       for _, key in ipairs(keys_of(search, value, path)) do
-        visit(value[key], join(path, members.name_of(key)), depth)
+        local field, name = value[key], members.name_of(key)
+        visit(field, is_plain(field) and { prefix = path, name = name } or join(path, name), depth)
       end
     end
     skipped[value] = not search.repeats or #entries == before

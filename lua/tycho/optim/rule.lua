@@ -80,9 +80,10 @@ local followed = setmetatable({}, { __mode = "k" })
 
 ---@param state table
 ---@param param tycho.Tensor
-local function follow(state, param)
+---@param depth integer?
+local function follow(state, param, depth)
   for key, value in pairs(state) do
-    if class.is_plain(value) then follow(value, param) end
+    if class.is_plain(value) then follow(value, param, errors.deeper("step", depth)) end
     if core.is_tensor(value) and value:is_floating_point() and param:is_floating_point() then
       state[key] = value:to(param)
     end

@@ -196,15 +196,16 @@ end
 ---A copy of what `tycho.save` can write of `value`. Schedulers and callable tables give their fields; functions and
 ---other objects give nil.
 ---@param value any
+---@param depth integer?
 ---@return any
-local function data_of(value)
+local function data_of(value, depth)
   if core.is_tensor(value) then return value:detach():clone() end
   if type(value) == "function" or type(value) == "userdata" or type(value) == "thread" then return nil end
   if type(value) ~= "table" then return value end
   if class.instances(LRScheduler)[value] then return value:state_dict() end
   if not class.is_plain(value) and (class.name(value) or not errors.is_callable(value)) then return nil end
   local copy = {}
-  for key, field in next, value do copy[key] = data_of(field) end
+  for key, field in next, value do copy[key] = data_of(field, errors.deeper("state_dict", depth)) end
   return copy
 end
 
@@ -218,11 +219,12 @@ end
 
 ---Whether `value` is or holds something that a state leaves out, and that loading must therefore keep.
 ---@param value any
+---@param depth integer?
 ---@return boolean
-local function has_code(value)
+local function has_code(value, depth)
   if not class.is_plain(value) then return type(value) == "table" or data_of(value) == nil end
   for _, field in next, value do
-    if has_code(field) then return true end
+    if has_code(field, errors.deeper("load_state_dict", depth)) then return true end
   end
   return false
 end

@@ -15,8 +15,9 @@ end
 ---@param column any[] the same part of each sample
 ---@param count integer
 ---@param path string which part, for messages
+---@param depth integer?
 ---@return any
-local function collate(column, count, path)
+local function collate(column, count, path, depth)
   local first = column[1]
   local kind, shape = core.type(first), core.is_tensor(first) and first.shape
   for i = 2, count do
@@ -38,7 +39,7 @@ local function collate(column, count, path)
       if batch[key] == nil then
         local parts = {}
         for j = 1, count do parts[j] = column[j][key] end
-        batch[key] = collate(parts, count, ("%s, field %s"):format(path, key))
+        batch[key] = collate(parts, count, ("%s, field %s"):format(path, key), errors.deeper("default_collate", depth))
       end
     end
   end
