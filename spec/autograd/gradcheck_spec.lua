@@ -14,4 +14,9 @@ describe("gradcheck", function()
       assert.matches("output 1 does not have the same size in reverse mode", message)
     end
   end)
+
+  it("fails at a point where the size of an output jumps", function()
+    local function above_one(x) return x[x:gt(1)] end
+    assert.is_false(tycho.autograd.gradcheck(above_one, { check.leaf { 1, 2, 3 } }, { raise_exception = false }))
+  end)
 end)

@@ -174,10 +174,12 @@ describe("a write under vmap", function()
   end)
 
   it("to a mapped argument makes it an error to read the caller's side of that", function()
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
     for _, read in ipairs {
       tycho.sum, tostring, function(x) return x[1][1]:item() end, function(x) return tycho.tensor { x[2][1] } end,
       function(x) return tycho.full({}, x[1][1]) end, vmap(tycho.neg),
-      function(x) tycho.save({ x }, "never_written.safetensors") end,
+      function(x) tycho.save({ x }, path) end,
     } do
       for _, tracked in ipairs { false, true } do
         local x = tycho.ones(2, 3, { requires_grad = tracked }):clone()

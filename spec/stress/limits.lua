@@ -39,6 +39,11 @@ local function ring()
   list[2] = list
   return list
 end
+local function save_scheduler_with(notes)
+  local scheduler = tycho.optim.lr_scheduler.StepLR(tycho.optim.SGD({ nn.Parameter(one) }, { lr = 1 }), 1)
+  scheduler.notes = notes(scheduler)
+  scheduler:state_dict()
+end
 local function square(size) return one:expand(size, size) end
 
 local LIMITS = {
@@ -124,11 +129,10 @@ local LIMITS = {
     function() tycho.func.grad(tycho.sin)(nested(100000)) end,
     function() tycho.autograd.gradcheck(tycho.sin, { ring() }) end,
     function() tycho.amp.GradScaler("cpu"):scale(ring()) end,
-    function()
-      local scheduler = tycho.optim.lr_scheduler.StepLR(tycho.optim.SGD({ nn.Parameter(one) }, { lr = 1 }), 1)
-      scheduler.notes = ring()
-      scheduler:state_dict()
-    end,
+    function() save_scheduler_with(ring) end,
+  },
+  ["leads back to it"] = {
+    function() save_scheduler_with(function(scheduler) return { scheduler } end) end,
   },
   pixels = {
     function()

@@ -113,7 +113,10 @@ local function numerical(f, inputs, eps)
   end
   return by_columns(inputs, function(i, at)
     local above, below, column = moved(inputs[i], at, eps), moved(inputs[i], at, -eps), {}
-    for o in ipairs(above) do column[o] = elements((above[o] - below[o]) / (2 * eps)) end
+    for o, high in ipairs(above) do
+      local low = below[o] and below[o].shape == high.shape and below[o] or 0 / 0 -- a jump has no derivative
+      column[o] = elements((high - low) / (2 * eps))
+    end
     return column
   end)
 end

@@ -24,13 +24,16 @@ local records, is_plain, is_tensor = members.records, class.is_plain, core.is_te
 local reported = setmetatable({}, { __mode = "k" })
 
 ---A plain table's path is spelled out only for a member within it, since a linked list or a graph can be very deep.
----@alias tycho.nn.Path string|{ prefix: tycho.nn.Path, name: any }
+---@alias tycho.nn.Path string|{ prefix: tycho.nn.Path, name: any, text: string? }
 
 ---@param prefix tycho.nn.Path
 ---@param name any
 ---@return string
 local function join(prefix, name)
-  if type(prefix) == "table" then prefix = join(prefix.prefix, prefix.name) end
+  if type(prefix) == "table" then
+    prefix.text = prefix.text or join(prefix.prefix, prefix.name)
+    prefix = prefix.text
+  end
   return prefix == "" and tostring(name) or prefix .. "." .. tostring(name)
 end
 

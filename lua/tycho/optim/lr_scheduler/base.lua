@@ -205,14 +205,21 @@ local function data_of(value, depth)
   if class.instances(LRScheduler)[value] then return value:state_dict() end
   if not class.is_plain(value) and (class.name(value) or not errors.is_callable(value)) then return nil end
   local copy = {}
-  for key, field in next, value do copy[key] = data_of(field, errors.deeper("state_dict", depth)) end
+  for key, field in next, value do copy[key] = data_of(field, errors.deeper("a scheduler", depth)) end
   return copy
 end
+
+---The schedulers whose state is being copied.
+---@type table<table, true>
+local open = setmetatable({}, { __mode = "k" })
 
 ---A copy of the scheduler's fields, without the optimiser and without functions.
 ---@return table
 function LRScheduler:state_dict()
+  if open[self] then errors.raise("state_dict: a field of %s leads back to it", class.name(self)) end
   local fields = {}
+  local _ <close> = setmetatable({}, { __close = function() open[self] = nil end })
+  open[self] = true
   for key, value in next, self do fields[key] = data_of(value) end
   return fields
 end
@@ -224,7 +231,7 @@ end
 local function has_code(value, depth)
   if not class.is_plain(value) then return type(value) == "table" or data_of(value) == nil end
   for _, field in next, value do
-    if has_code(field, errors.deeper("load_state_dict", depth)) then return true end
+    if has_code(field, errors.deeper("a scheduler", depth)) then return true end
   end
   return false
 end
