@@ -184,6 +184,47 @@ describe("the dispatcher", function()
     raises(function() square_ { y, y } end, "overlaps")
   end)
 
+  it("gives a jvp beside a backward function the context, and a tangent for each positional parameter", function()
+    local count
+    local scaled = op "declare::scaled_product(Tensor x, int times, Tensor w, *, float shift=0) -> Tensor" {
+      forward = function(x, times, w, shift) return x * w * times + shift end,
+      setup_context = function(ctx, inputs)
+        ctx:save_for_backward(inputs[1], inputs[3])
+        ctx.times = inputs[2]
+      end,
+      backward = function(ctx, grad)
+        local x, w = table.unpack(ctx.saved_tensors)
+        return grad * w * ctx.times, nil, grad * x * ctx.times
+      end,
+      jvp = function(ctx, ...)
+        count = select("#", ...)
+        local dx, _, dw = ...
+        local x, w = table.unpack(ctx.saved_tensors)
+        return (dx * w + x * dw) * ctx.times
+      end,
+    }
+    local function f(x, w) return scaled(x, 3, w, { shift = 1 }) end
+    assert.is_true(tycho.autograd.gradcheck(f, { leaf { 2, 3 }, leaf { 5, 7 } }, { check_forward_ad = true }))
+    assert.equal(3, count)
+  end)
+
+  it("names the field of a derivative that is of the wrong kind", function()
+    local function same(grad) return grad end
+    for words, fields in pairs {
+      ["expected names before the function"] = { backward = { x = { 1, same } } },
+      ["expected a function or false"] = { backward = { x = 1 } },
+      ["cannot be read"] = { backward = { x = math.abs } },
+      ["'backward': expected a table of formulas"] = { backward = 1 },
+      ["'jvp': expected a function"] = { backward = { x = same }, jvp = "affine" },
+      ["'once_differentiable': expected boolean"] = { backward = same, once_differentiable = 1 },
+      ["'setup_context': expected function"] = { backward = same, setup_context = 1 },
+      ["'setup_context' goes with"] = { backward = { x = same }, setup_context = same },
+    } do
+      fields.forward = tycho.clone
+      raises(function() op "declare::misdeclared(Tensor x) -> Tensor" (fields) end, words)
+    end
+  end)
+
   it("lets a kernel remove itself, and a script override a built-in op for a while", function()
     local handle
     handle = library.impl("tycho::sin", "CPU", function(x)
