@@ -14,6 +14,7 @@ enum {
   SAMPLED = 1 << 12, /* elements of a line, from which a sample is worth taking */
   STACK_ITEMS = 512,
   BYTE_VALUES = 256,
+  MOST_PIECES = 8,
   APART = 32, /* items between the scratch of two threads, which must not fetch each other's cache lines */
 };
 
@@ -34,14 +35,56 @@ static int64_t (*const sifters[TY_DTYPES])(ty_item *items, int64_t *below, const
 
 static int64_t (*const nan_finders[TY_DTYPES])(const keyed_line *line) = TY_BY_DTYPE(find_nan);
 
-/* Writes the positions that sort a line of bytes, by counting them. They compare as unsigned after `flip`. */
-static void sort_bytes(int64_t *out, int64_t out_step, const keyed_line *line, uint8_t flip) {
-  const uint8_t *x = line->data;
-  const int64_t count = line->count, step = line->step;
-  int64_t next[BYTE_VALUES + 1] = {0};
-  for (int64_t i = 0; i < count; i++) next[(x[i * step] ^ flip) + 1]++;
-  for (int value = 1; value < BYTE_VALUES; value++) next[value] += next[value - 1];
-  for (int64_t i = 0; i < count; i++) out[next[x[i * step] ^ flip]++ * out_step] = ty_offset_position(i);
+/* A line of bytes, which compare as unsigned after `flip`, in pieces for as many threads. */
+typedef struct {
+  const keyed_line *line;
+  uint8_t flip;
+  int pieces;
+  int64_t *out, out_step;
+  int64_t next[MOST_PIECES][BYTE_VALUES]; /* each piece's count of a value, and then where its next one goes */
+} byte_sort;
+
+static int64_t piece_start(const byte_sort *job, int64_t piece) { return job->line->count * piece / job->pieces; }
+
+static void count_bytes(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  byte_sort *job = context;
+  const uint8_t *x = job->line->data, flip = job->flip;
+  for (int64_t piece = begin, step = job->line->step; piece < end; piece++) {
+    int64_t *counts = memset(job->next[piece], 0, sizeof job->next[piece]);
+    for (int64_t i = piece_start(job, piece), stop = piece_start(job, piece + 1); i < stop; i++)
+      counts[x[i * step] ^ flip]++;
+  }
+}
+
+static void place_bytes(void *context, int64_t begin, int64_t end, int part) {
+  (void)part;
+  byte_sort *job = context;
+  const uint8_t *x = job->line->data, flip = job->flip;
+  for (int64_t piece = begin, step = job->line->step, out_step = job->out_step; piece < end; piece++) {
+    int64_t *next = job->next[piece], *out = job->out;
+    for (int64_t i = piece_start(job, piece), stop = piece_start(job, piece + 1); i < stop; i++)
+      out[next[x[i * step] ^ flip]++ * out_step] = ty_offset_position(i);
+  }
+}
+
+/* Writes the positions that sort a line of bytes, by counting them. */
+static void sort_bytes(int64_t *out, int64_t out_step, const keyed_line *line, uint8_t flip, int pieces) {
+  byte_sort job; /* an initialiser would clear the counts of every piece */
+  job.line = line;
+  job.flip = flip;
+  job.pieces = pieces;
+  job.out = out;
+  job.out_step = out_step;
+  ty_parallel_run(pieces, pieces, count_bytes, &job);
+  for (int64_t value = 0, placed = 0; value < BYTE_VALUES; value++) {
+    for (int piece = 0; piece < pieces; piece++) {
+      int64_t count = job.next[piece][value];
+      job.next[piece][value] = placed;
+      placed += count;
+    }
+  }
+  ty_parallel_run(pieces, pieces, place_bytes, &job);
 }
 
 /* Two keys that very likely enclose the wanted ranks, and few others, to judge by a sample. */
@@ -79,6 +122,7 @@ typedef struct {
   const ty_ranking *ranking;
   ty_iterator lines; /* the first position and the first element of each */
   bool counts;       /* the lines are of bytes, and sorted whole */
+  int pieces;        /* of such a line, if it is the only one */
   int64_t part_items;
   ty_item *scratch;
 } sorting;
@@ -101,7 +145,7 @@ static void sort_lines(void *context, int64_t begin, int64_t end, int part) {
         continue;
       }
       if (job->counts) {
-        sort_bytes(out, step, &line, (uint8_t)line.flip ^ (input->dtype == TY_INT8 ? 0x80 : 0));
+        sort_bytes(out, step, &line, (uint8_t)line.flip ^ (input->dtype == TY_INT8 ? 0x80 : 0), job->pieces);
         continue;
       }
       const ty_item *items = rank_line(scratch, &line, input->dtype, job->ranking->skipped, wanted);
@@ -125,6 +169,7 @@ ty_status ty_cpu_argsort(const ty_ranking *ranking) {
     return ty_fail(TY_ENOMEM, "not enough memory to sort %" PRId64 " elements", count);
   job.counts = ty_dtype_size(ranking->input.dtype) == 1 && ranking->positions.shape[ranking->axis] == count &&
                count >= BYTE_VALUES / 4;
+  job.pieces = job.lines.numel == 1 ? TY_MIN(ty_parallel_parts(count, 4 * GRAIN), MOST_PIECES) : 1;
   job.part_items = job.counts ? 0 : 2 * count + APART;
   ty_item stack[STACK_ITEMS];
   size_t items = (size_t)parts * job.part_items, bytes = items * sizeof(ty_item);

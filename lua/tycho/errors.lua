@@ -106,8 +106,8 @@ local MAX_DEPTH = 1000
 ---@param depth integer? nil outside any table
 ---@return integer
 function errors.deeper(name, depth)
-  if depth ~= MAX_DEPTH then return (depth or 0) + 1 end
-  return errors.raise("%s: expected tables at most %d deep; does one hold itself?", name, MAX_DEPTH)
+  if depth == MAX_DEPTH then errors.raise("%s: expected tables at most %d deep; does one hold itself?", name, depth) end
+  return (depth or 0) + 1
 end
 
 ---The fewest insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
