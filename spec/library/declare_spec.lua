@@ -192,9 +192,9 @@ describe("the dispatcher", function()
         ctx:save_for_backward(inputs[1], inputs[3])
         ctx.times = inputs[2]
       end,
-      backward = function(ctx, grad)
+      backward = function(ctx, g)
         local x, w = table.unpack(ctx.saved_tensors)
-        return grad * w * ctx.times, nil, grad * x * ctx.times
+        return g * w * ctx.times, nil, g * x * ctx.times
       end,
       jvp = function(ctx, ...)
         count = select("#", ...)
@@ -209,7 +209,7 @@ describe("the dispatcher", function()
   end)
 
   it("names the field of a derivative that is of the wrong kind", function()
-    local function same(grad) return grad end
+    local function same(g) return g end
     for words, fields in pairs {
       ["expected names before the function"] = { backward = { x = { 1, same } } },
       ["expected a function or false"] = { backward = { x = 1 } },
