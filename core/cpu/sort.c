@@ -39,33 +39,23 @@ static int64_t (*const nan_finders[TY_DTYPES])(const keyed_line *line) = TY_BY_D
 typedef struct {
   const keyed_line *line;
   uint8_t flip;
-  int pieces;
   int64_t *out, out_step;
   int64_t next[MOST_PIECES][BYTE_VALUES]; /* each piece's count of a value, and then where its next one goes */
 } byte_sort;
 
-static int64_t piece_start(const byte_sort *job, int64_t piece) { return job->line->count * piece / job->pieces; }
-
-static void count_bytes(void *context, int64_t begin, int64_t end, int part) {
-  (void)part;
+static void count_bytes(void *context, int64_t begin, int64_t end, int piece) {
   byte_sort *job = context;
   const uint8_t *x = job->line->data, flip = job->flip;
-  for (int64_t piece = begin, step = job->line->step; piece < end; piece++) {
-    int64_t *counts = memset(job->next[piece], 0, sizeof job->next[piece]);
-    for (int64_t i = piece_start(job, piece), stop = piece_start(job, piece + 1); i < stop; i++)
-      counts[x[i * step] ^ flip]++;
-  }
+  int64_t *counts = memset(job->next[piece], 0, sizeof job->next[piece]);
+  for (int64_t i = begin, step = job->line->step; i < end; i++) counts[x[i * step] ^ flip]++;
 }
 
-static void place_bytes(void *context, int64_t begin, int64_t end, int part) {
-  (void)part;
+static void place_bytes(void *context, int64_t begin, int64_t end, int piece) {
   byte_sort *job = context;
   const uint8_t *x = job->line->data, flip = job->flip;
-  for (int64_t piece = begin, step = job->line->step, out_step = job->out_step; piece < end; piece++) {
-    int64_t *next = job->next[piece], *out = job->out;
-    for (int64_t i = piece_start(job, piece), stop = piece_start(job, piece + 1); i < stop; i++)
-      out[next[x[i * step] ^ flip]++ * out_step] = ty_offset_position(i);
-  }
+  const int64_t step = job->line->step, out_step = job->out_step;
+  int64_t *next = job->next[piece], *out = job->out;
+  for (int64_t i = begin; i < end; i++) out[next[x[i * step] ^ flip]++ * out_step] = ty_offset_position(i);
 }
 
 /* Writes the positions that sort a line of bytes, by counting them. */
@@ -73,10 +63,9 @@ static void sort_bytes(int64_t *out, int64_t out_step, const keyed_line *line, u
   byte_sort job; /* an initialiser would clear the counts of every piece */
   job.line = line;
   job.flip = flip;
-  job.pieces = pieces;
   job.out = out;
   job.out_step = out_step;
-  ty_parallel_run(pieces, pieces, count_bytes, &job);
+  ty_parallel_run(line->count, pieces, count_bytes, &job);
   for (int64_t value = 0, placed = 0; value < BYTE_VALUES; value++) {
     for (int piece = 0; piece < pieces; piece++) {
       int64_t count = job.next[piece][value];
@@ -84,7 +73,7 @@ static void sort_bytes(int64_t *out, int64_t out_step, const keyed_line *line, u
       placed += count;
     }
   }
-  ty_parallel_run(pieces, pieces, place_bytes, &job);
+  ty_parallel_run(line->count, pieces, place_bytes, &job);
 }
 
 /* Two keys that very likely enclose the wanted ranks, and few others, to judge by a sample. */
